@@ -1,0 +1,28 @@
+"""What the engine needs to know of a model: what it is, and how a worker loads it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Generic, TypeVar
+
+from primschema.manifest import ModelRecord
+
+Model_co = TypeVar("Model_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Backend(Generic[Model_co]):
+    """A model whose weights have been found and digested, but not loaded.
+
+    `record` goes into the cache key and the manifest, so it holds all that decides the output and
+    no path. `load` is sent to workers, so it must pickle; it takes a device, "cpu" or "cuda".
+    """
+
+    record: ModelRecord
+    load: Callable[[str], Model_co]
+    uses_gpu: bool = False
+
+
+def library_versions(*distributions: str) -> dict[str, str]:
+    """Installed versions, without importing anything and without build tags such as "+cpu"."""
+    return {name: version(name).partition("+")[0] for name in distributions}

@@ -1,0 +1,36 @@
+"""The digests that the format pins. Changing any of them changes ids, splits or checksums."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import xxhash
+
+
+def _canonical(value: object) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def digest(value: object) -> str:
+    """128 bits, in hex, of anything that JSON can hold."""
+    return xxhash.xxh3_128_hexdigest(_canonical(value))
+
+
+def draw(seed: int, *labels: str | int) -> int:
+    """A uniform 64-bit number that depends on its arguments alone."""
+    return xxhash.xxh3_64_intdigest(_canonical([seed, *labels]))
+
+
+def checksum(data: bytes | bytearray | memoryview) -> str:
+    """The checksum of one tar member."""
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def item_id(media_id: str, text_id: str, *spans: tuple[int, int]) -> str:
+    """The same item has the same id in every build, whatever its row or split."""
+    return digest([media_id, text_id, *spans])

@@ -1,0 +1,58 @@
+"""Messages and progress, on stderr, so that stdout holds a command's result alone."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress as bars
+from rich.console import Console
+
+_LOG_INTERVAL_SECONDS = 30
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def warn(message: str) -> None:
+    _console.print(f"warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar; in a log file, it prints a line now and then."""
+    if not _console.is_terminal:
+        yield _logged_progress(label, total)
+        return
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    # A partition can take minutes, and rich's default window of 30 s would then give no estimate.
+    with bars.Progress(
+        *columns, console=_console, transient=True, speed_estimate_period=600
+    ) as display:
+        task = display.add_task(label, total=total)
+        yield lambda steps: display.advance(task, steps)
+
+
+def _logged_progress(label: str, total: int) -> Callable[[int], None]:
+    started = last_line = time.monotonic()
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done, last_line
+        done += steps
+        now = time.monotonic()
+        if now - last_line >= _LOG_INTERVAL_SECONDS and 0 < done < total:
+            last_line = now
+            left = timedelta(seconds=round((now - started) * (total - done) / done))
+            say(f"{label}: {done:,} of {total:,}, about {left} left")
+
+    return advance
