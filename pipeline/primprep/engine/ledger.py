@@ -1,0 +1,88 @@
+"""The account of every record read: each is kept, excluded on purpose, or dropped as bad data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, get_args
+
+import pyarrow as pa
+
+from primschema.errors import PrimError
+from primschema.manifest import RecordKind, Tally
+from primschema.tables import REJECTS
+
+KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
+MISSING = "missing media"
+_DROPS_ALWAYS_ALLOWED = 5
+_EXAMPLES = 5
+
+
+class Reject(NamedTuple):
+    record_id: str
+    kind: RecordKind
+    action: str
+    reason: str
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._read: Counter[RecordKind] = Counter()
+        self._excluded: defaultdict[RecordKind, Counter[str]] = defaultdict(Counter)
+        self._rejects: list[Reject] = []
+        self._faults: defaultdict[RecordKind, list[Reject]] = defaultdict(list)
+
+    def read(self, kind: RecordKind, count: int = 1) -> None:
+        self._read[kind] += count
+
+    def exclude(self, kind: RecordKind, reason: str, count: int = 1) -> None:
+        if count:
+            self._excluded[kind][reason] += count
+
+    def drop(self, kind: RecordKind, record_id: str, reason: str, *, fault: bool = True) -> None:
+        """`fault` is false for a sound record that goes with a bad one; it spends no budget."""
+        reject = Reject(_printable(record_id), kind, "dropped", _printable(reason))
+        self._rejects.append(reject)
+        if fault:
+            self._faults[kind].append(reject)
+
+    def repair(self, kind: RecordKind, record_id: str, reason: str) -> None:
+        self._rejects.append(Reject(_printable(record_id), kind, "repaired", _printable(reason)))
+
+    def enforce_budget(self, share: float) -> None:
+        """Fail if over `share` of one kind is bad. Missing media were never looked at."""
+        for kind, faults in self._faults.items():
+            examined = self._read[kind] - self._excluded[kind][MISSING]
+            allowed = max(_DROPS_ALWAYS_ALLOWED, int(share * examined))
+            if len(faults) > allowed:
+                examples = "".join(f"\n  {r.record_id}: {r.reason}" for r in faults[:_EXAMPLES])
+                raise PrimError(
+                    f"{len(faults):,} of {examined:,} {kind} records are bad, over the "
+                    f"{allowed:,} allowed. Mend them, or raise --drop-budget (now {share}). "
+                    f"The first are:{examples}"
+                )
+
+    def rejects(self) -> pa.Table:
+        return pa.Table.from_pylist([reject._asdict() for reject in sorted(self._rejects)], REJECTS)
+
+    def close(self, kept: Mapping[RecordKind, int]) -> dict[RecordKind, Tally]:
+        """Balance the account against `kept`, counted from what was really written."""
+        actions = Counter((reject.kind, reject.action) for reject in self._rejects)
+        tallies = {
+            kind: Tally(
+                read=self._read[kind],
+                kept=kept[kind],
+                excluded=self._excluded[kind].total(),
+                dropped=actions[kind, "dropped"],
+                repaired=actions[kind, "repaired"],
+                excluded_by_reason=dict(sorted(self._excluded[kind].items())),
+            )
+            for kind in KINDS
+        }
+        for kind, tally in tallies.items():
+            if tally.read != tally.kept + tally.excluded + tally.dropped:
+                raise RuntimeError(f"The build lost count of its {kind} records: {tally}")
+        return tallies
+
+
+def _printable(text: str) -> str:
+    """Bad records can hold lone surrogates, which Parquet cannot."""
+    return text.encode(errors="backslashreplace").decode()

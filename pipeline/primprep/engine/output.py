@@ -1,0 +1,83 @@
+"""Build a dataset beside its place, under a lock, and swap it in only when it is whole."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from primschema.errors import DatasetError, PrimError
+from primschema.manifest import MANIFEST_NAME, Manifest
+
+# File managers leave these in any folder that they show.
+_LITTER = {".DS_Store", "Thumbs.db"}
+
+
+@contextmanager
+def replacing_dataset(out: Path) -> Iterator[Path]:
+    """Yield an empty folder, which becomes `out` if the block succeeds."""
+    out = out.resolve()
+    if out.is_mount() or out == Path.cwd():
+        raise PrimError(
+            f"--out {out} is the current folder or a mount point, which a build cannot replace. "
+            "Name a folder below it."
+        )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    building, retired, lock_file = (
+        out.with_name(f".{out.name}.{role}") for role in ("building", "retired", "lock")
+    )
+    try:
+        lock = FileLock(lock_file).acquire(blocking=False)
+    except Timeout:
+        raise PrimError(
+            f"Another build is writing {out}. Wait for it to end, or choose another --out."
+        ) from None
+
+    with lock:
+        try:
+            _tidy(out, building, retired)
+            _refuse_other_files(out)
+            building.mkdir()
+            yield building
+            # A build can take hours, and files may have been put there meanwhile.
+            _refuse_other_files(out)
+            if out.exists():
+                out.rename(retired)
+            building.rename(out)
+        finally:
+            _tidy(out, building, retired)
+
+
+def _tidy(out: Path, building: Path, retired: Path) -> None:
+    """Clear what a build leaves. One that stopped in mid-swap gets its old dataset back."""
+    if retired.exists() and building.exists() and not out.exists():
+        retired.rename(out)
+    for leftover in (building, retired):
+        if leftover.exists():
+            shutil.rmtree(leftover)
+
+
+def _refuse_other_files(out: Path) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise PrimError(f"--out {out} is a file. Name a new or empty folder.")
+    try:
+        manifest = Manifest.from_json((out / MANIFEST_NAME).read_bytes(), MANIFEST_NAME)
+        ours = {MANIFEST_NAME, *manifest.files}
+    except (FileNotFoundError, DatasetError):
+        ours = set()
+    others = sorted(
+        name
+        for path in out.rglob("*")
+        if (path.is_symlink() or not path.is_dir())
+        and path.name not in _LITTER
+        and (name := path.relative_to(out).as_posix()) not in ours
+    )
+    if others:
+        raise PrimError(
+            f"--out {out} holds {len(others):,} file(s) that are not part of a readable dataset, "
+            f"such as {others[0]}, and a build replaces the whole folder. Move them, or choose "
+            "another --out."
+        )

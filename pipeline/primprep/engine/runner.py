@@ -1,0 +1,85 @@
+"""Run a stage: reuse the partitions that the cache holds, and send the rest to the cluster."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from primprep.engine.cache import StageCache, is_intact
+from primprep.engine.cluster import Cluster
+from primprep.engine.results import Results
+from primprep.engine.stage import Row, Stage, partition
+from primprep.engine.worker import run_partition
+from primschema.support.console import progress, say
+
+
+@dataclass(frozen=True)
+class StageReport:
+    stage: str
+    rows: int
+    reused_partitions: int
+    computed_partitions: int
+    reason: str | None
+    model_loads: int
+    seconds: float
+
+    def __str__(self) -> str:
+        if not self.computed_partitions:
+            return f"{self.stage}: reused, {self.rows:,} rows"
+        total = self.computed_partitions + self.reused_partitions
+        return (
+            f"{self.stage}: ran {self.computed_partitions:,} of {total:,} partitions "
+            f"({self.reason}), {self.rows:,} rows, {self.seconds:.1f} s"
+        )
+
+
+class Engine:
+    def __init__(self, cluster: Cluster, cache: Path) -> None:
+        self.cluster = cluster
+        self.cache = cache.resolve()
+        self.reports: list[StageReport] = []
+
+    def run(self, stage: Stage[Row], rows: Iterable[Row]) -> Results[Row]:
+        """Give `rows` in an order that does not vary between builds, or little will be reused."""
+        started = time.monotonic()
+        distinct = {stage.identify(row): row for row in rows}
+        cache = StageCache(self.cache, stage.name, stage.recipe)
+        partitions = [
+            (cache.entry(keys), keys) for keys in partition(distinct, stage.partition_size)
+        ]
+        absent = [(entry, keys) for entry, keys in partitions if not is_intact(entry)]
+
+        reason, loads = None, 0
+        if absent:
+            reason = cache.explain_miss([entry for entry, _ in absent])
+            cache.mark_used()
+            loads = self._compute(stage, distinct, absent)
+
+        report = StageReport(
+            stage=stage.name,
+            rows=len(distinct),
+            reused_partitions=len(partitions) - len(absent),
+            computed_partitions=len(absent),
+            reason=reason,
+            model_loads=loads,
+            seconds=round(time.monotonic() - started, 2),
+        )
+        self.reports.append(report)
+        say(str(report))
+        return Results(stage, partitions)
+
+    def _compute(
+        self, stage: Stage[Row], rows: dict[str, Row], partitions: list[tuple[Path, list[str]]]
+    ) -> int:
+        """Fill these cache entries, and return how often a model was loaded."""
+        gpu = bool(stage.backend and stage.backend.uses_gpu and self.cluster.gpu_count)
+        calls = (
+            (stage, [rows[key] for key in keys], "cuda" if gpu else "cpu", entry)
+            for entry, keys in partitions
+        )
+        loads = 0
+        with progress(stage.name, sum(len(keys) for _, keys in partitions)) as advance:
+            for position, loaded in self.cluster.map(run_partition, calls, gpu):
+                loads += loaded
+                advance(len(partitions[position][1]))
+        return loads
