@@ -1,0 +1,88 @@
+"""Reading checkpoints without running their code, and loading them whole or not at all."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from primschema.errors import PrimError
+
+_ARRAY_GLOBALS = {
+    "_codecs.encode",
+    "collections.OrderedDict",
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(
+        f"numpy.{core}.{name}"
+        for core in ("core", "_core")
+        for name in ("multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer")
+    ),
+}
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in _ARRAY_GLOBALS:
+            raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is not array data")
+        return super().find_class(module, name)
+
+
+def unpickle_arrays(path: Path) -> Any:
+    """Read a pickle, from Python 2 or 3, that holds only NumPy arrays and plain containers."""
+    with path.open("rb") as file:
+        return _ArrayUnpickler(file, encoding="latin1").load()
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """The content of a .safetensors file, a .pkl of arrays, or a file from `torch.save`."""
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        if path.suffix == ".pkl":
+            return dict(unpickle_arrays(path))
+        return dict(_load_tensors(path))
+    except Exception as error:  # Three parsers, and each raises many types on a damaged file.
+        raise PrimError(
+            f"{path} cannot be read as a checkpoint: {error}. Fetch it again, or save its "
+            "tensors alone as a .safetensors file."
+        ) from error
+
+
+def _load_tensors(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:  # Torch's message advises turning the check off.
+        raise ValueError("it is damaged, or holds objects other than tensors") from error
+
+
+def load_exactly(
+    model: nn.Module, tensors: Mapping[str, Tensor], *, parts: tuple[str, ...], source: Path
+) -> None:
+    """Load the tensors whose names begin with one of `parts`, which must match one for one.
+
+    Spare tensors are a fault too: ResNet-101's weights would fill a ResNet-50 without complaint.
+    """
+
+    def select(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {
+            name: tensor
+            for name, tensor in state.items()
+            if name.startswith(parts) and not name.endswith("num_batches_tracked")
+        }
+
+    wanted, given = select(model.state_dict()), select(tensors)
+    faults = {
+        "missing": [name for name in wanted if name not in given],
+        "of another shape": [n for n in wanted if n in given and given[n].shape != wanted[n].shape],
+        "that the model has no place for": [name for name in given if name not in wanted],
+    }
+    if found := [f"{len(names)} {how} ({names[0]}, ...)" for how, names in faults.items() if names]:
+        raise PrimError(
+            f"{source} does not fit the model that --regions describes. Tensors: "
+            f"{'; '.join(found)}. Give the weights that were trained with this configuration."
+        )
+    model.load_state_dict(given, strict=False)

@@ -1,0 +1,148 @@
+"""Runs any region network over images of any size, in bounded memory, on a CPU or a GPU."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from primprep.vision.decoding import decode_on_device, decode_with_pillow, oriented_size
+from primprep.vision.regions import RegionRequest, Size, Sizing
+from primschema.errors import PrimError
+
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+class RegionNetwork(nn.Module, ABC):
+    """A backbone that runs once on an image, and a head that runs on each of its regions."""
+
+    pixel_mean: Tensor
+    pixel_std: Tensor
+    width: int
+    size_divisibility: int = 1
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], *, bgr: bool = False) -> None:
+        """`mean` and `std` are on a scale of 0 to 255, in the network's own channel order."""
+        super().__init__()
+        self.bgr = bgr
+        self.register_buffer("pixel_mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
+        self.register_buffer("pixel_std", torch.tensor(std).view(-1, 1, 1), persistent=False)
+
+    def prepare(self, rgb: Tensor) -> Tensor:
+        """Normalise a uint8 batch, and pad it as far as the backbone's strides require."""
+        pixels = ((rgb.flip(1) if self.bgr else rgb).float() - self.pixel_mean) / self.pixel_std
+        bottom, right = (-side % self.size_divisibility for side in pixels.shape[2:])
+        return functional.pad(pixels, (0, right, 0, bottom))
+
+    @abstractmethod
+    def feature_maps(self, pixels: Tensor) -> list[Tensor]:
+        """The maps that regions are pooled from."""
+
+    @abstractmethod
+    def pool(self, maps: list[Tensor], boxes: list[Tensor]) -> Tensor:
+        """A fixed-size map for each box, given a tensor of boxes for each image."""
+
+    @abstractmethod
+    def head(self, pooled: Tensor) -> Tensor:
+        """[regions, width] from the pooled maps."""
+
+
+@dataclass(frozen=True)
+class Batching:
+    """How many images go through the backbone at once, and how many regions through the head."""
+
+    images: int
+    regions: int
+    decode_on_device: bool
+
+    def halved(self) -> "Batching":
+        return replace(self, images=max(1, self.images // 2), regions=max(1, self.regions // 2))
+
+
+# Alone in its batch, an image gets the same bits whatever it was requested with.
+CPU_BATCHING = Batching(images=1, regions=32, decode_on_device=False)
+GPU_BATCHING = Batching(images=32, regions=512, decode_on_device=True)
+
+
+class BatchedExtractor:
+    """Batches only images of one size: padding would change the features near their borders."""
+
+    def __init__(self, network: RegionNetwork, sizing: Sizing, device: str, precision: str) -> None:
+        self.device = torch.device(device)
+        self.network = network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.sizing = sizing
+        self.precision = precision
+        self.batching = GPU_BATCHING if self.device.type == "cuda" else CPU_BATCHING
+
+    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        by_size: dict[Size, list[int]] = defaultdict(list)
+        for index, request in enumerate(requests):
+            by_size[self.sizing.apply(oriented_size(request))].append(index)
+
+        features: dict[int, NDArray[np.float32]] = {}
+        for size, waiting in by_size.items():
+            while waiting:
+                batch = waiting[: self.batching.images]
+                try:
+                    results = self._run([requests[index] for index in batch], size)
+                except torch.OutOfMemoryError:
+                    self._halve_batches(size)
+                else:
+                    features.update(zip(batch, results, strict=True))
+                    del waiting[: len(batch)]
+        return [features[index] for index in range(len(requests))]
+
+    def _halve_batches(self, size: Size) -> None:
+        if self.batching.halved() == self.batching:
+            raise PrimError(
+                f"The GPU has too little free memory for one image of {size.width} x "
+                f"{size.height} pixels. Free some, or pass --device cpu."
+            )
+        self.batching = self.batching.halved()
+
+    @torch.inference_mode()
+    def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[NDArray[np.float32]]:
+        decode = decode_on_device if self.batching.decode_on_device else decode_with_pillow
+        pixels = self.network.prepare(torch.stack(decode(requests, size, self.device)))
+        counts = [len(request.boxes) for request in requests]
+        boxes = np.concatenate([_scaled_boxes(request, size) for request in requests])
+        # By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            features = self._forward(pixels, torch.from_numpy(boxes).to(self.device), counts)
+        if not features.isfinite().all():
+            remedy = "Check the weights." if self.precision != "fp16" else "Use bf16 or fp32."
+            raise PrimError(f"The region features are not finite in {self.precision}. {remedy}")
+        return [rows.numpy() for rows in features.cpu().split(counts)]
+
+    def _forward(self, pixels: Tensor, boxes: Tensor, counts: list[int]) -> Tensor:
+        with self._autocast():
+            maps = self.network.feature_maps(_channels_last(pixels))
+        # RoIAlign wants boxes and maps of one type, and bf16 would move a box by up to 4 pixels.
+        maps = [level.float().contiguous() for level in maps]
+        image_of_box = np.repeat(np.arange(len(counts)), counts)
+        features = torch.empty(len(boxes), self.network.width, device=self.device)
+        for start in range(0, len(boxes), self.batching.regions):
+            chunk = slice(start, start + self.batching.regions)
+            per_image = np.bincount(image_of_box[chunk], minlength=len(counts)).tolist()
+            pooled = self.network.pool(maps, list(boxes[chunk].split(per_image)))
+            with self._autocast():
+                features[chunk] = self.network.head(_channels_last(pooled))
+        return features
+
+    def _autocast(self) -> torch.autocast:
+        dtype = _DTYPES[self.precision]
+        return torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32)
+
+
+def _scaled_boxes(request: RegionRequest, size: Size) -> NDArray[np.float32]:
+    scale = np.tile(np.divide(size, oriented_size(request)), 2)
+    return np.asarray(request.boxes * scale, dtype=np.float32)
+
+
+def _channels_last(batch: Tensor) -> Tensor:
+    return batch.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,55 @@
+"""What a region extractor is given and returns. Importing this does not import torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Part of every record, and so of the cache key. Raise it when decoding, resizing or pooling change.
+PREPROCESSING_VERSION = 1
+
+PRECISIONS = ("fp32", "fp16", "bf16")
+
+
+class RegionRequest(NamedTuple):
+    """An image file, the EXIF orientation to apply to it, and the boxes to describe.
+
+    `boxes` is [n, 4]: x1, y1, x2, y2 in pixels of the oriented image, clipped and not degenerate.
+    """
+
+    data: bytes
+    orientation: int
+    boxes: NDArray[np.float32]
+
+
+class RegionExtractor(Protocol):
+    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        """An [n, width] array for each request, in box order, whatever the other requests are."""
+        ...
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """Detectron2's test-time rule: scale to `short_side`, but never past `max_long_side`."""
+
+    short_side: int
+    max_long_side: int
+    enlarge: bool
+
+    def apply(self, size: Size) -> Size:
+        if self.short_side == 0:  # Detectron2's way to turn resizing off.
+            return size
+        # The operations are in Detectron2's order, so that halves round the same way.
+        scale = self.short_side / min(size)
+        sides = [self.short_side if side == min(size) else side * scale for side in size]
+        if max(sides) > self.max_long_side:
+            sides = [side * (self.max_long_side / max(sides)) for side in sides]
+        scaled = Size(*(max(1, int(side + 0.5)) for side in sides))
+        return scaled if self.enlarge or max(scaled) < max(size) else size

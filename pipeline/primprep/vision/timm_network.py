@@ -1,0 +1,52 @@
+"""A timm ResNet arranged as Faster R-CNN's C4 model: three stages, RoIAlign, the fourth stage."""
+
+from pathlib import Path
+
+from timm.models import model_entrypoint
+from torch import Tensor, nn
+from torchvision.ops import roi_align
+
+from primprep.vision.checkpoints import load_exactly, read_checkpoint
+from primprep.vision.extractor import RegionNetwork
+from primprep.vision.timm_backend import TimmConfig, require_resnet
+from primschema.errors import PrimError
+
+_BACKBONE = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
+_POOLED_SIZE = 14
+
+
+class TimmC4(RegionNetwork):
+    def __init__(self, config: TimmConfig, checkpoint: Path) -> None:
+        mean, std = config.pretrained_cfg.mean, config.pretrained_cfg.std
+        super().__init__([255 * value for value in mean], [255 * value for value in std])
+        require_resnet(config.architecture)
+        try:
+            resnet = model_entrypoint(config.architecture)(pretrained=False, **config.model_args)
+        except (TypeError, ValueError, AssertionError) as error:
+            raise PrimError(
+                f"timm cannot build {config.architecture} from the model_args of the config.json "
+                f"in {checkpoint.parent}: {error}. Correct them, or upgrade timm."
+            ) from error
+        parts = tuple(f"{name}." for name in (*_BACKBONE, "layer4"))
+        load_exactly(resnet, read_checkpoint(checkpoint), parts=parts, source=checkpoint)
+
+        self.backbone = nn.Sequential(*(getattr(resnet, name) for name in _BACKBONE))
+        self.last_stage: nn.Module = resnet.layer4
+        self.stride: int = resnet.feature_info[3]["reduction"]
+        self.width = resnet.num_features
+        # Anti-aliasing layers fail on a map that has an odd side, or is one cell wide.
+        if not isinstance(resnet.layer2[0].aa, nn.Identity | None):
+            self.size_divisibility = self.stride
+
+    def feature_maps(self, pixels: Tensor) -> list[Tensor]:
+        return [self.backbone(pixels)]
+
+    def pool(self, maps: list[Tensor], boxes: list[Tensor]) -> Tensor:
+        pooled: Tensor = roi_align(
+            maps[0], boxes, _POOLED_SIZE, 1 / self.stride, sampling_ratio=0, aligned=True
+        )
+        return pooled
+
+    def head(self, pooled: Tensor) -> Tensor:
+        maps: Tensor = self.last_stage(pooled)
+        return maps.float().mean(dim=(2, 3))
