@@ -1,0 +1,50 @@
+"""A small grammar of captions that needs no download: `--parser builtin`.
+
+tokenizer -> lexicon (what each word can be) -> tagger (what it is here)
+          -> phrases (edges inside noun phrases) -> clauses (edges between them)
+"""
+
+from collections.abc import Sequence
+
+from primprep.backend import Backend
+from primprep.language.builtin.clauses import attach
+from primprep.language.builtin.lexicon import Lexicon, data_files
+from primprep.language.builtin.tagger import tag, universal_tags
+from primprep.language.builtin.tokenizer import tokenize
+from primprep.language.provenance import code_sha256, files_sha256
+from primprep.language.tokens import Parser, Token
+from primschema import PrimError
+from primschema.manifest import ModelRecord
+
+
+class BuiltinParser:
+    def __init__(self, device: str = "cpu") -> None:
+        self._lexicon = Lexicon()
+
+    def parse(self, texts: Sequence[str]) -> list[list[Token]]:
+        return [self._parse_one(text) for text in texts]
+
+    def _parse_one(self, text: str) -> list[Token]:
+        forms, spans = tokenize(text)
+        words = list(map(self._lexicon.word, forms))
+        tags = tag(words)
+        lemmas = list(map(self._lexicon.lemma, forms, tags))
+        universal = universal_tags(lemmas, tags)
+        heads, relations = attach(words, lemmas, tags, universal)
+        return [
+            Token(text[start:end], lemma, upos, xpos, start, end, head, relation)
+            for (start, end), lemma, upos, xpos, head, relation in zip(
+                spans, lemmas, universal, tags, heads, relations, strict=True
+            )
+        ]
+
+
+def find(argument: str) -> Backend[Parser]:
+    if argument:
+        raise PrimError(f"--parser builtin:{argument}: builtin takes no argument.")
+    record = ModelRecord(
+        name="builtin",
+        weights_sha256=files_sha256(data_files()),
+        options={"code_sha256": code_sha256("builtin/*.py", "plain_text.py")},
+    )
+    return Backend(record, BuiltinParser)

@@ -1,0 +1,140 @@
+"""Noun and adjective phrases: where each ends, which word heads it, and the edges inside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from primprep.language.builtin.lexicon import Word
+from primprep.language.builtin.tags import ADJECTIVES, DETERMINERS, NOUNS
+from primprep.language.tokens import NO_HEAD
+
+_PARTICIPLES = ("VBG", "VBN")
+_RELATIONS = {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
+
+
+@dataclass
+class Tree:
+    """A tagged caption and the edges drawn so far. The tags end with two extra full stops."""
+
+    words: Sequence[Word]
+    lemmas: Sequence[str]
+    tags: Sequence[str]
+    universal: Sequence[str]
+    heads: list[int]
+    relations: list[str]
+
+    def link(self, dependent: int, head: int, relation: str) -> None:
+        if head != NO_HEAD:
+            self.heads[dependent], self.relations[dependent] = head, relation
+
+
+def reduce_phrases(tree: Tree) -> Iterator[int]:
+    """Link each phrase's words to its head, and yield the heads and the words between phrases."""
+    start = 0
+    while start < len(tree.words):
+        end = _phrase_end(tree, start)
+        if end - start > 1:
+            yield _link_phrase(tree, start, end)
+        else:
+            yield start
+        start = max(end, start + 1)
+
+
+def _phrase_end(tree: Tree, start: int) -> int:
+    """One past the last word of: determiners, then modifiers, then nouns."""
+    tags = tree.tags
+    end = index = start
+    while tags[index] in DETERMINERS:
+        end = index = index + 1
+    after_noun = False
+    while True:
+        tag, following = tags[index], tags[index + 1]
+        if tag in NOUNS:
+            end, after_noun = index + 1, True
+        elif tag == "HYPH" and index > start:
+            index += 1  # Whatever follows a hyphen belongs to the same word.
+            end, after_noun = index + 1, following in NOUNS
+        elif tag == "POS" and after_noun:
+            after_noun = False
+        elif after_noun:
+            if not (
+                tag in ADJECTIVES and following in NOUNS and _is_bare_modifier(tree, index - 1)
+            ):
+                return end
+        elif tag in ADJECTIVES or tag == "CD":
+            end = index + 1
+        elif not _joins_modifiers(tree, start, index):
+            return end
+        index += 1
+
+
+def _is_bare_modifier(tree: Tree, noun: int) -> bool:
+    """A noun before an adjective: "a metal folding chair", but not "gives the dog cold water"."""
+    return tree.tags[noun] != "NNS" and not tree.words[noun].animate
+
+
+def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:
+    """Whether a word that is no adjective can stand here among a noun's modifiers."""
+    tag, following = tree.tags[index], tree.tags[index + 1]
+    if following == "HYPH":
+        return tag != "."
+    if tag == "RB":
+        return following in ADJECTIVES or (index > start and following in ("VBN", "VBG", "RB"))
+    if tag in _PARTICIPLES:
+        opens = index > start or tree.tags[index - 1] in ("IN", ".")
+        return opens and (following in NOUNS or following in ADJECTIVES)
+    if tag in ("CC", ",") and index > start and tree.tags[index - 1] in ADJECTIVES | {",", "VBN"}:
+        return following in ADJECTIVES or following == "CC" or tree.tags[index + 2] in NOUNS
+    return tag == "''" and index > start
+
+
+def _link_phrase(tree: Tree, start: int, end: int) -> int:
+    tags = tree.tags
+    if "POS" in tags[start + 1 : end - 1]:
+        mark = tags.index("POS", start + 1)
+        owner, head = _link_phrase(tree, start, mark), _link_phrase(tree, mark + 1, end)
+        tree.link(mark, owner, "case")
+        tree.link(owner, head, "nmod:poss")
+        return head
+    units = _join_hyphenated(tree, start, end)
+    units = _join_coordinated(tree, units)
+    head = units[-1]
+    for index in units[:-1]:
+        tree.link(index, head, _relation(tags[index]))
+    return head
+
+
+def _relation(tag: str) -> str:
+    if tag in ADJECTIVES or tag in _PARTICIPLES:
+        return "amod"
+    return "compound" if tag in NOUNS else _RELATIONS.get(tag, "dep")
+
+
+def _join_hyphenated(tree: Tree, start: int, end: int) -> list[int]:
+    """The phrase's words, with the last part of "dark-haired" standing for the whole."""
+    units: list[int] = []
+    for index in range(start, end):
+        if tree.tags[index] == "HYPH" and start < index < end - 1:
+            tree.link(index, index + 1, "punct")
+            if "CC" not in (tree.tags[index - 1], tree.tags[index + 1]):
+                tree.link(units.pop(), index + 1, _relation(tree.tags[index - 1]))
+        else:
+            units.append(index)
+    return units
+
+
+def _join_coordinated(tree: Tree, units: list[int]) -> list[int]:
+    """The same, with the first of "red, white and blue" standing for all three."""
+    last = max((n for n, index in enumerate(units[:-1]) if tree.tags[index] == "CC"), default=0)
+    kept: list[int] = []
+    joiner = NO_HEAD
+    for position, index in enumerate(units):
+        tag = tree.tags[index]
+        if kept and (tag == "CC" or (tag == "," and position < last)):
+            joiner = index
+        elif joiner != NO_HEAD:
+            tree.link(joiner, index, "cc" if tree.tags[joiner] == "CC" else "punct")
+            tree.link(index, kept[-1], "conj")
+            joiner = NO_HEAD
+        else:
+            kept.append(index)
+    return kept

@@ -1,0 +1,95 @@
+"""The word classes that the grammar names. They are model-written, from general English."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FUNCTION_WORDS = {
+    "DT": "a an the this these those each every another some any no both all either neither",
+    "PRP": """i you he she it we they me him us them myself yourself himself herself itself
+        ourselves themselves hers theirs ours yours""",
+    "PRP$": "my your his her its our their",
+    "WDT": "that which",
+    "WP": "who whom what",
+    "WP$": "whose",
+    "WRB": "where when why how",
+    "EX": "there",
+    "CC": "and or but nor &",
+    "TO": "to",
+    "MD": "could may might must shall should will would ca wo 'll 'd",
+    "POS": "'s",
+    "IN": """aboard about above across after against along alongside amid amidst among amongst
+        around as at atop because before behind below beneath beside besides between beyond by
+        despite down during except for from if in inside into like near of off on onto out outside
+        over past since than though although through thru throughout toward towards under
+        underneath unless until up upon via whether while whilst with within without""",
+    "RB": """not n't very too so also just only almost quite rather together away here nearby
+        outdoors indoors overhead alone apart ahead""",
+    "CD": """one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+        fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty hundred thousand""",
+    "VBZ": "is has does",
+    "VBP": "am are 're 'm 've",
+    "VBD": "was were did",
+    "VB": "be",
+    "VBG": "being",
+    "VBN": "been",
+    ".": ". ! ?",
+    ",": ",",
+    ":": ": ; -- ...",
+    "HYPH": "-",
+    "-LRB-": "( [ {",
+    "-RRB-": ") ] }",
+    "''": "\" ' ` \u201c \u201d \u2018",
+}
+FUNCTION_TAGS = {word: tag for tag, words in _FUNCTION_WORDS.items() for word in words.split()}
+
+SUBORDINATORS = _words("although as because if though unless until whether while whilst")
+PARTICLES = _words("down off out up")
+SINGULAR_DETERMINERS = _words("a an another each every one this")
+SUBJECT_PRONOUNS = _words("i he she we they")
+INDEFINITE_PRONOUNS = _words(
+    """anybody anyone anything everybody everyone everything nobody nothing somebody someone
+    something"""
+)
+BE = _words("am are be been being is was were 'm 're")
+
+COLOURS = _words(
+    """beige black blond blonde blue brown golden gray green grey maroon orange pink purple red tan
+    teal turquoise violet white yellow"""
+)
+
+# "A group of men" is singular in form, and takes a verb of either number.
+COLLECTIVES = _words(
+    """band bunch couple crew crowd family flock group herd line lot number pack pair team trio"""
+)
+
+# Those who can act. They decide whether "rides" is a verb, and whose verb a participle is.
+PEOPLE = _words(
+    """adult artist athlete baby batter bicyclist biker boarder boy bride catcher chef child
+    climber cook couple cowboy crowd customer cyclist dad dancer daughter doctor driver dude family
+    father female fisherman friend gentleman girl goalie groom group guitarist guy hiker individual
+    infant jockey kid lady male man member mom mother motorcyclist musician officer other passenger
+    pedestrian people performer person pitcher player policeman racer referee rider runner singer
+    skateboarder skater skier snowboarder soldier son spectator student surfer swimmer teacher team
+    teen teenager toddler tourist umpire vendor woman worker youth"""
+) | _words("anyone everyone somebody someone")
+ANIMALS = _words(
+    """animal bear bird bull calf cat cattle cow deer dog duck eagle elephant giraffe goat goose
+    gull horse kitten kitty lamb lion monkey owl parrot pig pigeon pony puppy seagull sheep swan
+    zebra"""
+)
+ANIMATE = PEOPLE | ANIMALS
+
+UNMARKED_PLURALS = _words("cattle people police sheep")
+
+# Where the dictionary's first lemma is not the one meant in a description of a scene.
+LEMMAS = {
+    ("leaves", "noun"): "leaf",
+    ("lay", "verb"): "lay",
+    ("'s", "verb"): "be",
+    ("'re", "verb"): "be",
+    ("'m", "verb"): "be",
+    ("'ve", "verb"): "have",
+    ("n't", "adv"): "not",
+}

@@ -1,0 +1,33 @@
+"""Digests of what decides a parser's output: its weights, and the code that wraps them."""
+
+import hashlib
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+
+from primschema import PrimError
+from primschema.hashing import file_sha256
+
+
+def package_folder(name: str) -> Path | None:
+    """Where a top-level package is installed, found without importing it."""
+    spec = find_spec(name) if name.isidentifier() else None
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def require_package(name: str, remedy: str) -> Path:
+    folder = package_folder(name)
+    if folder is None:
+        raise PrimError(f"The parser needs the {name} package, which is not installed. {remedy}")
+    return folder
+
+
+def files_sha256(files: Iterable[Path]) -> str:
+    """One digest of the files' contents, in the order given, wherever they lie."""
+    return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()
+
+
+def code_sha256(*patterns: str) -> str:
+    """One digest of the files in this package that match the patterns."""
+    folder = Path(__file__).parent
+    return files_sha256(file for pattern in patterns for file in sorted(folder.glob(pattern)))

@@ -1,0 +1,63 @@
+"""The seven rules of Nikolaus et al. (2019) that read modifier-noun pairs from a UD parse."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from primprep.language.tokens import NO_HEAD, Token
+
+Kind = Literal["adjective", "verb"]
+
+
+class Pair(NamedTuple):
+    """Two lemmas and their positions. `nominal` says that the noun is tagged as one."""
+
+    modifier: str
+    noun: str
+    kind: Kind
+    modifier_index: int
+    noun_index: int
+    nominal: bool
+
+
+def find_pairs(tokens: Sequence[Token]) -> list[Pair]:
+    """Every pair once, ordered by the modifier's position and then the noun's."""
+    links = set(_direct_links(tokens))
+    links |= set(_further_adjectives(tokens, links))
+    return [
+        Pair(
+            modifier=tokens[modifier].lemma,
+            noun=tokens[noun].lemma,
+            kind="adjective" if tokens[modifier].upos == "ADJ" else "verb",
+            modifier_index=modifier,
+            noun_index=noun,
+            nominal=tokens[noun].upos in ("NOUN", "PROPN"),
+        )
+        for modifier, noun in sorted(links)
+    ]
+
+
+def _direct_links(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
+    """Positions of a modifier and its noun, where one edge joins them."""
+    for index, token in enumerate(tokens):
+        if token.head == NO_HEAD:
+            continue
+        match token.deprel:
+            case "amod" if token.upos == "ADJ":  # A1: a red bus
+                yield index, token.head
+            case "nsubj" if tokens[token.head].upos == "ADJ":  # A2: the bus is red
+                yield token.head, index
+            case "nsubj" if tokens[token.head].upos == "VERB":  # V1: a horse eats
+                yield token.head, index
+            case "acl:relcl" | "acl" if token.upos == "VERB":  # V2, V3: a horse (that is) eating
+                yield index, token.head
+
+
+def _further_adjectives(
+    tokens: Sequence[Token], links: set[tuple[int, int]]
+) -> Iterator[tuple[int, int]]:
+    """A3 (a red and blue bus) and A4 (a dark red bus): one step from a linked adjective."""
+    for index, token in enumerate(tokens):
+        if token.upos == "ADJ" and token.deprel in ("conj", "amod"):
+            for modifier, noun in links:
+                if modifier == token.head and tokens[modifier].upos == "ADJ":
+                    yield index, noun

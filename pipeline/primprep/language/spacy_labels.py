@@ -1,0 +1,104 @@
+"""spaCy's English dependencies (ClearNLP) as Universal Dependencies.
+
+Renaming is not enough: in UD content words head copulas and prepositions, and every conjunct
+hangs on the first.
+"""
+
+from collections.abc import Sequence
+
+from primprep.language.tokens import Token
+
+_RENAMED = {
+    "ROOT": "root",
+    "acomp": "xcomp",
+    "agent": "obl",
+    "attr": "xcomp",
+    "auxpass": "aux:pass",
+    "csubjpass": "csubj:pass",
+    "dative": "iobj",
+    "dobj": "obj",
+    "intj": "discourse",
+    "meta": "dep",
+    "neg": "advmod",
+    "npadvmod": "obl:unmarked",
+    "nsubjpass": "nsubj:pass",
+    "oprd": "xcomp",
+    "pcomp": "advcl",
+    "pobj": "obl",
+    "poss": "nmod:poss",
+    "preconj": "cc:preconj",
+    "predet": "det:predet",
+    "prep": "obl",
+    "prt": "compound:prt",
+    "quantmod": "advmod",
+    "relcl": "acl:relcl",
+}
+_NOMINAL = ("NOUN", "PROPN", "PRON", "NUM")
+
+
+def to_universal(tokens: Sequence[Token]) -> list[Token]:
+    tree = _Tree(tokens)
+    for rewrite in (_flatten_conjuncts, _demote_prepositions, _demote_copulas):
+        rewrite(tree)
+    return [
+        token._replace(head=head, deprel=_RENAMED.get(label, label))
+        for token, head, label in zip(tokens, tree.heads, tree.labels, strict=True)
+    ]
+
+
+class _Tree:
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        self.tokens = tokens
+        self.heads = [token.head for token in tokens]
+        self.labels = [token.deprel for token in tokens]
+
+    def children(self, head: int, *labels: str) -> list[int]:
+        return [
+            index
+            for index, label in enumerate(self.labels)
+            if self.heads[index] == head and label in labels
+        ]
+
+    def promote(self, child: int, demoted_label: str) -> None:
+        """Put a word in its head's place, above that head and all its other dependents."""
+        head = self.heads[child]
+        self.heads = [child if other == head else other for other in self.heads]
+        self.heads[child], self.labels[child] = self.heads[head], self.labels[head]
+        self.heads[head], self.labels[head] = child, demoted_label
+
+
+def _flatten_conjuncts(tree: _Tree) -> None:
+    """In "red, white and blue", spaCy chains blue to white; UD ties it to red, and "and" to it."""
+    for index, label in enumerate(tree.labels):
+        if label == "cc":
+            later = [other for other in tree.children(tree.heads[index], "conj") if other > index]
+            tree.heads[index] = later[0] if later else tree.heads[index]
+    for index, label in enumerate(tree.labels):
+        while label == "conj" and tree.labels[tree.heads[index]] == "conj":
+            tree.heads[index] = tree.heads[tree.heads[index]]
+
+
+def _demote_prepositions(tree: _Tree) -> None:
+    for index in range(len(tree.tokens)):
+        label, preposition = tree.labels[index], tree.heads[index]
+        if label not in ("pobj", "pcomp") or tree.tokens[preposition].upos in _NOMINAL:
+            continue
+        clausal = tree.tokens[index].upos in ("VERB", "AUX")
+        tree.promote(index, "mark" if clausal else "case")
+        if tree.labels[index] in ("prep", "agent", "dative"):
+            on_noun = tree.tokens[tree.heads[index]].upos in _NOMINAL
+            if clausal:
+                tree.labels[index] = "acl" if on_noun else "advcl"
+            else:
+                tree.labels[index] = "nmod" if on_noun else "obl"
+
+
+def _demote_copulas(tree: _Tree) -> None:
+    for index, token in enumerate(tree.tokens):
+        if token.lemma != "be":
+            continue
+        if tree.children(index, "expl"):  # In "there is a cat", the cat is the subject.
+            for subject in tree.children(index, "attr"):
+                tree.labels[subject] = "nsubj"
+        elif predicates := tree.children(index, "acomp", "attr") or tree.children(index, "obl"):
+            tree.promote(predicates[0], "cop")
