@@ -1,0 +1,49 @@
+import pytest
+
+from primtrain.cli import main
+from training.toy import TINY_MODEL, world, write_dataset
+
+
+@pytest.fixture(scope="session")
+def toy_dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("shards") / "toy", **world())
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_dataset, tmp_path_factory):
+    """A finished run that has learnt the toy world. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("runs") / "toy"
+    flags = [*TINY_MODEL, "--learning-rate", "0.005"]
+    assert main(["run", str(toy_dataset), "--out", str(out), *flags]) == 0
+    return out
+
+
+@pytest.fixture
+def primtrain(capsys):
+    """Run a command that must succeed, and return what it printed."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Run a command that must fail with one message and no result, and return the message."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert (status, out) == (1, "")
+        assert "Traceback" not in err
+        message = err.splitlines()[-1]
+        assert message.startswith("primtrain: error: ")
+        return message
+
+    return run

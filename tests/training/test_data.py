@@ -1,0 +1,143 @@
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from primschema import DatasetError
+from primtrain import ShardDataset
+from primtrain.data.draws import epoch_masks, epoch_order
+from primtrain.data.pairs import PairRequest
+from primtrain.data.vocabulary import UNKNOWN
+from primtrain.hardware import Hardware
+from primtrain.objectives.pretrain import Pretraining
+from training.toy import image, pair_items, world, write_dataset
+
+MODIFIER, NOUN, BOTH = [True, False], [False, True], [True, True]
+
+
+def spell(items, vocabulary, rows, targets):
+    """A batch's texts and labels, as words."""
+    batch = items.batch(PairRequest(np.array(rows), np.array(targets)))
+    texts = [" ".join(vocabulary.tokens[n] for n in line) for line in batch.inputs.tokens]
+    return texts, [vocabulary.tokens[n] if n != UNKNOWN else None for n in batch.labels]
+
+
+def test_an_item_hides_its_own_words_and_no_others(tmp_path):
+    train = [image("1", "A Red bus is old", (1, 2), (4, 2)), image("2", "big cat", (0, 1))]
+    items, vocabulary = pair_items(write_dataset(tmp_path, train))
+    for _ in range(2):
+        assert spell(items, vocabulary, [0, 1, 2, 0], [MODIFIER, BOTH, NOUN, NOUN]) == (
+            [
+                "[CLS] a [MASK] bus is old [SEP]",
+                "[CLS] a red [MASK] is [MASK] [SEP]",
+                "[CLS] big [MASK] [SEP] [PAD] [PAD] [PAD]",
+                "[CLS] a red [MASK] is old [SEP]",
+            ],
+            ["red", "old", "bus", "cat", "bus"],
+        )
+
+
+def test_unknown_words_are_masks_as_input_and_no_token_as_labels(tmp_path):
+    test = [image("2", "[PAD] a mauve bus", (2, 3))]
+    root = write_dataset(tmp_path, [image("1", "a red bus", (1, 2))], test=test)
+    assert spell(*pair_items(root, "test"), [0], [BOTH]) == (
+        ["[CLS] [MASK] a [MASK] [MASK] [SEP]"],
+        [None, "bus"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("pair", "text"),
+    [
+        ((98, 99), "w94 w95 w96 w97 [MASK] [MASK]"),
+        ((90, 10), "w9 [MASK] w11 w89 [MASK] w91"),
+    ],
+)
+def test_a_long_caption_keeps_its_pair(tmp_path, pair, text):
+    caption = " ".join(f"w{n}" for n in range(100))
+    items, vocabulary = pair_items(write_dataset(tmp_path, [image("1", caption, pair)]), "train", 8)
+    assert spell(items, vocabulary, [0], [BOTH]) == (
+        [f"[CLS] {text} [SEP]"],
+        [f"w{n}" for n in pair],
+    )
+
+
+def test_each_item_gets_its_own_first_regions(tmp_path):
+    train = [
+        image("1", "red bus", (0, 1), features=[[1], [2], [3]]),
+        image("2", "red bus", (0, 1), features=[[4]]),
+    ]
+    items, _ = pair_items(write_dataset(tmp_path, train, images_per_shard=1), max_regions=2)
+    inputs = items.batch(PairRequest(np.array([1, 0]), np.array([BOTH, BOTH]))).inputs
+    assert inputs.features.tolist() == [[[4], [0]], [[1], [2]]]
+    assert inputs.region_counts.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("pair", [(0, 2), (-1, 1), (1, 1)])
+def test_a_pair_that_is_not_two_words_is_refused(tmp_path, pair):
+    root = write_dataset(tmp_path, [image("1", "red bus", pair), image("2", "big cat", (0, 1))])
+    with pytest.raises(DatasetError, match="is not two of its words"):
+        pair_items(root)
+
+
+@pytest.mark.parametrize("novelty", [None, "held out"])
+def test_an_item_that_would_count_in_no_group_is_refused(tmp_path, novelty):
+    root = write_dataset(tmp_path, [image("1", "red bus", (0, 1), novelty=novelty)])
+    with pytest.raises(DatasetError, match=f"novelty is {novelty!r}"):
+        pair_items(root)
+
+
+def test_masks_are_a_third_each_and_fresh_for_each_seed_and_epoch():
+    ids = pa.chunked_array([[str(n) for n in range(6000)]])
+    masks = epoch_masks(ids, 0, 1)
+    kinds, counts = np.unique(masks, axis=0, return_counts=True)
+    assert kinds.tolist() == [NOUN, MODIFIER, BOTH]
+    assert counts / 6000 == pytest.approx(1 / 3, abs=0.02)
+    for seed, epoch in [(1, 1), (0, 2)]:
+        agreement = (masks == epoch_masks(ids, seed, epoch)).all(axis=1).mean()
+        assert agreement == pytest.approx(1 / 3, abs=0.02)
+        assert (epoch_order(ids, 0, 1) == epoch_order(ids, seed, epoch)).mean() < 0.01
+
+
+def test_an_items_draws_do_not_depend_on_the_other_items():
+    names = [str(n) for n in range(100)]
+    some = names[::-3]
+    everything, part = pa.chunked_array([names]), pa.chunked_array([some])
+    assert (epoch_masks(everything, 0, 1)[::-3] == epoch_masks(part, 0, 1)).all()
+    order = [names[row] for row in epoch_order(everything, 0, 1)]
+    assert [some[row] for row in epoch_order(part, 0, 1)] == [n for n in order if n in some]
+
+
+def test_an_epoch_visits_every_item_once(tmp_path):
+    train = [image(str(n), "red bus", (0, 1), features=[[n]]) for n in range(23)]
+    items, _ = pair_items(write_dataset(tmp_path, train, images_per_shard=4))
+    objective = Pretraining(items, 5, 0, Hardware.choose("cpu", 0))
+    batches = [batch.inputs.features.flatten() for batch in objective.batches(1)]
+    assert len(batches) == objective.steps_per_epoch == 5
+    assert sorted(torch.cat(batches).tolist()) == list(range(23))
+
+
+def test_shard_dataset_serves_what_was_written(toy_dataset):
+    samples = world()["train"]
+    dataset = pickle.loads(pickle.dumps(ShardDataset(toy_dataset.parent, "train")))
+    assert len(dataset) == len(samples)
+    for item, sample in zip(dataset, samples, strict=True):
+        assert item["item_id"] == sample.items[0]["item_id"]
+        assert item["words"] == sample.items[0]["words"]
+        assert item["features"].dtype == torch.float32
+        assert np.array_equal(item["features"], sample.features)
+        assert np.array_equal(item["boxes"], sample.boxes)
+    assert dataset[-1]["media_id"] == samples[-1].media_id
+    with pytest.raises(IndexError):
+        dataset[-len(samples) - 1]
+
+
+def test_shard_dataset_without_features_works_in_a_data_loader(tmp_path):
+    root = write_dataset(tmp_path, [image("1", "old red bus", (0, 2), (1, 2))])
+    (batch,) = DataLoader(ShardDataset(root, "train"), batch_size=2, collate_fn=list)
+    assert [item["modifier_index"] for item in batch] == [0, 1]
+    assert (batch[0]["features"].shape, batch[0]["boxes"].shape) == ((0, 0), (0, 4))
+    assert len(ShardDataset(root, "val")) == 0

@@ -1,0 +1,101 @@
+"""Small datasets, written with primschema alone."""
+
+from collections import Counter
+from itertools import product
+
+import numpy as np
+
+from primschema import Dataset, Manifest
+from primschema.hashing import item_id
+from primschema.manifest import MANIFEST_NAME, SplitRecord
+from primschema.tables import COMPOSITION_ITEMS
+from primschema.writer import Sample, write_shard
+from primtrain.data.pairs import PairItems, read_items
+from primtrain.data.vocabulary import Vocabulary
+
+COLOURS = ("red", "green", "blue", "white")
+SHAPES = {"ball": "rolls", "box": "stands", "kite": "flies"}
+HELD_OUT = ("red", "kite")
+TINY_MODEL = ("--width", "32", "--heads", "2", "--batch-size", "32", "--device", "cpu")
+
+
+def image(media_id, text, *pairs, novelty="seen", features=None):
+    """An image with one caption, and an item for each pair of word positions."""
+    words = text.split()
+    items = [
+        {
+            "item_id": item_id(media_id, "0", pair),
+            "media_id": media_id,
+            "text": text,
+            "words": words,
+            "modifier_index": pair[0],
+            "noun_index": pair[1],
+            "novelty": novelty,
+        }
+        for pair in pairs
+    ]
+    rows = 0 if features is None else len(features)
+    boxes = np.arange(4 * rows, dtype=np.float32).reshape(rows, 4)
+    return Sample(media_id, items, boxes, None if features is None else np.float16(features))
+
+
+def write_dataset(root, train, val=(), test=(), images_per_shard=50):
+    splits, files, feature_dim = {}, {}, 0
+    for split, samples in {"train": train, "val": val, "test": test}.items():
+        shards = []
+        for number, start in enumerate(range(0, len(samples), images_per_shard)):
+            chunk = samples[start : start + images_per_shard]
+            shard, written = write_shard(root, split, number, chunk, COMPOSITION_ITEMS)
+            shards.append(shard)
+            files |= written
+            feature_dim = 0 if chunk[0].features is None else chunk[0].features.shape[1]
+        novelty = Counter(item["novelty"] for sample in samples for item in sample.items)
+        splits[split] = SplitRecord(shards=shards, novelty=novelty)
+    manifest = Manifest(
+        task="compositions",
+        name="toy",
+        corpus="toy",
+        feature_dim=feature_dim,
+        splits=splits,
+        files=files,
+    )
+    root.mkdir(parents=True, exist_ok=True)
+    (root / MANIFEST_NAME).write_text(manifest.to_json())
+    return root
+
+
+def world(with_features=True, seed=0):
+    """The verb tells the shape. Only region 1, not the whole image, tells the colour."""
+    noise = np.random.default_rng(seed)
+
+    def split(name, copies, with_novel):
+        samples = []
+        for copy, colour, shape in product(range(copies), COLOURS, SHAPES):
+            novel = (colour, shape) == HELD_OUT
+            if novel and not with_novel:
+                continue
+            features = noise.normal(0, 0.1, (2 + copy % 3, 8))
+            features[1, COLOURS.index(colour)] += 1
+            sample = image(
+                f"{name}-{colour}-{shape}-{copy}",
+                f"A {colour} {shape} {SHAPES[shape]}" + " there" * (copy % 2),
+                (1, 2),
+                novelty="novel" if novel else "seen",
+                features=features if with_features else None,
+            )
+            samples.append(sample)
+        return samples
+
+    return {
+        "train": split("train", 24, with_novel=False),
+        "val": split("val", 2, with_novel=True),
+        "test": split("test", 6, with_novel=True),
+    }
+
+
+def pair_items(root, split="train", max_tokens=64, max_regions=100):
+    """A split's items, and the training vocabulary."""
+    dataset = Dataset(root)
+    vocabulary = Vocabulary.from_texts(dataset.items("train")["words"])
+    table = read_items(dataset, split)
+    return PairItems(dataset, table, vocabulary, max_tokens, max_regions), vocabulary

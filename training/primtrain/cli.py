@@ -1,0 +1,30 @@
+"""The `primtrain` command. Torch is imported only once a subcommand runs."""
+
+from collections.abc import Sequence
+
+from primschema.support.commands import Command, run_command_line
+from primtrain.evaluation.report import print_metrics
+from primtrain.settings import EvalSettings, RunSettings
+
+
+def _run(settings: RunSettings) -> None:
+    """Train a model on a dataset, choose its checkpoint on val, and score it."""
+    from primtrain.experiment import run
+
+    print_metrics(run(settings), as_json=settings.json)
+
+
+def _eval(settings: EvalSettings) -> None:
+    """Score a run's checkpoint again, on the items that the run used."""
+    from primtrain.experiment import evaluate
+
+    print_metrics(evaluate(settings), as_json=settings.json)
+
+
+_COMMANDS = [Command("run", RunSettings, _run), Command("eval", EvalSettings, _eval)]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command_line(
+        "primtrain", "Train and evaluate models on primprep datasets.", _COMMANDS, argv
+    )

@@ -1,0 +1,39 @@
+"""Digests of what a split holds, whatever its shards and row order. The run format pins them."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from pydantic import BaseModel
+
+from primschema.hashing import digest
+
+
+class Fingerprint(BaseModel, frozen=True):
+    count: int
+    items: str
+    features: str
+    """Apart from `items`, since runs on the same items with other features are comparable."""
+
+    @classmethod
+    def of(cls, table: pa.Table, content_columns: Sequence[str]) -> Self:
+        order = pc.sort_indices(table["item_id"])
+        return cls(
+            count=table.num_rows,
+            items=digest([_column_digest(table[name].take(order)) for name in content_columns]),
+            features=_column_digest(table["features_xxh3"].take(order)),
+        )
+
+
+def _column_digest(column: pa.ChunkedArray, step: int = 10_000) -> str:
+    """Of the values as lines of text; ASCII's separators delimit the lines and a list's entries."""
+    is_list = pa.types.is_list(column.type)
+    lines = (pc.binary_join(column, "\x1f") if is_list else column.cast(pa.string())).fill_null("")
+    state = xxhash.xxh3_128()
+    for start in range(0, len(lines), step):
+        state.update(
+            "".join(f"{line}\x1e" for line in lines.slice(start, step).to_pylist()).encode()
+        )
+    return state.hexdigest()

@@ -1,0 +1,93 @@
+"""VL-BERT (Su et al., 2020) as MetaVL's baseline has it: one stream, and no box geometry."""
+
+import torch
+from torch import Tensor, nn
+
+from primtrain.data.pairs import PairInputs
+from primtrain.data.vocabulary import PAD
+from primtrain.models import ModelConfig
+from primtrain.models.bert import INITIAL_STD, Layer, Packing, WordHead, initialise, layer_norm
+
+
+class VLBert(nn.Module):
+    """Reads [CLS] text [SEP] regions [END]; without features, the text alone."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        width = config.width
+        self.words = nn.Embedding(config.vocabulary_size, width)
+        # After T text tokens, every region has position T and [END] has T + 1.
+        self.positions = nn.Embedding(config.max_tokens + 2, width)
+        self.text_segment = _learnt_vector(width)
+        self.image = ImageEmbedding(config.feature_dim, width) if config.feature_dim else None
+        self.norm = layer_norm(width)
+        self.dropout = nn.Dropout(config.dropout)
+        self.layers = nn.ModuleList(
+            Layer(width, config.heads, config.dropout) for _ in range(config.depth)
+        )
+        self.head = WordHead(width, config.vocabulary_size)
+        self.apply(initialise)
+
+    def forward(self, inputs: PairInputs) -> Tensor:
+        """Logits, [targets, vocabulary]."""
+        embedded, present = self._embed(inputs)
+        hidden = self.dropout(self.norm(Packing.where(present).pack(embedded)))
+        # Packing has closed the gap between an item's text and its regions.
+        lengths = present.sum(1)
+        packing = Packing.of_lengths(lengths, int(lengths.max()))
+
+        *early_layers, last_layer = self.layers
+        for layer in early_layers:
+            hidden = layer(hidden, packing, hidden, packing)
+        # The head reads only the targets, so the last layer computes nothing else.
+        starts = lengths.cumsum(0) - lengths
+        targets = Packing.where(inputs.targets)
+        queries = hidden.index_select(0, targets.pack(starts[:, None] + inputs.positions))
+        logits: Tensor = self.head(last_layer(queries, targets, hidden, packing), self.words.weight)
+        return logits
+
+    def _embed(self, inputs: PairInputs) -> tuple[Tensor, Tensor]:
+        """The padded sequence, [items, length, width], and where it is not padding."""
+        is_text = inputs.tokens != PAD
+        text = self.words(inputs.tokens) + self.positions.weight[: is_text.shape[1]]
+        text = text + self.text_segment
+        if self.image is None:
+            return text, is_text
+
+        packing = Packing.of_lengths(inputs.region_counts, inputs.features.shape[1])
+        whole_image, regions, end = self.image(inputs.features, packing)
+        after_text = is_text.sum(1, keepdim=True)
+        parts = [
+            text + whole_image,
+            regions + self.positions(after_text),
+            end + self.positions(after_text + 1),
+        ]
+        is_end = is_text.new_ones(len(is_text), 1)
+        return torch.cat(parts, dim=1), torch.cat([is_text, packing.present, is_end], dim=1)
+
+
+class ImageEmbedding(nn.Module):
+    def __init__(self, feature_dim: int, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(feature_dim, width)
+        self.text_norm = layer_norm(width)
+        self.region_norm = layer_norm(width)
+        self.region_token = _learnt_vector(width)
+        self.end_token = _learnt_vector(width)
+        self.segment = _learnt_vector(width)
+        # As published: the model starts blind, and lets the image in as these gains grow.
+        nn.init.zeros_(self.text_norm.weight)
+        nn.init.zeros_(self.region_norm.weight)
+
+    def forward(self, features: Tensor, packing: Packing) -> tuple[Tensor, Tensor, Tensor]:
+        """What the image adds to each text token, the regions' tokens, and [END]."""
+        dtype = self.projection.weight.dtype
+        # The second cast undoes autocast, which on a CPU would hand the norms bf16.
+        projected = self.projection(packing.pack(features).to(dtype)).to(dtype)
+        whole_image = self.text_norm(packing.pad(projected)[:, :1])
+        regions = self.region_norm(projected) + self.region_token + self.segment
+        return whole_image, packing.pad(regions), self.end_token + self.segment
+
+
+def _learnt_vector(width: int) -> nn.Parameter:
+    return nn.Parameter(torch.randn(width) * INITIAL_STD)
