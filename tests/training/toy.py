@@ -49,7 +49,7 @@ def write_dataset(root, train, val=(), test=(), images_per_shard=50):
             shards.append(shard)
             files |= written
             feature_dim = 0 if chunk[0].features is None else chunk[0].features.shape[1]
-        novelty = Counter(item["novelty"] for sample in samples for item in sample.items)
+        novelty = Counter(str(item["novelty"]) for sample in samples for item in sample.items)
         splits[split] = SplitRecord(shards=shards, novelty=novelty)
     manifest = Manifest(
         task="compositions",

@@ -68,7 +68,7 @@ def summarise(labels: Words, predictions: Predictions, baseline: Words) -> dict[
     if known.any():
         figures["cross_entropy"] = float(predictions.losses[known].mean())
     figures["unknown_label_share"] = float((~known).mean())
-    blind = _accuracies((baseline == labels) & known)
+    blind = _accuracies(baseline == labels)
     return figures | {f"baseline_{name}": value for name, value in blind.items()}
 
 
