@@ -21,6 +21,8 @@ def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         model = timm.create_model(architecture, num_classes=0, zero_init_last=False, **model_args)
+        # Batch norm fitted to flat colours centres the features, which would otherwise look alike.
+        torch.optim.swa_utils.update_bn([torch.randn(64, 3, 1, 1).expand(-1, -1, 64, 64)], model)
     config = {
         "architecture": architecture,
         "model_args": model_args,

@@ -1,0 +1,37 @@
+# Detectron2 is not on PyPI, so it gets an environment of its own, from conda-forge.
+# For a GPU: make install-detectron2 DETECTRON2_BUILD=cuda
+
+CONDA_TOOL ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# The build that is installed stays, until another is asked for.
+DETECTRON2_BUILD ?= $(or $(subst .conda/detectron2/.created-,,$(wildcard .conda/detectron2/.created-*)),cpu)
+DETECTRON2_ENV := $(CURDIR)/.conda/detectron2
+DETECTRON2_PYTHON := "$(DETECTRON2_ENV)/bin/python"
+DETECTRON2_CREATED := .conda/detectron2/.created-$(DETECTRON2_BUILD)
+DETECTRON2_INSTALLED := .conda/detectron2/.installed-$(DETECTRON2_BUILD)
+
+.PHONY: install-detectron2 test-detectron2
+
+install-detectron2: $(DETECTRON2_INSTALLED) ## Install Detectron2 and the project into .conda/detectron2
+
+# The tests skip without Detectron2, so the import comes first: here its absence is a failure.
+test-detectron2: $(DETECTRON2_INSTALLED) ## Run the tests that need Detectron2
+	$(DETECTRON2_PYTHON) -c "import detectron2.model_zoo"
+	$(DETECTRON2_PYTHON) -m pytest -m detectron2 $(ARGS)
+
+# There is no CPU build for Python 3.11, and the model zoo imports setuptools' pkg_resources.
+$(DETECTRON2_CREATED):
+	@test -n "$(CONDA_TOOL)" || { echo "Detectron2 comes from conda-forge, which needs" \
+		"micromamba, mamba or conda on PATH. Install one, or see docs/regions.md for" \
+		"building Detectron2 from source." >&2; exit 1; }
+	rm -rf "$(DETECTRON2_ENV)"
+	"$(CONDA_TOOL)" create --yes --prefix "$(DETECTRON2_ENV)" --override-channels \
+		--channel conda-forge python=3.12 'detectron2=0.6=$(DETECTRON2_BUILD)*' 'setuptools<82' pip
+	touch $@
+
+# Detectron2 is compiled against this torch, so pip is held to the versions that are there.
+$(DETECTRON2_INSTALLED): $(DETECTRON2_CREATED) pyproject.toml
+	$(DETECTRON2_PYTHON) -m pip list --format=freeze \
+		| grep -E '^(torch|torchvision|setuptools)==' > .conda/detectron2/constraints.txt
+	$(DETECTRON2_PYTHON) -m pip install --quiet --constraint .conda/detectron2/constraints.txt \
+		--editable '.[test]'
+	touch $@
