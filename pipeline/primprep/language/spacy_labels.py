@@ -6,7 +6,7 @@ hangs on the first.
 
 from collections.abc import Sequence
 
-from primprep.language.tokens import Token
+from primprep.language.tokens import NO_HEAD, Token
 
 _RENAMED = {
     "ROOT": "root",
@@ -38,7 +38,7 @@ _NOMINAL = ("NOUN", "PROPN", "PRON", "NUM")
 
 def to_universal(tokens: Sequence[Token]) -> list[Token]:
     tree = _Tree(tokens)
-    for rewrite in (_flatten_conjuncts, _demote_prepositions, _demote_copulas):
+    for rewrite in (_relabel_modifiers, _flatten_conjuncts, _demote_prepositions, _demote_copulas):
         rewrite(tree)
     return [
         token._replace(head=head, deprel=_RENAMED.get(label, label))
@@ -65,6 +65,33 @@ class _Tree:
         self.heads = [child if other == head else other for other in self.heads]
         self.heads[child], self.labels[child] = self.heads[head], self.labels[head]
         self.heads[head], self.labels[head] = child, demoted_label
+
+
+def _relabel_modifiers(tree: _Tree) -> None:
+    """UD names a noun's modifier by what it is: an adjective is amod, and a clause acl."""
+    for index, token in enumerate(tree.tokens):
+        if token.head == NO_HEAD or tree.tokens[token.head].upos not in _NOMINAL:
+            continue
+        if token.upos == "ADJ" and token.deprel in ("nmod", "compound"):
+            tree.labels[index] = "amod"
+        elif token.deprel == "advcl":
+            tree.labels[index] = "acl"
+
+
+def lift_adjectives(tokens: Sequence[Token]) -> list[Token]:
+    """Give a compound's adjectives to its last noun.
+
+    spaCy often reads "a white tow truck" as a truck for white tows, which would leave a held-out
+    pair in the training set. The price is "a hot dog bun", which becomes a hot bun.
+    """
+    lifted = list(tokens)
+    for index, token in enumerate(tokens):
+        if token.deprel == "amod" and index < token.head and tokens[index + 1].xpos != "HYPH":
+            head = token.head
+            while tokens[head].deprel in ("compound", "nmod") and head < tokens[head].head:
+                head = tokens[head].head
+            lifted[index] = token._replace(head=head)
+    return lifted
 
 
 def _flatten_conjuncts(tree: _Tree) -> None:

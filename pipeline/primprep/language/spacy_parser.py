@@ -14,7 +14,7 @@ from primprep.language.provenance import (
     package_folder,
     require_package,
 )
-from primprep.language.spacy_labels import to_universal
+from primprep.language.spacy_labels import lift_adjectives, to_universal
 from primprep.language.tokens import NO_HEAD, Parser, Token
 from primschema import PrimError
 from primschema.manifest import ModelRecord
@@ -34,7 +34,9 @@ class SpacyParser:
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
         plain = [PlainText.of(text) for text in texts]
         docs = self._pipeline.pipe((text.text for text in plain), batch_size=_BATCH_SIZE)
-        return [tokens_of(doc, text) for doc, text in zip(docs, plain, strict=True)]
+        return [
+            lift_adjectives(tokens_of(doc, text)) for doc, text in zip(docs, plain, strict=True)
+        ]
 
 
 def tokens_of(doc: Any, plain: PlainText) -> list[Token]:

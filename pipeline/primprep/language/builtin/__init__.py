@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from primprep.backend import Backend
 from primprep.language.builtin.clauses import attach
 from primprep.language.builtin.lexicon import Lexicon, data_files
-from primprep.language.builtin.tagger import tag, universal_tags
+from primprep.language.builtin.tagger import penn_tags, universal_tags
 from primprep.language.builtin.tokenizer import tokenize
 from primprep.language.provenance import code_sha256, files_sha256
 from primprep.language.tokens import Parser, Token
@@ -27,7 +27,7 @@ class BuiltinParser:
     def _parse_one(self, text: str) -> list[Token]:
         forms, spans = tokenize(text)
         words = list(map(self._lexicon.word, forms))
-        tags = tag(words)
+        tags = penn_tags(words)
         lemmas = list(map(self._lexicon.lemma, forms, tags))
         universal = universal_tags(lemmas, tags)
         heads, relations = attach(words, lemmas, tags, universal)

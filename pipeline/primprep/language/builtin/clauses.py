@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from primprep.language.builtin.lexicon import Word
 from primprep.language.builtin.phrases import Tree, reduce_phrases
 from primprep.language.builtin.tags import FINITE
-from primprep.language.builtin.words import COLLECTIVES
+from primprep.language.builtin.words import COLLECTIVES, POSTPOSITIVES
 from primprep.language.tokens import NO_HEAD
 
 NONE = NO_HEAD
@@ -16,7 +16,8 @@ def attach(
 ) -> tuple[list[int], list[str]]:
     """Each word's head and relation. A word that no pattern places keeps NO_HEAD and "dep"."""
     count = len(words)
-    tree = Tree(words, lemmas, [*tags, ".", "."], universal, [NO_HEAD] * count, ["dep"] * count)
+    heads, relations = [NO_HEAD] * count, ["dep"] * count
+    tree = Tree(words, [*lemmas, ".", "."], [*tags, ".", "."], universal, heads, relations)
     _Reader(tree).run()
     return tree.heads, tree.relations
 
@@ -32,6 +33,8 @@ class _Reader:
         self.subject = NONE  # a noun that waits for its finite verb
         self.topic = NONE  # the clause's subject, whether or not it has had one
         self.noun = NONE  # the latest noun
+        self.party = NONE  # what it is part of: the "group of men", or the "man and woman"
+        self.actor = NONE  # the latest party that can act
         self.verb = NONE  # the latest verb of this clause
         self.antecedent = NONE  # the noun that an open relative clause describes
         self.previous = "."  # what the last unit was
@@ -43,7 +46,7 @@ class _Reader:
         for self.position, index in enumerate(self.units):
             tag, kind = tree.tags[index], tree.universal[index]
             if tag in ("WP", "WDT"):
-                self.antecedent = self.noun
+                self.antecedent = self.actor if tag == "WP" and self.actor != NONE else self.party
                 kind = "relative"
             elif tag == "EX":
                 kind = "there"
@@ -93,12 +96,17 @@ class _Reader:
     def read_noun(self, index: int) -> None:
         tree = self.tree
         previous = self.previous
+        party = index
+        if previous != "ADP":
+            self.preposition = NONE
         if previous == "ADP":
             tree.link(self.preposition, index, "case")
             if self.verb > self.noun:
                 tree.link(index, self.verb, "obl")
             else:
                 tree.link(index, self.noun, "nmod")
+                if tree.lemmas[self.preposition] == "of" and tree.lemmas[self.noun] in COLLECTIVES:
+                    party = self.party
         elif previous == "VERB" and tree.lemmas[self.verb] == "be":
             tree.link(index, self.verb, "nsubj")
             self.topic, self.verb = index, NONE
@@ -115,8 +123,15 @@ class _Reader:
         elif self.subject == NONE and self.finite_verb_follows():
             self.start_clause(index)
         elif previous in ("CCONJ", ","):
-            tree.link(index, self.noun, "conj")
-        self.noun = index
+            if self.party == self.topic and self.acts(self.noun) == self.acts(index):
+                party = self.party
+            tree.link(index, self.party, "conj")
+        self.noun, self.party = index, party
+        if self.acts(index):
+            self.actor = party
+
+    def acts(self, noun: int) -> bool:
+        return noun != NONE and self.tree.words[noun].animate
 
     def start_clause(self, subject: int) -> None:
         self.subject = self.topic = subject
@@ -126,7 +141,7 @@ class _Reader:
         tree = self.tree
         if self.previous == "AUX":
             self.link_predicate(index, "nsubj")
-        elif self.previous == "NOUN" and tree.tags[index + 1] == "IN":
+        elif self.previous == "NOUN" and tree.lemmas[index] in POSTPOSITIVES:
             tree.link(index, self.noun, "amod")  # a bowl full of fruit
         elif self.previous in ("ADP", ".", "SCONJ"):
             self.read_noun(index)
@@ -170,16 +185,16 @@ class _Reader:
     def described_noun(self, participle: int) -> int:
         """The noun that a participle describes, or NONE if it only adds to an earlier verb."""
         tree = self.tree
-        if self.noun == NONE:
-            return NONE
-        if self.previous == "NOUN" and tree.words[self.noun].animate:
-            return self.noun
-        if self.verb == NONE:
-            if self.topic != NONE and tree.tags[participle] == "VBG":
-                return self.topic
-            return self.noun
-        if self.previous == "NOUN" and tree.tags[participle] == "VBN":
-            return self.noun
-        if self.previous == "NOUN" and not tree.words[self.topic].animate:
-            return self.noun
-        return NONE
+        adjacent = self.previous == "NOUN"
+        if adjacent and (self.acts(self.noun) or tree.tags[participle] == "VBN"):
+            return self.party
+        preposition = tree.lemmas[self.preposition] if adjacent else ""
+        if preposition == "with" and tree.tags[self.preposition + 1] == "PRP$":
+            return self.noun  # a dog with its tongue hanging out
+        if self.verb != NONE:
+            return self.party if adjacent and self.actor == NONE else NONE
+        if self.actor != NONE:
+            return self.actor  # a man in a red shirt riding a horse
+        if preposition in ("of", "with"):
+            return self.party  # a desk with a cup sitting on it
+        return self.topic

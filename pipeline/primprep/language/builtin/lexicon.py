@@ -10,11 +10,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from primprep.language.builtin.tags import ADJECTIVES, NOUNS, UNIVERSAL
 from primprep.language.builtin.words import (
     ANIMATE,
     COLOURS,
     FUNCTION_TAGS,
     LEMMAS,
+    POSTPOSITIVES,
+    THINGS_IN_ING,
     UNMARKED_PLURALS,
 )
 from primprep.language.provenance import require_package
@@ -22,16 +25,14 @@ from primschema import PrimError
 
 _CACHED_WORDS = 100_000
 _CATEGORIES = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}
-_OPEN_TAGS = frozenset({"NN", "NNS", "JJ", "JJR", "JJS", "RB", "RBR", "RBS"}) | frozenset(
-    {"VB", "VBD", "VBG", "VBN", "VBP", "VBZ"}
-)
+_OPEN_TAGS = {tag for tag in UNIVERSAL if tag[:2] in _CATEGORIES and tag != "NNP"}
 _SUFFIX_TAGS = (
     (("ing",), "VBG"),
     (("ed",), "VBN"),
     (("ly",), "RB"),
     (("ish", "ful", "less", "ous", "able", "ive"), "JJ"),
     (("ss", "us"), "NN"),
-    (("s",), "NNS"),
+    (("s", "men"), "NNS"),
 )
 
 
@@ -43,11 +44,19 @@ class Word(NamedTuple):
     noun: str = ""
     verb: str = ""
     adjective: str = ""
+    adverb: bool = False
     animate: bool = False
 
     @property
     def is_open(self) -> bool:
         return bool(self.noun or self.verb or self.adjective)
+
+    @property
+    def continues_phrase(self) -> bool:
+        """Whether a noun's modifier can stand straight before this word."""
+        if self.usual in NOUNS or self.usual in ADJECTIVES:
+            return self.form not in ("next", "full")
+        return self.usual == "HYPH" or (bool(self.noun) and self.usual in ("VB", "VBP"))
 
 
 def data_files() -> tuple[Path, Path]:
@@ -83,6 +92,8 @@ class Lexicon:
     def _stem(self, form: str, tag: str) -> str:
         """The lemma of a regular form that the dictionary lacks."""
         if tag in ("NNS", "VBZ"):
+            if form.endswith("men"):
+                return form[:-3] + "man"
             if form.endswith("ies") and len(form) > 4:
                 return form[:-3] + "y"
             if form.endswith(("ches", "shes", "sses", "xes")):
@@ -109,17 +120,22 @@ class Lexicon:
             noun=noun,
             verb=self._verb_tag(form, usual),
             adjective=(usual if usual.startswith("JJ") else "JJ") if is_adjective else "",
-            animate=bool(noun) and self._lemma(form, noun) in ANIMATE,
+            animate=form in ANIMATE or (bool(noun) and self._lemma(form, noun) in ANIMATE),
+            adverb=bool(self._listed_lemma(form, "adv")),
         )
 
     def _usual_tag(self, form: str) -> str:
-        if form in COLOURS:
+        if form in COLOURS or form in POSTPOSITIVES:
             return "JJ"
+        if form in THINGS_IN_ING:
+            return "NN"
+        if form.endswith("ing") and self._listed_lemma(form, "verb") not in ("", form):
+            return "JJ" if self._usual.get(form) == "JJ" else "VBG"
         if self._usual.get(form) in _OPEN_TAGS:
             return self._usual[form]
         capitalised = self._usual.get(form.capitalize())
-        if capitalised == "JJ":  # Asian
-            return capitalised
+        if capitalised == "JJ" or (capitalised and form.endswith(("ican", "ian", "ese"))):
+            return "JJ"  # Asian
         if capitalised == "NNP" and not any(self._listed_lemma(form, c) for c in ("noun", "verb")):
             return capitalised
         if self._listed_lemma(form, "noun") == form and not form.endswith("ing"):
@@ -129,15 +145,17 @@ class Lexicon:
     def _noun_tag(self, form: str, usual: str) -> str:
         if form in UNMARKED_PLURALS:
             return "NNS"
-        if usual.startswith("NN"):
-            return usual
         lemma = self._listed_lemma(form, "noun")
+        if usual.startswith("NN"):
+            return "NNS" if form.endswith("s") and lemma not in ("", form) else usual
+        if self._usual.get(form) == "NN":
+            return "NN"
         return lemma and ("NN" if lemma == form else "NNS")
 
     def _verb_tag(self, form: str, usual: str) -> str:
         lemma = self._listed_lemma(form, "verb")
-        if usual in ("VBD", "VBN"):
-            return "VBN"
+        if usual in ("VBD", "VBN"):  # A regular past tense is also the participle.
+            return "VBN" if form.endswith("ed") else usual
         if lemma == form or usual in ("VB", "VBP"):
             return "VB"
         if form.endswith("ing") and (lemma or self._stem(form, "VBG") in self._usual):

@@ -8,12 +8,17 @@ from primprep.language.builtin.tags import ADJECTIVES, DETERMINERS, NOUNS
 from primprep.language.tokens import NO_HEAD
 
 _PARTICIPLES = ("VBG", "VBN")
+_BEFORE_JOINER = ADJECTIVES | {",", "VBN"}
 _RELATIONS = {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
 
 
 @dataclass
 class Tree:
-    """A tagged caption and the edges drawn so far. The tags end with two extra full stops."""
+    """A tagged caption and the edges drawn so far.
+
+    The lemmas and tags end with two extra full stops, so that looking ahead, before the first word
+    or at NO_HEAD finds the edge of a sentence.
+    """
 
     words: Sequence[Word]
     lemmas: Sequence[str]
@@ -56,10 +61,9 @@ def _phrase_end(tree: Tree, start: int) -> int:
         elif tag == "POS" and after_noun:
             after_noun = False
         elif after_noun:
-            if not (
-                tag in ADJECTIVES and following in NOUNS and _is_bare_modifier(tree, index - 1)
-            ):
+            if not _resumes_modifiers(tree, index):
                 return end
+            after_noun = False
         elif tag in ADJECTIVES or tag == "CD":
             end = index + 1
         elif not _joins_modifiers(tree, start, index):
@@ -67,9 +71,14 @@ def _phrase_end(tree: Tree, start: int) -> int:
         index += 1
 
 
-def _is_bare_modifier(tree: Tree, noun: int) -> bool:
-    """A noun before an adjective: "a metal folding chair", but not "gives the dog cold water"."""
-    return tree.tags[noun] != "NNS" and not tree.words[noun].animate
+def _resumes_modifiers(tree: Tree, index: int) -> bool:
+    """Whether the noun before was itself a modifier: "a snow covered slope", "a gold ornate urn"."""
+    tag, following = tree.tags[index], tree.tags[index + 1]
+    if tree.tags[index - 1] == "NNS" or tree.words[index - 1].animate:
+        return False
+    if tag == "VBN":
+        return following in NOUNS or following in ADJECTIVES
+    return tag in ADJECTIVES and following in NOUNS
 
 
 def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:
@@ -77,29 +86,31 @@ def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:
     tag, following = tree.tags[index], tree.tags[index + 1]
     if following == "HYPH":
         return tag != "."
+    inside = index > start or tree.tags[index - 1] in ("IN", ".")  # so a participle is no verb
     if tag == "RB":
-        return following in ADJECTIVES or (index > start and following in ("VBN", "VBG", "RB"))
+        return following in ADJECTIVES or (inside and following in ("VBN", "RB"))
     if tag in _PARTICIPLES:
-        opens = index > start or tree.tags[index - 1] in ("IN", ".")
-        return opens and (following in NOUNS or following in ADJECTIVES)
-    if tag in ("CC", ",") and index > start and tree.tags[index - 1] in ADJECTIVES | {",", "VBN"}:
-        return following in ADJECTIVES or following == "CC" or tree.tags[index + 2] in NOUNS
+        return inside and (following in NOUNS or following in ADJECTIVES)
+    if tag in ("CC", ",") and index > start and tree.tags[index - 1] in _BEFORE_JOINER:
+        if following in ADJECTIVES or following in ("CC", "RB"):
+            return True
+        return tree.tags[index + 2] in NOUNS  # a blue and gold bag
     return tag == "''" and index > start
 
 
 def _link_phrase(tree: Tree, start: int, end: int) -> int:
     tags = tree.tags
-    if "POS" in tags[start + 1 : end - 1]:
-        mark = tags.index("POS", start + 1)
-        owner, head = _link_phrase(tree, start, mark), _link_phrase(tree, mark + 1, end)
-        tree.link(mark, owner, "case")
-        tree.link(owner, head, "nmod:poss")
-        return head
-    units = _join_hyphenated(tree, start, end)
-    units = _join_coordinated(tree, units)
-    head = units[-1]
-    for index in units[:-1]:
-        tree.link(index, head, _relation(tags[index]))
+    marks = [i for i in range(start + 1, end - 1) if tags[i] == "POS" and tags[i - 1] in NOUNS]
+    head = NO_HEAD
+    for stop in (*marks, end):  # In "a man's red hat", each part owns the next.
+        owner = head
+        *modifiers, head = _join_coordinated(tree, _join_hyphenated(tree, start, stop))
+        for index in modifiers:
+            tree.link(index, head, _relation(tags[index]))
+        if owner != NO_HEAD:
+            tree.link(start - 1, owner, "case")
+            tree.link(owner, head, "nmod:poss")
+        start = stop + 1
     return head
 
 
@@ -113,7 +124,7 @@ def _join_hyphenated(tree: Tree, start: int, end: int) -> list[int]:
     """The phrase's words, with the last part of "dark-haired" standing for the whole."""
     units: list[int] = []
     for index in range(start, end):
-        if tree.tags[index] == "HYPH" and start < index < end - 1:
+        if tree.tags[index] == "HYPH" and units and index < end - 1:
             tree.link(index, index + 1, "punct")
             if "CC" not in (tree.tags[index - 1], tree.tags[index + 1]):
                 tree.link(units.pop(), index + 1, _relation(tree.tags[index - 1]))

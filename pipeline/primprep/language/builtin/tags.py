@@ -4,6 +4,8 @@ NOUNS = frozenset({"NN", "NNS", "NNP"})
 ADJECTIVES = frozenset({"JJ", "JJR", "JJS"})
 DETERMINERS = frozenset({"DT", "PRP$", "WP$"})
 FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
+BEFORE_NOUN = DETERMINERS | ADJECTIVES | {"CD", "POS", "HYPH"}
+OBJECT_STARTS = DETERMINERS | {"PRP", "CD"}
 
 _PENN_TAGS = {
     "NOUN": "NN NNS",

@@ -15,7 +15,7 @@ _FUNCTION_WORDS = {
     "WP$": "whose",
     "WRB": "where when why how",
     "EX": "there",
-    "CC": "and or but nor &",
+    "CC": "and or but nor & /",
     "TO": "to",
     "MD": "could may might must shall should will would ca wo 'll 'd",
     "POS": "'s",
@@ -54,10 +54,23 @@ INDEFINITE_PRONOUNS = _words(
 )
 BE = _words("am are be been being is was were 'm 're")
 
+# After these, "to" starts a verb: "begins to laugh", but "walks to work".
+TAKE_INFINITIVE = _words(
+    """able about appears attempting attempts began begin beginning begins continues learning
+    prepares preparing pretending ready seems start starting starts tries try trying waiting waits
+    want wants"""
+)
+UNCHANGED_PARTICIPLES = _words("cut put set shut split spread")
+
 COLOURS = _words(
     """beige black blond blonde blue brown golden gray green grey maroon orange pink purple red tan
     teal turquoise violet white yellow"""
 )
+
+# Usually nouns, but adjectives before another noun or adjective: "a giant pizza".
+ATTRIBUTIVES = _words("giant half inflatable light plastic right round silver square")
+# Adjectives that may follow their noun: "a bowl full of fruit", "with its mouth open".
+POSTPOSITIVES = _words("asleep awake full open ready visible")
 
 # "A group of men" is singular in form, and takes a verb of either number.
 COLLECTIVES = _words(
@@ -69,7 +82,7 @@ PEOPLE = _words(
     """adult artist athlete baby batter bicyclist biker boarder boy bride catcher chef child
     climber cook couple cowboy crowd customer cyclist dad dancer daughter doctor driver dude family
     father female fisherman friend gentleman girl goalie groom group guitarist guy hiker individual
-    infant jockey kid lady male man member mom mother motorcyclist musician officer other passenger
+    infant jockey kid lady male man member mom mother motorcyclist musician officer others passenger
     pedestrian people performer person pitcher player policeman racer referee rider runner singer
     skateboarder skater skier snowboarder soldier son spectator student surfer swimmer teacher team
     teen teenager toddler tourist umpire vendor woman worker youth"""
@@ -81,11 +94,22 @@ ANIMALS = _words(
 )
 ANIMATE = PEOPLE | ANIMALS
 
+# Things, not acts: "a brick building" builds nothing.
+THINGS_IN_ING = _words(
+    """awning bedding building ceiling clearing clothing dressing dwelling evening fencing flooring
+    frosting icing landing lettering lighting morning opening outing painting pudding railing
+    scaffolding seating siding topping wedding"""
+)
 UNMARKED_PLURALS = _words("cattle people police sheep")
 
-# Where the dictionary's first lemma is not the one meant in a description of a scene.
+# Readings that the dictionary lacks, or does not put first.
 LEMMAS = {
     ("leaves", "noun"): "leaf",
+    ("top", "noun"): "top",
+    ("tops", "noun"): "top",
+    ("remote", "noun"): "remote",
+    ("more", "adj"): "more",
+    ("most", "adj"): "most",
     ("lay", "verb"): "lay",
     ("'s", "verb"): "be",
     ("'re", "verb"): "be",

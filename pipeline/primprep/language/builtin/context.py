@@ -1,0 +1,62 @@
+"""What the tagger remembers of the sentence so far."""
+
+from primprep.language.builtin.lexicon import Word
+from primprep.language.builtin.tags import ADJECTIVES, BEFORE_NOUN, DETERMINERS, FINITE, NOUNS
+from primprep.language.builtin.words import COLLECTIVES, SINGULAR_DETERMINERS, SUBORDINATORS
+
+EDGE = Word("", ".")  # stands before the first word and after the last
+
+
+class Context:
+    """The previous word, the open noun phrase and the open clause."""
+
+    def __init__(self) -> None:
+        self.word, self.tag = EDGE, "."  # the last word other than an adverb
+        self.last_verb = ""  # its tag
+        self._start_phrase()
+        self._start_clause()
+
+    def _start_phrase(self, preposition: str = "") -> None:
+        self.preposition = preposition
+        self.determined = False  # a determiner or a number opened it, so a noun must close it
+        self.singular = False  # that was "a" or the like
+
+    def _start_clause(self) -> None:
+        self.in_subject = True  # no verb or preposition has yet closed the subject
+        self.has_subject = False
+        self.animate_subject = False
+        self.plural_subject = False
+        self.has_finite_verb = False
+        self.awaits_infinitive = False  # after "can" or "does"
+
+    def advance(self, word: Word, tag: str) -> None:
+        if tag == "RB":
+            return
+        if tag in NOUNS or tag == "PRP":
+            self.has_subject = True
+            if self.in_subject:
+                self.animate_subject |= word.animate or tag == "PRP"
+                self.plural_subject |= tag == "NNS" or word.form in COLLECTIVES
+        elif tag in DETERMINERS or tag in ("CD", "POS"):
+            self.determined, self.singular = True, word.form in SINGULAR_DETERMINERS
+        elif tag in FINITE or (tag.startswith("VB") and self.tag not in BEFORE_NOUN):
+            self._after_verb(word, tag)
+        elif tag in (".", ":", "WP", "WDT", "WRB") or word.form in SUBORDINATORS:
+            self._start_phrase()
+            self._start_clause()
+        elif tag == "IN":
+            self._start_phrase(word.form)
+            self.in_subject &= word.form == "of" or not self.has_subject
+        elif tag in ("CC", ",") and self.tag not in ADJECTIVES and self.tag != "HYPH":
+            self._start_phrase()
+            self.plural_subject |= self.in_subject and self.has_subject and tag == "CC"
+        self.word, self.tag = word, tag
+
+    def _after_verb(self, word: Word, tag: str) -> None:
+        self._start_phrase()
+        self.last_verb = tag
+        self.in_subject &= not self.has_subject
+        self.has_finite_verb |= tag in FINITE
+        self.awaits_infinitive = tag == "MD" or (
+            word.form in ("do", "does", "did") and not self.animate_subject
+        )
