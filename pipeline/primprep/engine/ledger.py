@@ -60,6 +60,13 @@ class Ledger:
                     f"The first are:{examples}"
                 )
 
+    def summary(self, kind: RecordKind) -> str:
+        parts = [f"{self._read[kind]:,} {kind} read"]
+        parts += [f"{count:,} excluded: {why}" for why, count in self._excluded[kind].items()]
+        if faults := self._faults.get(kind):
+            parts.append(f"{len(faults):,} bad, such as {faults[0].record_id}: {faults[0].reason}")
+        return "; ".join(parts)
+
     def rejects(self) -> pa.Table:
         return pa.Table.from_pylist([reject._asdict() for reject in sorted(self._rejects)], REJECTS)
 

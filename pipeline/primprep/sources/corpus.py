@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from primprep.engine.ledger import Ledger
 
@@ -44,7 +44,7 @@ class ReadOptions:
     """Where the images are, if not where the corpus usually has them."""
     year: int | None = None
     """Which edition to read, where a folder has several."""
-    need_boxes: bool = False
+    boxes: Literal["required", "optional", "skip"] = "optional"
 
 
 @dataclass(frozen=True)

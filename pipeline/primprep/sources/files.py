@@ -25,6 +25,8 @@ class AnnotationFiles:
         self.root = root
         self._folders = [folder for folder in (root / "annotations", root) if folder.is_dir()]
         self._open_archives = ExitStack()
+        # Flickr has 63,000 files: one listing is much quicker than asking after each.
+        self._listings: dict[str, dict[str, Path]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -52,8 +54,13 @@ class AnnotationFiles:
         return decode(self.read(name), f"{name} in {self.root}")
 
     def _on_disk(self, name: str) -> Path | None:
-        paths = (folder / file for folder in self._folders for file in (name, f"{name}.gz"))
-        return next((path for path in paths if path.is_file()), None)
+        subfolder, _, file = name.rpartition("/")
+        if subfolder not in self._listings:
+            folders = (folder / subfolder for folder in reversed(self._folders))
+            paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
+            self._listings[subfolder] = {path.name: path for path in paths}
+        listing = self._listings[subfolder]
+        return listing.get(file) or listing.get(f"{file}.gz")
 
     @cached_property
     def _archived(self) -> dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]:

@@ -38,20 +38,27 @@ def read(source: Path, collector: Collector, options: ReadOptions) -> Corpus:
         listed = [(name, split) for split in _ROLES for name in files.text(f"{split}.txt").split()]
         with progress("annotations", len(listed)) as advance:
             for name, split in listed:
-                _read_image(files, name.removesuffix(".jpg"), split, folder, collector)
+                image_id = name.removesuffix(".jpg")
+                _read_image(files, image_id, split, folder, collector, options.boxes != "skip")
                 advance(1)
     return Corpus("flickr30k-entities", _CREDIT, collector.sorted_media(), _ROLES)
 
 
 def _read_image(
-    files: AnnotationFiles, image_id: str, split: str, folder: Path, collector: Collector
+    files: AnnotationFiles,
+    image_id: str,
+    split: str,
+    folder: Path,
+    collector: Collector,
+    with_boxes: bool,
 ) -> None:
     if not re.fullmatch(r"[\w-]+", image_id):
         collector.bad_media(image_id, f"{split}.txt lists it, but it is not an image id")
         return
     try:
         sentences = files.text(f"Sentences/{image_id}.txt")
-        annotation = ElementTree.fromstring(files.read(f"Annotations/{image_id}.xml"))
+        xml = files.read(f"Annotations/{image_id}.xml") if with_boxes else b"<annotation/>"
+        annotation = ElementTree.fromstring(xml)
     except PrimError as error:
         collector.bad_media(image_id, str(error).replace(str(files.root), "the source"))
         return

@@ -67,6 +67,7 @@ class _Reader:
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
         self._first_boxes: dict[str, str] = {}
+        self._id_of_file: dict[str, str | None] = {}
         self.unused_keys: set[str] = set()
         self.with_split = self.without_split = ""
 
@@ -117,9 +118,15 @@ class _Reader:
         """The line's image: a new one, or an earlier one that the line gives more captions."""
         size = record.get("width"), record.get("height")
         boxes = digest(record["boxes"])
-        if media := self._collector.get(record["id"], split):
+        media_id, file = as_id(record["id"]), record.get("image")
+        # One file under two ids could be in training and in the test.
+        if file and (first := self._id_of_file.setdefault(str(file), media_id)) != media_id:
+            reason = f'{file} has the id {first} on an earlier line; "id" is the image\'s id'
+            self._collector.bad_media(where, reason)
+            return None
+        if media := self._collector.get(media_id, split):
             agrees = (
-                record.get("image") in (None, media.file)
+                file in (None, media.file)
                 and as_size(*size) in (None, media.size)
                 and (not record["boxes"] or boxes == self._first_boxes[media.id])
             )
@@ -128,9 +135,7 @@ class _Reader:
             reason = f"image {media.id} has another file, size or boxes on an earlier line"
             self._collector.bad_media(where, reason)
             return None
-        if media := self._collector.add_media(
-            record["id"], split, folder, record.get("image"), size
-        ):
+        if media := self._collector.add_media(media_id, split, folder, file, size):
             self._first_boxes[media.id] = boxes
             for number, box in enumerate(record["boxes"], start=1):
                 self._collector.add_box(media, media.id, number, box)

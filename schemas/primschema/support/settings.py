@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from primschema.errors import PrimError
 
@@ -30,7 +31,7 @@ class Settings(BaseModel):
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        for name, field in cls.model_fields.items():
+        for name, field in cls._fields().items():
             description = (field.description or "").replace("%", "%%")
             if not field.is_required() and field.default is not None and field.default is not False:
                 description += f" [default: {field.default}]"
@@ -46,7 +47,7 @@ class Settings(BaseModel):
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Self:
-        flags = {name: value for name, value in vars(arguments).items() if name in cls.model_fields}
+        flags = {name: value for name, value in vars(arguments).items() if name in cls._fields()}
         given = (_read_toml(arguments.config) if arguments.config else {}) | flags
         try:
             return cls.resolve(**given)
@@ -58,6 +59,15 @@ class Settings(BaseModel):
     def resolve(cls, **given: Any) -> Self:
         """The given values, over those of their profile, over the defaults."""
         return cls(**{**cls.profiles.get(str(given.get("profile")), {}), **given})
+
+    @classmethod
+    def _fields(cls) -> dict[str, FieldInfo]:
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+
+class ReportSettings(Settings):
+    as_json: bool = Field(default=False, alias="json")
+    """Print the result as JSON."""
 
 
 def _flag(name: str) -> str:

@@ -1,0 +1,58 @@
+# ARGS="..." passes flags on to primprep, or to pytest.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help install build-compcoco build-compflickr test test-slow lint format
+
+help:
+	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
+	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
+	@echo 'make install                      install into $(VENV)'
+	@echo 'make test                         the tests; also test-slow and test-detectron2'
+	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "primprep needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $(BIN)/python; exit 1; }
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
+
+install: $(VENV)/.installed
+
+# Neither make nor a quoted word expands the ~ of SOURCE=~/coco.
+SOURCE_FLAG = $(if $(SOURCE),--source "$(patsubst ~/%,$(HOME)/%,$(SOURCE))")
+
+build-compcoco: install
+	$(BIN)/primprep build compcoco $(SOURCE_FLAG) $(ARGS)
+	@echo 'To train: source $(BIN)/activate && primtrain run shards/compcoco'
+
+build-compflickr:
+	$(if $(SOURCE),,$(error Name the Flickr30k Entities folder: make build-compflickr SOURCE=DIR))
+	@$(MAKE) --no-print-directory --silent install
+	$(BIN)/primprep build compflickr $(SOURCE_FLAG) $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest $(ARGS)
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+include mk/detectron2.mk

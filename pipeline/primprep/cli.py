@@ -1,0 +1,97 @@
+"""The `primprep` command. Each subcommand imports its own work, so that --help is quick."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from primprep.settings import BuildSettings, PairsSettings, SampleSettings, VerifySettings
+from primschema.errors import DatasetError
+from primschema.support.commands import Command, run_command_line
+from primschema.support.console import progress, warn
+
+__all__ = ["main"]
+
+_PROBLEMS_SHOWN = 20
+
+
+def _build(settings: BuildSettings) -> None:
+    """Build a dataset of adjective-noun and verb-noun compositions."""
+    from primprep.recipes.compositions import build_compositions
+
+    out, manifest, stages = build_compositions(settings)
+    for warning in manifest.warnings:
+        warn(warning)
+    if settings.as_json:
+        splits = {
+            name: {"media": split.media, "items": split.items, **split.novelty}
+            for name, split in manifest.splits.items()
+        }
+        summary = manifest.model_dump(include={"name", "counts", "warnings"})
+        _print_json(out=str(out), splits=splits, stages=list(map(asdict, stages)), **summary)
+        return
+    print(f"Built {manifest.name} in {out}")
+    for name, split in manifest.splits.items():
+        novelty = ", ".join(f"{count:,} {label}" for label, count in split.novelty.items())
+        print(f"  {name:<6}{split.media:>9,} images {split.items:>10,} items ({novelty})")
+    for kind, tally in manifest.counts.items():
+        print(
+            f"  {kind:<6}{tally.read:>9,} read = {tally.kept:,} kept + {tally.excluded:,} excluded "
+            f"+ {tally.dropped:,} dropped; {tally.repaired:,} repaired"
+        )
+
+
+def _pairs(settings: PairsSettings) -> None:
+    """Write a row for each pair in a corpus's captions."""
+    from primprep.recipes.pairs import extract_pairs
+
+    captions, pairs, stages = extract_pairs(settings)
+    if settings.as_json:
+        reports = list(map(asdict, stages))
+        _print_json(out=str(settings.out), captions=captions, pairs=pairs, stages=reports)
+    else:
+        print(f"Wrote {pairs:,} pairs from {captions:,} captions to {settings.out}")
+
+
+def _verify(settings: VerifySettings) -> None:
+    """Check a dataset's files, indexes and arrays against its manifest."""
+    from primschema import Dataset
+    from primschema.verification import verify
+
+    dataset = Dataset(settings.dataset)
+    files = len(dataset.manifest.files)
+    with progress("verify", files) as advance:
+        problems = verify(dataset, advance)
+    if settings.as_json:
+        _print_json(ok=not problems, files=files, problems=problems)
+    if problems:
+        listed = "".join(f"\n  {problem}" for problem in problems[:_PROBLEMS_SHOWN])
+        more = "\n  ... (--json lists them all)" if len(problems) > _PROBLEMS_SHOWN else ""
+        raise DatasetError(f"{dataset.root} is damaged. Copy or build it again.{listed}{more}")
+    if not settings.as_json:
+        items = sum(split.items for split in dataset.manifest.splits.values())
+        print(f"{dataset.root} is sound: {files:,} files, {items:,} items")
+
+
+def _sample(settings: SampleSettings) -> None:
+    """Generate a small world of coloured shapes, in the layout of COCO."""
+    from primprep.sample import write_sample
+
+    write_sample(settings.folder, settings.count, settings.seed)
+    print(f"Wrote {settings.count:,} generated images and their captions to {settings.folder}")
+
+
+def _print_json(**fields: object) -> None:
+    print(json.dumps(fields, indent=2))
+
+
+_COMMANDS = [
+    Command("build", BuildSettings, _build),
+    Command("pairs", PairsSettings, _pairs),
+    Command("verify", VerifySettings, _verify),
+    Command("sample", SampleSettings, _sample),
+]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    description = "Prepare datasets for compositional generalisation in vision and language."
+    return run_command_line("primprep", description, _COMMANDS, argv)

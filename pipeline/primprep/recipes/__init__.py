@@ -1,0 +1,1 @@
+"""Which stages each command runs, and in which order."""

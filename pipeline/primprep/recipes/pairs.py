@@ -1,0 +1,76 @@
+"""`primprep pairs`: a row for each pair in a corpus's captions. No image is opened."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from primprep.engine.cache import default_cache
+from primprep.engine.cluster import Cluster
+from primprep.engine.ledger import Ledger
+from primprep.engine.results import Results
+from primprep.engine.runner import Engine, StageReport
+from primprep.language import find_parser
+from primprep.language.rules import Pair
+from primprep.settings import PairsSettings
+from primprep.sources import read_corpus
+from primprep.sources.corpus import Media, ReadOptions, captions
+from primprep.stages.items import item_columns
+from primprep.stages.parse import parse_stage
+from primschema.errors import PrimError
+from primschema.support.console import warn
+from primschema.support.files import atomic_path
+from primschema.tables import PAIRS
+
+_ROWS_IN_A_GROUP = 50_000
+
+
+class Extraction(NamedTuple):
+    captions: int
+    pairs: int
+    stages: list[StageReport]
+
+
+def extract_pairs(settings: PairsSettings) -> Extraction:
+    if settings.out.suffix != ".parquet":
+        raise PrimError(f"--out {settings.out} must end in .parquet.")
+    parser = find_parser(settings.parser)
+    ledger = Ledger()
+    media = read_corpus(
+        settings.source, ledger, ReadOptions(year=settings.year, boxes="skip")
+    ).media
+    ledger.enforce_budget(settings.drop_budget)
+    texts = captions(media)
+
+    device = settings.device if parser.uses_gpu else "cpu"
+    with Cluster(settings.workers, settings.scheduler, device) as cluster:
+        engine = Engine(cluster, settings.cache or default_cache())
+        rows = _rows(media, engine.run(parse_stage(parser), texts))
+
+    count = 0
+    schema = PAIRS.with_metadata({"parser": parser.record.model_dump_json()})
+    with atomic_path(settings.out) as partial, pq.ParquetWriter(partial, schema) as writer:
+        while group := list(islice(rows, _ROWS_IN_A_GROUP)):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+            count += len(group)
+
+    rejects_file = settings.out.with_suffix(".rejects.parquet")
+    rejects_file.unlink(missing_ok=True)
+    if rejects := ledger.rejects():
+        with atomic_path(rejects_file) as partial:
+            pq.write_table(rejects, partial)
+        warn(f"{len(rejects):,} bad records were dropped; {rejects_file} lists them.")
+    return Extraction(len(texts), count, engine.reports)
+
+
+def _rows(media: list[Media], parsed: Results[str]) -> Iterator[dict[str, Any]]:
+    parses = parsed.read(captions(media), "char_starts", "char_ends", "pairs")
+    for record in media:
+        for text, parse in zip(record.texts, parses, strict=False):
+            for pair in parse["pairs"]:
+                if pair["nominal"]:
+                    yield item_columns(record.id, text, parse, Pair(**pair)) | {
+                        "split": record.split
+                    }

@@ -1,0 +1,70 @@
+"""Clip boxes to their image, and drop those that enclose nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import Box, Corners, Media
+
+MAX_BOXES = 999
+# COCO rounds x and width apart, so their sum can pass the edge. That is no fault to record.
+_ROUNDING_PIXELS = 0.5
+_LEAST_SIDE_PIXELS = 0.01
+
+
+def check_boxes(media: Media, ledger: Ledger) -> Media:
+    kept: list[Box] = []
+    for box in media.boxes:
+        record_id = f"{media.id}/{box.id}"
+        if media.size is None:
+            ledger.drop("box", record_id, "the annotation gives no width and height for its image")
+            continue
+        clipped = _clip(box.corners, *media.size)
+        if len(kept) == MAX_BOXES:
+            ledger.drop("box", record_id, f"past the limit of {MAX_BOXES} boxes an image")
+        elif fault := _fault(box.corners, clipped):
+            ledger.drop("box", record_id, f"{fault}: {_show(box.corners)}")
+        elif clipped == box.corners:
+            kept.append(box)
+        else:
+            kept.append(Box(box.id, clipped))
+            if (
+                max(abs(a - b) for a, b in zip(box.corners, clipped, strict=True))
+                > _ROUNDING_PIXELS
+            ):
+                ledger.repair("box", record_id, f"clipped to the image from {_show(box.corners)}")
+    return replace(media, boxes=kept)
+
+
+def box_rows(media: Media) -> NDArray[np.float32]:
+    """The whole image, then each box in the source's order. No rows if the size is unknown."""
+    if media.size is None:
+        return np.empty((0, 4), np.float32)
+    return np.array([(0, 0, *media.size), *(box.corners for box in media.boxes)], np.float32)
+
+
+def _clip(corners: Corners, width: int, height: int) -> Corners:
+    x1, y1, x2, y2 = corners
+    return max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
+
+
+def _fault(given: Corners, clipped: Corners) -> str | None:
+    # Reversed corners are not swapped: they usually mean that a file holds x, y, width, height.
+    if _shorter_side(given) < _LEAST_SIDE_PIXELS:
+        return "x1, y1, x2, y2 enclose nothing"
+    if _shorter_side(clipped) < _LEAST_SIDE_PIXELS:
+        return "outside the image"
+    if max(given) <= 1:
+        return "in fractions of the image, not pixels"
+    return None
+
+
+def _shorter_side(corners: Corners) -> float:
+    x1, y1, x2, y2 = corners
+    return min(x2 - x1, y2 - y1)
+
+
+def _show(corners: Corners) -> str:
+    return ", ".join(f"{value:g}" for value in corners)

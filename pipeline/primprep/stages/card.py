@@ -1,0 +1,66 @@
+"""A dataset's README.md, with the header that Hugging Face `datasets` reads."""
+
+from collections.abc import Iterable, Sequence
+
+from primschema.manifest import Manifest
+
+
+def dataset_card(manifest: Manifest, credit: str) -> str:
+    data_files = "".join(
+        f"  - split: {name}\n    path: {name}/items-*.parquet\n"
+        for name, split in manifest.splits.items()
+        if split.shards
+    )
+    caveats = [caveat for model in manifest.models.values() for caveat in model.caveats]
+    sections = [
+        f"---\npretty_name: {manifest.name}\nconfigs:\n- config_name: default\n  data_files:\n"
+        f"{data_files}---",
+        f"# {manifest.name}",
+        f"Built by primprep, in format {manifest.format_version}. Source: {credit}",
+        "`<split>/items-*.parquet` has a row for each item. `<split>/shard-*.tar` is WebDataset, "
+        "with a sample for each image. `rejects.parquet` lists what was dropped or repaired, and "
+        "`manifest.json` gives the settings and every file's digest.",
+        "## Splits",
+        _table(
+            ["Split", "Images", "Items", "Of those"],
+            (
+                [name, f"{split.media:,}", f"{split.items:,}", _counts(split.novelty.items())]
+                for name, split in manifest.splits.items()
+            ),
+        ),
+        "## Records",
+        _table(
+            ["Kind", "Read", "Kept", "Excluded", "Dropped", "Repaired"],
+            (
+                [
+                    kind,
+                    f"{tally.read:,}",
+                    f"{tally.kept:,}",
+                    _counts(tally.excluded_by_reason.items()),
+                    f"{tally.dropped:,}",
+                    f"{tally.repaired:,}",
+                ]
+                for kind, tally in manifest.counts.items()
+            ),
+        ),
+        "## Models",
+        "Words, tags and pairs are model-labelled.",
+        _table(
+            ["Role", "Model", "Precision", "SHA-256 of its weights"],
+            (
+                [role, model.name, model.precision, model.weights_sha256]
+                for role, model in manifest.models.items()
+            ),
+        ),
+    ]
+    if notes := [*caveats, *manifest.warnings]:
+        sections += ["## Caveats", "\n".join(f"- {note}" for note in notes)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _counts(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{count:,} {label}" for label, count in counts if count) or "0"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

@@ -1,0 +1,160 @@
+"""Divide parsed images into train, val and test, so that training never sees a held-out pair."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from primprep.engine.ledger import Ledger
+from primprep.language.rules import Pair
+from primprep.sources.corpus import Media, Text, exclude_media
+from primprep.stages.holdout import Holdout
+from primprep.stages.image_lists import ImageLists
+from primschema.hashing import draw
+
+SPLITS = ("train", "val", "test")
+NOVELTIES = ("seen", "novel", "unseen")
+
+_VAL_SHARE, _MOST_VAL_IMAGES = 0.05, 1000
+_TEST_SHARE, _MOST_TEST_IMAGES = 0.1, 10_000
+_HELD_OUT = "held out"
+_NO_PAIR = "no pair"
+_UNLISTED = "not in the image lists"
+
+
+class Caption(NamedTuple):
+    text: Text
+    pairs: list[Pair]
+    """Those that become items."""
+    heldout: frozenset[str]
+    """The held-out pairs that it has, even where the tagger did not take the noun for one."""
+
+    @classmethod
+    def of(cls, text: Text, candidates: list[Pair], holdout: Holdout) -> "Caption":
+        heldout = frozenset(name for pair in candidates for name in holdout.match(pair))
+        return cls(text, [pair for pair in candidates if pair.nominal], heldout or _NONE)
+
+
+# Nearly every caption has none, and each empty set of its own would take 216 bytes.
+_NONE: frozenset[str] = frozenset()
+
+
+class ParsedImage(NamedTuple):
+    media: Media
+    captions: list[Caption]
+
+    @property
+    def heldout(self) -> frozenset[str]:
+        return _NONE.union(*(caption.heldout for caption in self.captions))
+
+
+@dataclass
+class Splits:
+    holdout: Holdout
+    images: dict[str, list[ParsedImage]] = field(default_factory=lambda: {s: [] for s in SPLITS})
+    seen: set[tuple[str, str]] = field(default_factory=set)
+    disagreements: Counter[str] = field(default_factory=Counter)
+    """Images on which the parser and the published lists differ."""
+
+    def pairs(self, split: str) -> Iterable[Pair]:
+        images = self.images[split]
+        return (pair for image in images for caption in image.captions for pair in caption.pairs)
+
+    def novelty(self, pair: Pair) -> str:
+        if self.holdout.match(pair):
+            return "novel"
+        return "seen" if (pair.modifier, pair.noun) in self.seen else "unseen"
+
+    def novelty_counts(self, split: str) -> dict[str, int]:
+        counts = Counter(map(self.novelty, self.pairs(split)))
+        return {novelty: counts[novelty] for novelty in NOVELTIES}
+
+
+def split_images(
+    images: list[ParsedImage],
+    roles: Mapping[str, str],
+    holdout: Holdout,
+    lists: ImageLists | None,
+    seed: int,
+    ledger: Ledger,
+) -> Splits:
+    """`roles` maps the source's splits to ours. One that it lacks is set aside from training."""
+    splits = Splits(holdout)
+    test_aside: set[str] = set()
+    if "test" not in roles.values() and not lists:
+        training = [image for image in images if roles[image.media.split] == "train"]
+        test_aside = _set_aside(training, "test", _TEST_SHARE, _MOST_TEST_IMAGES, seed)
+
+    for image in images:
+        role = "test" if image.media.id in test_aside else roles[image.media.split]
+        fate = (
+            _listed_fate(image, role, lists, splits.disagreements) if lists else _fate(image, role)
+        )
+        if fate not in SPLITS:
+            exclude_media(ledger, image.media, fate)
+        elif kept := _with_items(image, fate, ledger):
+            splits.images[fate].append(kept)
+
+    if lists or "val" not in roles.values():
+        training = splits.images["train"]
+        aside = _set_aside(training, "val", _VAL_SHARE, _MOST_VAL_IMAGES, seed)
+        splits.images["val"] = [image for image in training if image.media.id in aside]
+        splits.images["train"] = [image for image in training if image.media.id not in aside]
+    splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
+    return splits
+
+
+def _fate(image: ParsedImage, role: str) -> str:
+    """A split, or the reason for entering none. Val is cleared too, as it chooses checkpoints."""
+    return _HELD_OUT if role != "test" and image.heldout else role
+
+
+def _listed_fate(
+    image: ParsedImage, role: str, lists: ImageLists, disagreements: Counter[str]
+) -> str:
+    if image.media.id in lists.test:
+        fate = "test"
+    elif image.media.id in lists.removed:
+        fate = _HELD_OUT
+    else:
+        fate = "train" if image.media.id in lists.train else _UNLISTED
+
+    listed_with_pair = fate in ("test", _HELD_OUT)
+    if listed_with_pair != bool(image.heldout):
+        finder = "the lists" if listed_with_pair else "the parser"
+        disagreements[f"{role} images in which only {finder} found a held-out pair"] += 1
+    return fate
+
+
+def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage | None:
+    """The image with only the captions that give items, or None if there are none."""
+    # Image lists can put an image in training despite a held-out pair. That caption stays out.
+    allowed = [caption for caption in image.captions if split == "test" or not caption.heldout]
+    kept = [caption for caption in allowed if caption.pairs]
+    ledger.exclude("text", _HELD_OUT, len(image.captions) - len(allowed))
+    ledger.exclude("text", _NO_PAIR, len(allowed) - len(kept))
+    if kept:
+        return ParsedImage(image.media, kept)
+    ledger.exclude("media", _NO_PAIR)
+    ledger.exclude("box", _NO_PAIR, len(image.media.boxes))
+    return None
+
+
+def _set_aside(
+    images: list[ParsedImage], split: str, share: float, most: int, seed: int
+) -> set[str]:
+    count = min(max(round(share * len(images)), 1), most, len(images) // 2)
+    ids = sorted((image.media.id for image in images), key=lambda id_: draw(seed, split, id_))
+    return set(ids[:count])
+
+
+def count_heldout(images: list[ParsedImage], holdout: Holdout) -> dict[str, dict[str, list[int]]]:
+    """[images, captions] with each held-out pair, in each of the source's own splits."""
+    source_splits = sorted({image.media.split for image in images})
+    counts = {pair: {split: [0, 0] for split in source_splits} for pair in holdout.lemmas}
+    for image in images:
+        found = Counter(pair for caption in image.captions for pair in caption.heldout)
+        for pair, captions in found.items():
+            counts[pair][image.media.split][0] += 1
+            counts[pair][image.media.split][1] += captions
+    return counts
