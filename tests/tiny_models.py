@@ -14,9 +14,9 @@ def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 
 
     model_args = {
         "layers": [1, 1, 1, 1],
-        "channels": [8, 8, 16, TINY_RESNET_WIDTH],
+        "channels": [16, 16, 16, TINY_RESNET_WIDTH],
         "stem_type": "deep",
-        "stem_width": 4,
+        "stem_width": 8,
     }
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

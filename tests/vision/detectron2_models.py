@@ -46,9 +46,8 @@ def write_small_model(folder, layout):
     for name, tensor in model.state_dict().items():
         if ".norm." in name:
             tensor.uniform_(*((0.5, 1) if name.endswith(("weight", "var")) else (-0.2, 0.2)))
-    model.backbone.get_submodule(
-        "bottom_up.stem" if layout == "FPN" else "stem"
-    ).conv1.weight.data /= 50
+        if name.endswith("stem.conv1.weight"):
+            tensor /= 50  # The zoo's configs do not divide pixels by their spread.
     torch.save({"model": model.state_dict(), "iteration": 9}, folder / "model.pth")
     return model
 

@@ -184,12 +184,24 @@ def test_missing_statistics_are_refused_outside_caffe2(small, tmp_path):
         features_of(small["C4"].config, tmp_path / "model.pth")
 
 
+@pytest.mark.parametrize("content", [{"model": "resnet"}, {"state_dict": {}}])
+def test_another_librarys_checkpoint_is_refused(small, tmp_path, content):
+    with pytest.raises(PrimError, match=r"not laid out|does not fit"):
+        features_of(small["C4"].config, pickled(tmp_path, content))
+
+
 def test_a_config_cannot_run_code(tmp_path):
     marker = tmp_path / "ran"
     (tmp_path / "base.yaml").write_text(f"SEED: !!python/object/apply:open [{marker}, w]")
     with pytest.raises(PrimError, match="plain YAML"):
         find(derived_config(tmp_path, "base.yaml", ""))
     assert not marker.exists()
+
+
+def test_a_config_cannot_reach_the_network(tmp_path, server):
+    with pytest.raises(PrimError, match="cannot be read"):
+        find(derived_config(tmp_path, f"{server.url}/base.yaml", ""))
+    assert server.requests == 0
 
 
 def test_the_default_is_downloaded_once_and_carries_the_caveat(zoo):

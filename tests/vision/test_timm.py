@@ -103,6 +103,16 @@ def test_loader_survives_pickling_and_a_change_of_folder(tmp_path, monkeypatch, 
     np.testing.assert_array_equal(features_of(backend), expected)
 
 
+def test_weights_that_change_after_their_digest_are_refused(tmp_path):
+    backend = find_region_extractor(write_tiny_resnet(tmp_path))
+    write_tiny_resnet(tmp_path, seed=1)
+    with pytest.raises(PrimError, match="not the file that the build began with"):
+        backend.load("cpu")
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(PrimError, match="Cannot read the weights"):
+        backend.load("cpu")
+
+
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
@@ -142,7 +152,7 @@ def test_a_folder_needs_weights_and_normalisation(tmp_path):
     ("model_args", "message"),
     [
         ({"layers": [1, 1, 2, 1]}, r"missing \(layer3.1"),
-        ({"channels": [8, 8, 16, 64]}, r"another shape \(layer4"),
+        ({"channels": [16, 16, 16, 64]}, r"another shape \(layer4"),
         ({"no_such_argument": 1}, "cannot build"),
     ],
 )

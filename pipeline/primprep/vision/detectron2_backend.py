@@ -5,13 +5,13 @@ from functools import partial, reduce
 from importlib import import_module
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from primprep.backend import Backend, library_versions
 from primprep.vision.detectron2_zoo import fetch_zoo_weights, find_zoo_config
 from primprep.vision.regions import PREPROCESSING_VERSION, RegionExtractor, Sizing
+from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
-from primschema.hashing import file_sha256
 from primschema.manifest import ModelRecord
 
 DEFAULT_MODEL = "COCO-Detection/faster_rcnn_R_101_C4_3x"
@@ -49,18 +49,19 @@ def find_detectron2(argument: str, weights: str | None, precision: str) -> Backe
     own_config = Path(argument).expanduser()
     if own_config.is_file():
         config = _read_config(own_config)
-        checkpoint = _existing(weights) if weights else _weights_named_in(config, own_config)
+        path = _existing(weights) if weights else _weights_named_in(config, own_config)
     else:
         zoo_name, zoo_config = find_zoo_config(argument or DEFAULT_MODEL)
         config = _read_config(zoo_config)
-        checkpoint = _existing(weights) if weights else fetch_zoo_weights(zoo_name)
+        path = _existing(weights) if weights else fetch_zoo_weights(zoo_name)
 
+    checkpoint = WeightsFile.at(path)
     settings = json.loads(json.dumps({key: _lookup(config, key) for key in _DECISIVE_KEYS}))
     # LVIS annotates COCO's images.
     saw_coco = any("coco" in name or "lvis" in name for name in config.DATASETS.TRAIN)
     record = ModelRecord(
-        name=f"detectron2:R{config.MODEL.RESNETS.DEPTH}-{_layout(config)}",
-        weights_sha256=file_sha256(checkpoint),
+        name=f"detectron2:{_short_name(config)}",
+        weights_sha256=checkpoint.sha256,
         options={"config": settings, "preprocessing_version": PREPROCESSING_VERSION},
         libraries={"detectron2": version, **library_versions("pillow", "torch", "torchvision")},
         precision=precision,
@@ -70,14 +71,15 @@ def find_detectron2(argument: str, weights: str | None, precision: str) -> Backe
 
 
 def _load(
-    settings: dict[str, Any], checkpoint: Path, precision: str, device: str
+    settings: dict[str, Any], checkpoint: WeightsFile, precision: str, device: str
 ) -> RegionExtractor:
     _import_detectron2()  # A remote worker may lack it.
     from primprep.vision.detectron2_network import FasterRCNN
     from primprep.vision.extractor import BatchedExtractor
 
     sizing = Sizing(settings["INPUT.MIN_SIZE_TEST"], settings["INPUT.MAX_SIZE_TEST"], enlarge=True)
-    return BatchedExtractor(FasterRCNN(settings, checkpoint), sizing, device, precision)
+    network = FasterRCNN(settings, checkpoint.verified_path())
+    return BatchedExtractor(network, sizing, device, precision)
 
 
 def _import_detectron2() -> str:
@@ -92,9 +94,18 @@ def _import_detectron2() -> str:
 
 
 def _read_config(path: Path) -> Any:
-    from detectron2.config import get_cfg
+    from detectron2.config import CfgNode, get_cfg
+    from detectron2.utils.file_io import PathManager
 
-    config = get_cfg()
+    PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use.
+
+    class LocalConfig(CfgNode):  # type: ignore[misc]
+        # Detectron2 opens files through iopath, which would fetch a _BASE_ that is a URL.
+        @classmethod
+        def _open_cfg(cls, filename: str) -> IO[bytes]:
+            return Path(filename).open("rb")
+
+    config = LocalConfig(get_cfg())
     try:
         # Detectron2's default is to run the Python that a YAML tag holds.
         config.merge_from_file(str(path), allow_unsafe=False)
@@ -116,14 +127,19 @@ def _lookup(config: Any, key: str) -> Any:
     return reduce(getitem, key.split("."), config)
 
 
-def _layout(config: Any) -> str:
-    if config.MODEL.ROI_HEADS.NAME == "Res5ROIHeads":
-        return "C4"
-    return "FPN" if config.MODEL.BACKBONE.NAME == "build_resnet_fpn_backbone" else "C5"
+def _short_name(config: Any) -> str:
+    """Such as R101-C4 or X101-FPN."""
+    model = config.MODEL
+    trunk = f"{'X' if model.RESNETS.NUM_GROUPS > 1 else 'R'}{model.RESNETS.DEPTH}"
+    if model.ROI_HEADS.NAME == "Res5ROIHeads":
+        return f"{trunk}-C4"
+    if model.BACKBONE.NAME == "build_resnet_fpn_backbone":
+        return f"{trunk}-FPN"
+    return f"{trunk}-DC5" if model.RESNETS.RES5_DILATION > 1 else f"{trunk}-C5"
 
 
 def _existing(weights: str) -> Path:
-    path = Path(weights).expanduser().absolute()
+    path = Path(weights).expanduser()
     if not path.is_file():
         raise PrimError(f"--region-weights {weights}: there is no such file. Give a local file.")
     return path
@@ -134,7 +150,7 @@ def _weights_named_in(config: Any, config_path: Path) -> Path:
     named = Path(config.MODEL.WEIGHTS).expanduser()
     for path in (config_path.parent / named, named):
         if path.is_file():
-            return path.absolute()
+            return path
     raise PrimError(
         f"MODEL.WEIGHTS in {config_path} ({config.MODEL.WEIGHTS!r}) is not a local file. "
         "Give the trained checkpoint with --region-weights FILE."

@@ -41,7 +41,13 @@ class FasterRCNN(RegionNetwork):
         self.width = self.roi_heads.box_predictor.cls_score.in_features
         del self.roi_heads.box_predictor
 
-        tensors = _under_model_names(read_checkpoint(checkpoint), self.state_dict())
+        try:
+            tensors = _under_model_names(read_checkpoint(checkpoint), self.state_dict())
+        except (AssertionError, AttributeError, ValueError) as error:
+            raise PrimError(
+                f"{checkpoint} is not laid out as a Detectron2 checkpoint ({error}). Pass one "
+                "from its zoo or its trainer as --region-weights FILE."
+            ) from error
         load_exactly(self, tensors, parts=_FEATURE_PARTS, source=checkpoint)
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:

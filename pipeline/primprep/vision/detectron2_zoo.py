@@ -1,6 +1,6 @@
 """Detectron2's model zoo: its names, and downloading its weights."""
 
-from contextlib import closing
+import warnings
 from http.client import HTTPException
 from pathlib import Path
 from pickle import UnpicklingError
@@ -51,13 +51,13 @@ def fetch_zoo_weights(name: str) -> Path:
                 f"Cannot fetch {url} ({error}). Download it elsewhere and pass "
                 "--region-weights FILE, or pass --regions timm."
             ) from error
-    return path.absolute()
+    return path
 
 
 def _download(url: str, path: Path) -> None:
     from primprep.vision.checkpoints import unpickle_arrays
 
-    with closing(urlopen(url, timeout=_TIMEOUT_SECONDS)) as reply, atomic_path(path) as partial:
+    with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, atomic_path(path) as partial:
         size = int(reply.headers.get("Content-Length", 0))
         with partial.open("wb") as file, progress(f"Downloading {path.name}", size) as advance:
             while block := reply.read(_BLOCK_BYTES):
@@ -67,7 +67,8 @@ def _download(url: str, path: Path) -> None:
 
 def _model_zoo() -> Any:
     try:
-        from detectron2 import model_zoo
+        with warnings.catch_warnings(action="ignore"):  # That pkg_resources is deprecated.
+            from detectron2 import model_zoo
     except ImportError as error:
         raise PrimError(
             f"Detectron2's model zoo cannot be imported ({error}). It needs pkg_resources: run "

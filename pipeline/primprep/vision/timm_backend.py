@@ -8,8 +8,8 @@ from pydantic import BaseModel, JsonValue, PositiveFloat, ValidationError
 
 from primprep.backend import Backend, library_versions
 from primprep.vision.regions import PREPROCESSING_VERSION, RegionExtractor, Sizing
+from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
-from primschema.hashing import file_sha256
 from primschema.manifest import ModelRecord
 from primschema.support.console import say
 
@@ -47,10 +47,10 @@ def find_timm(argument: str, weights: str | None, precision: str) -> Backend[Reg
             f"with their {_CONFIG_FILE}, and pass --regions timm:DIR."
         )
     folder = _model_folder(argument or DEFAULT_MODEL)
-    config, checkpoint = _read_config(folder), _weights_file(folder)
+    config, checkpoint = _read_config(folder), WeightsFile.at(_weights_path(folder))
     record = ModelRecord(
         name="timm:" + ".".join(filter(None, [config.architecture, config.pretrained_cfg.tag])),
-        weights_sha256=file_sha256(checkpoint),
+        weights_sha256=checkpoint.sha256,
         options={
             **config.model_dump(mode="json"),
             "sizing": asdict(SIZING),
@@ -62,17 +62,20 @@ def find_timm(argument: str, weights: str | None, precision: str) -> Backend[Reg
     return Backend(record, partial(_load, config, checkpoint, precision), uses_gpu=True)
 
 
-def _load(config: TimmConfig, checkpoint: Path, precision: str, device: str) -> RegionExtractor:
+def _load(
+    config: TimmConfig, checkpoint: WeightsFile, precision: str, device: str
+) -> RegionExtractor:
     from primprep.vision.extractor import BatchedExtractor
     from primprep.vision.timm_network import TimmC4
 
-    return BatchedExtractor(TimmC4(config, checkpoint), SIZING, device, precision)
+    network = TimmC4(config, checkpoint.verified_path())
+    return BatchedExtractor(network, SIZING, device, precision)
 
 
 def _model_folder(argument: str) -> Path:
     folder = Path(argument.removeprefix("local-dir:")).expanduser()
     if argument.startswith("local-dir:") or "/" in argument or (folder / _CONFIG_FILE).is_file():
-        return folder.absolute()
+        return folder
     name = f"{argument}.{DEFAULT_TAGS[argument]}" if argument in DEFAULT_TAGS else argument
     if folder_in_cache := _cached(f"timm/{name}"):
         return folder_in_cache
@@ -88,7 +91,7 @@ def _cached(repository: str) -> Path | None:
     except ValueError:  # Not a valid name for a repository.
         return None
     if isinstance(config, str) and Path(config).with_name(_WEIGHTS_FILES[0]).is_file():
-        return Path(config).parent.absolute()
+        return Path(config).parent
     return None
 
 
@@ -127,7 +130,7 @@ def _download(repository: str) -> Path:
         get_hf_file_metadata(hf_hub_url(repository, _CONFIG_FILE), timeout=_HUB_TIMEOUT_SECONDS)
         say(f"Downloading {repository} from the Hugging Face hub.")
         hf_hub_download(repository, _CONFIG_FILE)
-        return Path(hf_hub_download(repository, _WEIGHTS_FILES[0])).parent.absolute()
+        return Path(hf_hub_download(repository, _WEIGHTS_FILES[0])).parent
     except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise PrimError(
@@ -152,7 +155,7 @@ def _read_config(folder: Path) -> TimmConfig:
     )
 
 
-def _weights_file(folder: Path) -> Path:
+def _weights_path(folder: Path) -> Path:
     for name in _WEIGHTS_FILES:
         if (folder / name).is_file():
             return folder / name
