@@ -4,6 +4,10 @@ import re
 from dataclasses import dataclass
 
 _WORD = re.compile(r"\S+")
+# The dotted capital I is the one character that `lower` would turn into two.
+_FOLDS = str.maketrans({"\u0130": "i", "\u2019": "'"}) | dict.fromkeys(
+    [*range(0x20), *range(0x7F, 0xA0)], " "
+)
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,11 @@ class PlainText:
 
     @classmethod
     def of(cls, caption: str) -> "PlainText":
+        folded = fold(caption)
         origins: list[int] = []
-        for word in _WORD.finditer(caption):
+        for word in _WORD.finditer(folded):
             origins.extend(range(word.start(), word.end() + 1))
-        return cls(caption, " ".join(fold(caption).split()), origins[:-1])
+        return cls(caption, " ".join(folded.split()), origins[:-1])
 
     def locate(self, start: int, end: int) -> tuple[str, int, int]:
         """The original text and span of `text[start:end]`."""
@@ -31,6 +36,5 @@ class PlainText:
 
 
 def fold(text: str) -> str:
-    """Lower case and straight apostrophes, with every character left at its position."""
-    # The dotted capital I is the one character that `lower` turns into two.
-    return text.replace("\u0130", "i").replace("\u2019", "'").lower()
+    """Lower case, straight apostrophes and no control codes, each character at its position."""
+    return text.translate(_FOLDS).lower()

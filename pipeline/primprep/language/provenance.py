@@ -27,7 +27,8 @@ def files_sha256(files: Iterable[Path]) -> str:
     return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()
 
 
-def code_sha256(*patterns: str) -> str:
-    """One digest of the files in this package that match the patterns."""
+def code_sha256(pattern: str) -> str:
+    """One digest of a back end's files in this package, and of those that all back ends share."""
     folder = Path(__file__).parent
-    return files_sha256(file for pattern in patterns for file in sorted(folder.glob(pattern)))
+    shared = [folder / name for name in ("plain_text.py", "rules.py", "tokens.py")]
+    return files_sha256([*sorted(folder.glob(pattern)), *shared])

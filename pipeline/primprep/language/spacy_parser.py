@@ -29,7 +29,13 @@ class SpacyParser:
     def __init__(self, folder: Path, device: str) -> None:
         import spacy
 
-        self._pipeline = spacy.load(folder, exclude=["ner", "senter"])
+        try:
+            self._pipeline = spacy.load(folder, exclude=["ner", "senter"])
+        except Exception as error:  # A damaged model can raise nearly anything.
+            raise PrimError(
+                f"Cannot load the spaCy model in {folder} ({error!r}). "
+                "Install it again, or use --parser builtin."
+            ) from error
 
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
         plain = [PlainText.of(text) for text in texts]
@@ -56,7 +62,7 @@ def find(argument: str) -> Backend[Parser]:
     record = ModelRecord(
         name=f"spacy:{_checked_name(folder)}",
         weights_sha256=files_sha256(sorted(file for file in folder.rglob("*") if file.is_file())),
-        options={"code_sha256": code_sha256("spacy_*.py", "plain_text.py")},
+        options={"code_sha256": code_sha256("spacy_*.py")},
         libraries=library_versions("spacy", "thinc"),
     )
     return Backend(record, partial(SpacyParser, folder))
@@ -64,7 +70,9 @@ def find(argument: str) -> Backend[Parser]:
 
 def _model_folder(name: str) -> Path:
     """The folder with config.cfg, which a model's package keeps one level down."""
-    root = package_folder(name) or Path(name).expanduser()
+    root = Path(name).expanduser()
+    if not root.is_dir():
+        root = package_folder(name) or root
     configs = sorted(root.glob("config.cfg")) or sorted(root.glob("*/config.cfg"))
     if len(configs) != 1:
         raise PrimError(

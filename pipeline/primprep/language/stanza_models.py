@@ -61,17 +61,19 @@ def stanford_folder() -> Path:
 
 def _download(folder: Path) -> None:
     say(f"Fetching Stanza's English models into {folder}")
-    import requests
-    import stanza
-    from stanza.resources import common
-
-    index = f"{common.DEFAULT_RESOURCES_URL}/resources_{common.DEFAULT_RESOURCES_VERSION}.json"
     try:
+        import requests
+        from stanza.resources import common
+
         # Stanza's own requests have no timeout, so behind a silent firewall they would hang.
-        if index.startswith("http"):
-            requests.head(index, timeout=_TIMEOUT_SECONDS)
+        address = common.DEFAULT_RESOURCES_URL
+        if address.startswith("http"):
+            requests.head(address, timeout=_TIMEOUT_SECONDS)
         # Stanza adds mwt by itself where the tokenizer needs it.
-        stanza.download("en", str(folder), processors="tokenize,pos,lemma,depparse", verbose=False)
+        processors = "tokenize,pos,lemma,depparse"
+        common.download(
+            "en", str(folder), processors=processors, resources_url=address, verbose=False
+        )
     except Exception as error:  # Stanza lets through whatever its HTTP clients raise.
         raise PrimError(
             f"Cannot fetch Stanza's English models ({type(error).__name__}: {error}). {_REMEDY}"

@@ -11,12 +11,14 @@ from primprep.language.plain_text import PlainText
 from primprep.language.provenance import code_sha256, files_sha256, require_package
 from primprep.language.stanza_models import model_files, stanford_folder
 from primprep.language.tokens import NO_HEAD, Parser, Token
+from primschema import PrimError
 from primschema.manifest import ModelRecord
 
 # The parser's memory grows with a batch's size times the square of its longest sentence.
 _PIECE_CHARACTERS = 500
 _BATCH_PIECES = 512
 _BATCH_WORDS = 2000
+_LONG_SENTENCE_WORDS = 60
 
 
 class StanzaParser:
@@ -26,18 +28,24 @@ class StanzaParser:
         # Naming each file makes sure that what is loaded is what was digested.
         paths = {option: str(file) for option, file in model_files(folder).items()}
         processors = [name.split("_")[0] for name in paths if name.endswith("_model_path")]
-        self._pipeline = stanza.Pipeline(
-            "en",
-            dir=str(folder),
-            processors=",".join(processors),
-            download_method=None,
-            device=device,
-            verbose=False,
-            pos_batch_maximum_tokens=_BATCH_WORDS,
-            depparse_batch_size=_BATCH_WORDS,
-            depparse_min_length_to_batch_separately=60,
-            **paths,
-        )
+        try:
+            self._pipeline = stanza.Pipeline(
+                "en",
+                dir=str(folder),
+                processors=",".join(processors),
+                download_method=None,
+                device=device,
+                verbose=False,
+                pos_batch_maximum_tokens=_BATCH_WORDS,
+                depparse_batch_size=_BATCH_WORDS,
+                depparse_min_length_to_batch_separately=_LONG_SENTENCE_WORDS,
+                **paths,
+            )
+        except Exception as error:  # A damaged checkpoint can raise nearly anything.
+            raise PrimError(
+                f"Cannot load the Stanza models in {folder} ({error!r}). "
+                "Fetch them again for this Stanza release, or use --parser builtin."
+            ) from error
 
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
         plain = [PlainText.of(text) for text in texts]
@@ -90,7 +98,7 @@ def find(argument: str) -> Backend[Parser]:
         weights_sha256=files_sha256(files.values()),
         options={
             "models": {option.removesuffix("_path"): file.stem for option, file in files.items()},
-            "code_sha256": code_sha256("stanza_parser.py", "plain_text.py"),
+            "code_sha256": code_sha256("stanza_*.py"),
         },
         libraries=library_versions("stanza", "torch"),
     )

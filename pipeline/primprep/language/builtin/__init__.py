@@ -45,6 +45,6 @@ def find(argument: str) -> Backend[Parser]:
     record = ModelRecord(
         name="builtin",
         weights_sha256=files_sha256(data_files()),
-        options={"code_sha256": code_sha256("builtin/*.py", "plain_text.py")},
+        options={"code_sha256": code_sha256("builtin/*.py")},
     )
     return Backend(record, BuiltinParser)

@@ -43,7 +43,8 @@ class _Reader:
 
     def run(self) -> None:
         tree = self.tree
-        for self.position, index in enumerate(self.units):
+        for position, index in enumerate(self.units):
+            self.position = position
             tag, kind = tree.tags[index], tree.universal[index]
             if tag in ("WP", "WDT"):
                 self.antecedent = self.actor if tag == "WP" and self.actor != NONE else self.party

@@ -72,7 +72,7 @@ def _phrase_end(tree: Tree, start: int) -> int:
 
 
 def _resumes_modifiers(tree: Tree, index: int) -> bool:
-    """Whether the noun before was itself a modifier: "a snow covered slope", "a gold ornate urn"."""
+    """Whether the noun before was itself a modifier, as in a snow covered slope."""
     tag, following = tree.tags[index], tree.tags[index + 1]
     if tree.tags[index - 1] == "NNS" or tree.words[index - 1].animate:
         return False
