@@ -24,6 +24,8 @@ _TASKS_IN_FLIGHT_PER_THREAD = 2
 _BYTES_PER_DEFAULT_WORKER = 2 << 30
 _MOST_DEFAULT_WORKERS = 16
 _WORKER_WAIT_SECONDS = 600
+# A terminal sends Ctrl-C to every process. The command alone answers it, by closing the cluster.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 _LOCAL_CONFIG = {
     # Dask's default also sets a malloc threshold, which makes torch map each tensor afresh.
@@ -171,6 +173,7 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
                 "dashboard": False,
                 "dashboard_address": f"{_LOOPBACK}:0",
                 "nthreads": 1,
+                "preload": [_IGNORE_CTRL_C],
                 # Results go to the cache, so Dask has nothing to spill, and a worker that it
                 # paused for memory would never go on. The size of a partition is the bound.
                 "memory_limit": 0,

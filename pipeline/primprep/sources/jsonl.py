@@ -109,8 +109,8 @@ class _Reader:
         if name is None:
             self.without_split = self.without_split or where
             return "train"
-        self.with_split = self.with_split or where
         if split := _SPLITS.get(str(name).strip().lower()):
+            self.with_split = self.with_split or where
             return split
         raise ValueError(f'"split" is {name!r:.40}, not train, val or test')
 

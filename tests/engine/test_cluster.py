@@ -1,0 +1,71 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from primprep.engine.cluster import Cluster, worker_specs
+from primschema import PrimError
+
+
+def listeners():
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    connections = (c for process in processes for c in process.net_connections("tcp"))
+    return {c.laddr for c in connections if c.status == psutil.CONN_LISTEN}
+
+
+def test_a_local_cluster_listens_on_loopback_survives_a_death_and_stops(tmp_path):
+    def die_once(marker):
+        if not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "done"
+
+    before = listeners()
+    with Cluster(workers=2) as cluster:
+        assert list(cluster.map(die_once, [(tmp_path / "died",)])) == [(0, "done")]
+        cluster.client.wait_for_workers(2)
+        workers = set(cluster.client.run(os.getpid).values())
+        opened = listeners() - before
+    assert len(workers - {os.getpid()}) == 2
+    assert len(opened) >= 6
+    assert {address.ip for address in opened} == {"127.0.0.1"}
+    assert not any(map(psutil.pid_exists, workers))
+
+
+def test_calls_are_taken_only_as_workers_come_free(scheduler):
+    taken = []
+
+    def calls():
+        for number in range(40):
+            taken.append(number)
+            yield (-number,)
+
+    with Cluster(scheduler=scheduler) as cluster:
+        for finished, (position, result) in enumerate(cluster.map(abs, calls()), start=1):
+            assert result == position
+            assert len(taken) - finished <= 4
+    assert finished == 40
+
+
+def test_each_gpu_has_one_worker(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
+    options = [spec["options"] for spec in worker_specs(3, 2, "scratch").values()]
+    assert [option["env"]["CUDA_VISIBLE_DEVICES"] for option in options] == ["5", "2", ""]
+    assert [option["resources"] for option in options] == [{"GPU": 1}, {"GPU": 1}, {}]
+
+
+def test_gpu_work_goes_to_the_worker_that_owns_the_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    with Cluster(workers=2, device="auto") as cluster:
+        seen = cluster.map(os.getenv, [("CUDA_VISIBLE_DEVICES",)] * 12, gpu=True)
+        assert {devices for _, devices in seen} == {"7"}
+
+
+def test_cuda_is_never_swapped_for_the_cpu(scheduler):
+    with (
+        Cluster(scheduler=scheduler, device="cuda") as cluster,
+        pytest.raises(PrimError, match="--resources GPU=1"),
+    ):
+        _ = cluster.gpu_count

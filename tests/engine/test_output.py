@@ -1,0 +1,53 @@
+import pytest
+
+from primprep.engine.output import replacing_dataset
+from primschema import Dataset, Manifest, PrimError
+
+
+def fill(folder, name):
+    manifest = Manifest(
+        task="compositions", name=name, corpus="", feature_dim=0, splits={}, files={}
+    )
+    (folder / "manifest.json").write_text(manifest.to_json())
+
+
+@pytest.fixture
+def out(tmp_path):
+    with replacing_dataset(tmp_path / "out") as folder:
+        fill(folder, "old")
+    return tmp_path / "out"
+
+
+def test_the_old_dataset_stands_until_the_new_one_is_whole(out):
+    with replacing_dataset(out) as folder:
+        fill(folder, "new")
+        assert Dataset(out.parent).manifest.name == "old"
+    assert Dataset(out).manifest.name == "new"
+    assert [path.name for path in out.parent.iterdir() if path.is_dir()] == ["out"]
+
+
+@pytest.mark.parametrize("killed_in_mid_swap", [False, True])
+def test_a_failed_build_leaves_the_old_dataset(out, killed_in_mid_swap):
+    if killed_in_mid_swap:
+        out.rename(out.with_name(".out.retired"))
+        out.with_name(".out.building").mkdir()
+    with pytest.raises(ZeroDivisionError), replacing_dataset(out) as folder:
+        fill(folder, 1 / 0)
+    assert Dataset(out).manifest.name == "old"
+
+
+def test_two_builds_cannot_share_a_folder(out):
+    with replacing_dataset(out) as folder:
+        fill(folder, "first")
+        with pytest.raises(PrimError, match="Another build"), replacing_dataset(out):
+            pass
+    assert Dataset(out).manifest.name == "first"
+
+
+def test_other_files_are_never_replaced(out):
+    with pytest.raises(PrimError, match=r"notes\.txt"), replacing_dataset(out) as folder:
+        fill(folder, "new")
+        (out / "notes.txt").write_text("written during the build")
+    with pytest.raises(PrimError, match=r"notes\.txt"), replacing_dataset(out):
+        pytest.fail("the build began")
+    assert (out / "notes.txt").exists()
