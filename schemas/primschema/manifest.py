@@ -59,6 +59,13 @@ class SplitRecord(_Record):
         return sum(shard.items for shard in self.shards)
 
 
+class EpisodesRecord(_Record):
+    shots: int
+    count: int
+    seed: int
+    files: list[str]
+
+
 class Tally(_Record):
     """What became of the records of one kind: read = kept + excluded + dropped."""
 
@@ -81,6 +88,7 @@ class Manifest(_Record):
     models: dict[str, ModelRecord] = {}
     counts: dict[RecordKind, Tally] = {}
     splits: dict[str, SplitRecord]
+    episodes: EpisodesRecord | None = None
     statistics: dict[str, JsonValue] = {}
     warnings: list[str] = []
     files: dict[str, FileRecord]
@@ -119,10 +127,11 @@ class Manifest(_Record):
                 f"{origin} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}. "
                 "Copy or build it again."
             ) from error
-        for split in manifest.splits.values():
-            for shard in split.shards:
-                if unlisted := {shard.tar, shard.index} - manifest.files.keys():
-                    raise DatasetError(
-                        f"{origin} has no digest for {min(unlisted)}. Copy or build it again."
-                    )
+        shards = [shard for split in manifest.splits.values() for shard in split.shards]
+        named = {name for shard in shards for name in (shard.tar, shard.index)}
+        named.update(manifest.episodes.files if manifest.episodes else ())
+        if unlisted := named - manifest.files.keys():
+            raise DatasetError(
+                f"{origin} has no digest for {min(unlisted)}. Copy or build it again."
+            )
         return manifest

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from primschema.errors import DatasetError
 from primschema.hashing import checksum
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, Manifest, SplitRecord
-from primschema.tables import ITEMS_BY_TASK
+from primschema.tables import EPISODES, ITEMS_BY_TASK
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 
@@ -47,6 +47,11 @@ class Dataset:
             empty = ITEMS_BY_TASK[self.manifest.task].empty_table()
             return empty if columns is None else empty.select(list(columns))
         return pa.concat_tables(tables)
+
+    def episodes(self) -> pa.Table:
+        """The meta-learning episodes, a row each, as ids of training items. There may be none."""
+        names = self.manifest.episodes.files if self.manifest.episodes else []
+        return pa.concat_tables(map(self.table, names)) if names else EPISODES.empty_table()
 
     def rejects(self) -> pa.Table:
         """Every record that the build dropped or repaired."""

@@ -59,6 +59,13 @@ ITEMS_BY_TASK = {"compositions": COMPOSITION_ITEMS}
 
 PAIRS = pa.schema([*_IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
 
+EPISODES = pa.schema(
+    [
+        *(pa.field(name, pa.string()) for name in ("modifier", "noun", "kind")),
+        *(pa.field(name, _STRINGS) for name in ("support_modifier", "support_noun", "query")),
+    ]
+)
+
 REJECTS = pa.schema(
     [pa.field(name, pa.string()) for name in ("record_id", "kind", "action", "reason")]
 )

@@ -6,7 +6,7 @@ import pytest
 from corpora import pack, write_coco
 from primprep.engine.ledger import Ledger
 from primprep.sources import files, read_corpus
-from primprep.sources.corpus import ReadOptions
+from primprep.sources.corpus import ReadOptions, Text
 from primschema import PrimError
 
 IMAGES = {
@@ -30,7 +30,7 @@ def test_captions_are_unchanged_and_boxes_become_corners_in_order(coco):
     corpus = read_corpus(coco, Ledger())
     val, train = corpus.media
     assert (val.id, val.split, train.id, train.size) == ("9", "val", "10", (64, 48))
-    assert train.texts == [("1000", "A red bus."), ("1001", " A cat\nsits ")]
+    assert train.texts == [Text("1000", "A red bus."), Text("1001", " A cat\nsits ")]
     assert [box.corners for box in train.boxes] == [(8, 4, 18, 24), (1, 2, 4, 6)]
     assert (train.folder / train.file).is_file()
     assert corpus.roles == {"train": "train", "val": "test"}

@@ -3,6 +3,7 @@ import pytest
 from corpora import pack
 from primprep.engine.ledger import Ledger
 from primprep.sources import read_corpus
+from primprep.sources.corpus import Box, Text
 from primschema import PrimError
 
 SENTENCES = (
@@ -32,10 +33,10 @@ def test_markup_goes_and_a_box_counts_once_from_zero(flickr):
     media = read_corpus(flickr, Ledger()).media
     assert [image.split for image in media] == ["train", "val", "test"]
     assert media[0].texts == [
-        ("1", "A tall man rides a bus past it ."),
-        ("2", "Nothing is marked here ."),
+        Text("1", "A tall man rides a bus past it ."),
+        Text("2", "Nothing is marked here ."),
     ]
-    assert (media[0].size, media[0].boxes) == ((50, 40), [("1", (0, 2, 50, 9))])
+    assert (media[0].size, media[0].boxes) == ((50, 40), [Box("1", (0, 2, 50, 9))])
 
 
 def test_the_zip_reads_the_same(flickr):

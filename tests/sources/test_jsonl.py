@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from corpora import write_jsonl
 from primprep.engine.ledger import Ledger
 from primprep.sources import read_corpus
+from primprep.sources.corpus import Box
 from primschema import PrimError
 
 BUS = {"id": 7, "image": "bus.jpg", "width": 9, "height": 8, "boxes": [[1, 2, 3, 4]]}
@@ -21,7 +22,7 @@ def test_a_caption_a_line_equals_an_image_a_line_in_any_order(tmp_path):
     apart, _ = read(tmp_path / "b.jsonl", [BUS | {"caption": text} for text in sorted(texts)])
     assert whole == apart
     (image,) = whole.media
-    assert (image.id, image.size, image.boxes) == ("7", (9, 8), [("1", (1, 2, 3, 4))])
+    assert (image.id, image.size, image.boxes) == ("7", (9, 8), [Box("1", (1, 2, 3, 4))])
     assert sorted(text.text for text in image.texts) == sorted(texts)
 
 

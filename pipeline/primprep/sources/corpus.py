@@ -1,4 +1,4 @@
-"""Captioned images in one form, whatever corpus they came from."""
+"""Images or videos and their texts in one form, whatever corpus they came from."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,15 +14,34 @@ MAX_IMAGE_SIDE = 1_000_000
 Corners = tuple[float, float, float, float]
 
 
+class Answers(NamedTuple):
+    answers: tuple[str, ...]
+    """One, or as many as people gave, with repeats."""
+    family: str | None = None
+
+
+class Moment(NamedTuple):
+    start: float
+    end: float
+    """In seconds."""
+
+
 class Text(NamedTuple):
+    """A caption, a question or a query."""
+
     id: str
     text: str
+    label: Answers | Moment | None = None
+    split: str | None = None
+    """The source's own, where one image or video serves several; otherwise that of its media."""
 
 
 class Box(NamedTuple):
     id: str
     corners: Corners
     """x1, y1, x2, y2 in pixels from the top left corner; x2 and y2 are exclusive."""
+    names: tuple[str, ...] = ()
+    """What the annotation calls it: a category, or attributes."""
 
 
 @dataclass(slots=True)
@@ -36,6 +55,8 @@ class Media:
     """Width and height, where known."""
     texts: list[Text] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
+    duration: float | None = None
+    """Of a video, in seconds, where known."""
 
 
 @dataclass(frozen=True)

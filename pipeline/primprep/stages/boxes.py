@@ -29,7 +29,7 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
         elif clipped == box.corners:
             kept.append(box)
         else:
-            kept.append(Box(box.id, clipped))
+            kept.append(box._replace(corners=clipped))
             if (
                 max(abs(a - b) for a, b in zip(box.corners, clipped, strict=True))
                 > _ROUNDING_PIXELS

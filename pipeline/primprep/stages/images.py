@@ -91,8 +91,8 @@ def _reconcile(media: Media, facts: ImageFacts, ledger: Ledger) -> tuple[Media, 
     if size != annotated:
         across, down = size[0] / annotated[0], size[1] / annotated[1]
         boxes = [
-            Box(box_id, (x1 * across, y1 * down, x2 * across, y2 * down))
-            for box_id, (x1, y1, x2, y2) in boxes
+            Box(box_id, (x1 * across, y1 * down, x2 * across, y2 * down), names)
+            for box_id, (x1, y1, x2, y2), names in boxes
         ]
         repairs.append(f"boxes rescaled from the annotated {_show(annotated)} to {_show(size)}")
     if repairs:
