@@ -1,0 +1,1 @@
+"""Corpora of queries, each with its moment in a video."""

@@ -1,0 +1,1 @@
+"""Corpora of questions about images."""
