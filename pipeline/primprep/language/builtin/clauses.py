@@ -8,7 +8,7 @@ from primprep.language.builtin.tags import FINITE
 from primprep.language.builtin.words import COLLECTIVES, POSTPOSITIVES
 from primprep.language.tokens import NO_HEAD
 
-NONE = NO_HEAD
+NONE = NO_HEAD  # An empty slot. Linking a word to one leaves it unattached.
 
 
 def attach(
@@ -23,6 +23,8 @@ def attach(
 
 
 class _Reader:
+    """Reads units (phrase heads and the words between phrases) once, from left to right."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.units = list(reduce_phrases(tree))
@@ -75,6 +77,7 @@ class _Reader:
             self.previous = kind
 
     def end_copula(self) -> None:
+        """A noun or a preposition after "is" uses up the subject without making a pair."""
         if self.auxiliaries:
             if self.antecedent == NONE:
                 self.subject = NONE
@@ -98,8 +101,7 @@ class _Reader:
         tree = self.tree
         previous = self.previous
         party = index
-        if previous != "ADP":
-            self.preposition = NONE
+        self.preposition = self.preposition if previous == "ADP" else NONE
         if previous == "ADP":
             tree.link(self.preposition, index, "case")
             if self.verb > self.noun:
@@ -108,20 +110,20 @@ class _Reader:
                 tree.link(index, self.noun, "nmod")
                 if tree.lemmas[self.preposition] == "of" and tree.lemmas[self.noun] in COLLECTIVES:
                     party = self.party
-        elif previous == "VERB" and tree.lemmas[self.verb] == "be":
+        elif previous == "VERB" and tree.lemmas[self.verb] == "be":  # there is a cat
             tree.link(index, self.verb, "nsubj")
             self.topic, self.verb = index, NONE
         elif previous == "VERB":
             tree.link(index, self.verb, "obj")
-        elif previous == "AUX":
+        elif previous == "AUX":  # this is a cat
             self.end_copula()
             self.topic, self.verb = index, NONE
         elif self.topic == NONE or previous == "SCONJ":
             self.start_clause(index)
-        elif previous == "relative":
+        elif previous == "relative":  # a kite that a boy holds
             self.antecedent = NONE
             self.start_clause(index)
-        elif self.subject == NONE and self.finite_verb_follows():
+        elif self.subject == NONE and self.finite_verb_follows():  # ..., and a dog barks
             self.start_clause(index)
         elif previous in ("CCONJ", ","):
             if self.party == self.topic and self.acts(self.noun) == self.acts(index):
@@ -145,9 +147,10 @@ class _Reader:
         elif self.previous == "NOUN" and tree.lemmas[index] in POSTPOSITIVES:
             tree.link(index, self.noun, "amod")  # a bowl full of fruit
         elif self.previous in ("ADP", ".", "SCONJ"):
-            self.read_noun(index)
+            self.read_noun(index)  # a man in red
 
     def link_predicate(self, index: int, subject_relation: str) -> None:
+        """Give a finite verb or an adjective its relative clause's noun, or else its subject."""
         tree = self.tree
         for auxiliary in self.auxiliaries:
             tree.link(auxiliary, index, "cop" if tree.universal[index] == "ADJ" else "aux")
@@ -171,7 +174,7 @@ class _Reader:
             else:
                 self.link_predicate(index, "nsubj:pass" if passive else "nsubj")
             return
-        if self.previous == "CCONJ":
+        if self.previous == "CCONJ":  # From here on the verb is a participle or an infinitive.
             tree.link(index, self.verb, "conj")
         elif self.previous in ("VERB", "TO"):
             tree.link(index, self.verb, "xcomp")
