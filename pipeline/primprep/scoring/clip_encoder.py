@@ -1,0 +1,107 @@
+"""Embeds crops, frames and texts with an open_clip model, in batches, on a CPU or a GPU."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, islice, pairwise
+from textwrap import shorten
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
+from torch import Tensor
+from torch.nn import functional
+
+from primprep.scoring.clip_crops import crop_box, without_far_ends
+from primprep.scoring.clip_loading import LoadedClip
+from primprep.vision.images import decode_rgb
+from primprep.vision.regions import RegionRequest
+from primschema.errors import PrimError
+from primschema.support.console import warn
+
+CPU_BATCH, GPU_BATCH = 32, 256
+
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+Tower = Callable[[Tensor], Tensor]
+
+
+class ClipEncoder:
+    def __init__(self, clip: LoadedClip, device: str, precision: str) -> None:
+        self.clip = clip
+        self.device = torch.device(device)
+        self.model = clip.model.to(self.device)
+        self.precision = precision
+        self.batch_size = GPU_BATCH if self.device.type == "cuda" else CPU_BATCH
+
+    def embed_crops(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        rows = self.embed_pictures(crop for request in requests for crop in _crops(request))
+        bounds = accumulate((len(request.boxes) for request in requests), initial=0)
+        return [rows[start:end] for start, end in pairwise(bounds)]
+
+    def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
+        return self._embed(self.model.encode_image, map(self._pixels, pictures))
+
+    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        # Shortest first, so that a batch's texts end together and little padding is left.
+        lengths = [len(self.clip.tokenizer.encode(text, add_special_tokens=True)) for text in texts]
+        order = np.argsort(lengths, kind="stable")
+        limit = self.clip.tokenizer.context_length
+        if cut := [text for text, length in zip(texts, lengths, strict=True) if length > limit]:
+            warn(
+                f"CLIP reads only the first {limit} tokens of a text. Texts cut short: "
+                f"{len(cut):,}, such as {shorten(cut[0], 60)!r}."
+            )
+        tokens = (self.clip.tokenizer([texts[index]])[0] for index in order)
+        return self._embed(self._encode_tokens, tokens)[np.argsort(order)]
+
+    def _pixels(self, picture: Image) -> Tensor:
+        if self.model.visual.preprocess_cfg["resize_mode"] == "shortest":
+            picture = without_far_ends(picture)
+        return self.clip.preprocess(picture)
+
+    def _encode_tokens(self, tokens: Tensor) -> Tensor:
+        if self.clip.ignores_padding:
+            end_of_text = tokens.argmax(dim=1)
+            tokens = tokens[:, : int(end_of_text.max()) + 1]
+        embeddings: Tensor = self.model.encode_text(tokens)
+        return embeddings
+
+    def _embed(self, tower: Tower, inputs: Iterator[Tensor]) -> NDArray[np.float32]:
+        parts = [np.empty((0, self.clip.width), np.float32)]
+        waiting: list[Tensor] = []
+        while waiting := waiting + list(islice(inputs, max(0, self.batch_size - len(waiting)))):
+            batch = waiting[: self.batch_size]
+            try:
+                parts.append(self._run(tower, torch.stack(batch)))
+            except torch.OutOfMemoryError:
+                self._halve(len(batch))
+            else:
+                del waiting[: len(batch)]
+        return np.concatenate(parts)
+
+    def _halve(self, failed_size: int) -> None:
+        if failed_size == 1:
+            raise PrimError(
+                "The GPU has too little free memory for CLIP to read one picture or text. "
+                "Free some, or pass --device cpu."
+            )
+        self.batch_size = failed_size // 2
+
+    @torch.inference_mode()
+    def _run(self, tower: Tower, batch: Tensor) -> NDArray[np.float32]:
+        dtype = _DTYPES[self.precision]
+        with (
+            # By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa.
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32),
+        ):
+            embeddings = tower(batch.to(self.device)).float()
+        if not embeddings.isfinite().all():
+            remedy = "Use bf16 or fp32." if self.precision == "fp16" else "Check the weights."
+            raise PrimError(f"CLIP's embeddings are not finite in {self.precision}. {remedy}")
+        return functional.normalize(embeddings, dim=1).cpu().numpy()
+
+
+def _crops(request: RegionRequest) -> Iterator[Image]:
+    image = decode_rgb(request.data, request.orientation)
+    return (crop_box(image, box) for box in request.boxes.tolist())
