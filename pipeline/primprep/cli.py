@@ -3,11 +3,21 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from primprep.settings import BuildSettings, PairsSettings, SampleSettings, VerifySettings
+from primprep.settings import (
+    BuildSettings,
+    EpisodesSettings,
+    PairsSettings,
+    SampleSettings,
+    VerifySettings,
+)
 from primschema.errors import DatasetError
 from primschema.support.commands import Command, run_command_line
 from primschema.support.console import progress, warn
+
+if TYPE_CHECKING:
+    from primprep.recipes.common import Build
 
 __all__ = ["main"]
 
@@ -18,26 +28,14 @@ def _build(settings: BuildSettings) -> None:
     """Build a dataset of adjective-noun and verb-noun compositions."""
     from primprep.recipes.compositions import build_compositions
 
-    out, manifest, stages = build_compositions(settings)
-    for warning in manifest.warnings:
-        warn(warning)
-    if settings.as_json:
-        splits = {
-            name: {"media": split.media, "items": split.items, **split.novelty}
-            for name, split in manifest.splits.items()
-        }
-        summary = manifest.model_dump(include={"name", "counts", "warnings"})
-        _print_json(out=str(out), splits=splits, stages=list(map(asdict, stages)), **summary)
-        return
-    print(f"Built {manifest.name} in {out}")
-    for name, split in manifest.splits.items():
-        novelty = ", ".join(f"{count:,} {label}" for label, count in split.novelty.items())
-        print(f"  {name:<6}{split.media:>9,} images {split.items:>10,} items ({novelty})")
-    for kind, tally in manifest.counts.items():
-        print(
-            f"  {kind:<6}{tally.read:>9,} read = {tally.kept:,} kept + {tally.excluded:,} excluded "
-            f"+ {tally.dropped:,} dropped; {tally.repaired:,} repaired"
-        )
+    _report(build_compositions(settings), settings.as_json)
+
+
+def _episodes(settings: EpisodesSettings) -> None:
+    """Draw a composition dataset's episodes again, and leave its shards as they are."""
+    from primprep.recipes.episodes import redraw_episodes
+
+    _report(redraw_episodes(settings), settings.as_json)
 
 
 def _pairs(settings: PairsSettings) -> None:
@@ -80,12 +78,40 @@ def _sample(settings: SampleSettings) -> None:
     print(f"Wrote {settings.count:,} generated images and their captions to {settings.folder}")
 
 
+def _report(build: "Build", as_json: bool) -> None:
+    out, manifest, stages = build
+    for warning in manifest.warnings:
+        warn(warning)
+    if as_json:
+        splits = {
+            name: {"media": split.media, "items": split.items, **split.novelty}
+            for name, split in manifest.splits.items()
+        }
+        summary = manifest.model_dump(include={"name", "counts", "episodes", "warnings"})
+        _print_json(out=str(out), splits=splits, stages=list(map(asdict, stages)), **summary)
+        return
+    width = max(map(len, ["episodes", *manifest.splits]))
+    print(f"Built {manifest.name} in {out}")
+    for name, split in manifest.splits.items():
+        novelty = ", ".join(f"{count:,} {label}" for label, count in split.novelty.items())
+        sizes = f"{split.media:>9,} media {split.items:>10,} items"
+        print(f"  {name:<{width}}{sizes}" + (f" ({novelty})" if novelty else ""))
+    if episodes := manifest.episodes:
+        print(f"  {'episodes':<{width}}{episodes.count:>9,} of {episodes.shots} shots")
+    for kind, tally in manifest.counts.items():
+        print(
+            f"  {kind:<{width}}{tally.read:>9,} read = {tally.kept:,} kept + "
+            f"{tally.excluded:,} excluded + {tally.dropped:,} dropped; {tally.repaired:,} repaired"
+        )
+
+
 def _print_json(**fields: object) -> None:
     print(json.dumps(fields, indent=2))
 
 
 _COMMANDS = [
     Command("build", BuildSettings, _build),
+    Command("episodes", EpisodesSettings, _episodes),
     Command("pairs", PairsSettings, _pairs),
     Command("verify", VerifySettings, _verify),
     Command("sample", SampleSettings, _sample),

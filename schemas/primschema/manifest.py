@@ -82,6 +82,7 @@ class Manifest(_Record):
     task: str
     name: str
     corpus: str
+    credit: str = ""
     feature_dim: int
     """Width of a feature row; 0 in a dataset without features."""
     settings: dict[str, JsonValue] = {}

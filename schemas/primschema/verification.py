@@ -10,6 +10,8 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from primschema.errors import DatasetError
 from primschema.manifest import ShardRecord
@@ -105,10 +107,8 @@ def _check_totals(dataset: Dataset) -> Iterator[str]:
     for kind, tally in manifest.counts.items():
         if tally.read != tally.kept + tally.excluded + tally.dropped:
             yield f"manifest.json: the {kind} counts do not add up"
-    stored = sum(split.media for split in manifest.splits.values())
-    if "media" in manifest.counts and stored != manifest.counts["media"].kept:
-        yield f"manifest.json: it lists shards for {stored:,} media, not for all that were kept"
 
+    stored: set[str] = set()
     trained_on: set[str] = set()
     for split in sorted(manifest.splits, key=lambda name: name != "train"):
         ids = dataset.items(split, ["item_id", "media_id"])
@@ -120,3 +120,15 @@ def _check_totals(dataset: Dataset) -> Iterator[str]:
             yield f"{split} shares {len(shared):,} media with train, such as {min(shared)}"
         if split == "train":
             trained_on = media
+            yield from _check_episodes(dataset, ids["item_id"])
+        stored |= media
+    if "media" in manifest.counts and len(stored) != manifest.counts["media"].kept:
+        yield f"manifest.json: its shards hold {len(stored):,} media, not the number kept"
+
+
+def _check_episodes(dataset: Dataset, training_ids: pa.ChunkedArray) -> Iterator[str]:
+    episodes = dataset.episodes()
+    for column in ("support_modifier", "support_noun", "query"):
+        known = pc.is_in(pc.list_flatten(episodes[column]), training_ids)
+        if not pc.all(known, min_count=0).as_py():
+            yield f"the episodes' {column} holds an item that is not in train"

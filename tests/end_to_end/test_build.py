@@ -70,7 +70,7 @@ def test_items_hold_their_own_words_boxes_and_features(build, world, regions):
 
 
 def test_moving_the_source_or_changing_the_split_reruns_nothing(build, world):
-    assert computed(build()) == {"images", "parse", "regions"}
+    assert computed(build()) == {"images", "parse", "regions", "episodes"}
     first = (OUT / "manifest.json").read_text()
     ids = {(i["text_id"], i["modifier_index"], i["noun_index"]): i["item_id"] for i in all_items()}
     assert str(Path.cwd().parent) not in first
@@ -81,11 +81,31 @@ def test_moving_the_source_or_changing_the_split_reruns_nothing(build, world):
     assert (OUT / "manifest.json").read_text() == first
 
     fold = build("--holdout", "2", "--seed", "5")
-    assert computed(fold) == set()
+    assert computed(fold) == {"episodes"}
     assert fold["splits"]["train"]["media"] > again["splits"]["train"]["media"]
     for item in all_items():
         place = item["text_id"], item["modifier_index"], item["noun_index"]
         assert ids.get(place, item["item_id"]) == item["item_id"]
+
+
+def test_episodes_are_drawn_again_without_touching_the_shards(build, primprep, scheduler):
+    assert 1 < build()["episodes"]["shots"] < 32
+    built = (OUT / "manifest.json").read_text()
+    shard = (OUT / "train/shard-00000.tar").stat()
+    redraw = ("episodes", "shards", "--scheduler", scheduler)
+
+    assert computed(primprep(*redraw, "--shots", "2", "--count", "7")) == {"episodes"}
+    assert [len(ids) for ids in Dataset(OUT).episodes()["query"].to_pylist()] == [2] * 7
+    assert "The largest is --shots" in primprep(*redraw, "--shots", "99", fails=True)
+    assert primprep("verify", OUT)["ok"]
+    assert (OUT / "train/shard-00000.tar").stat().st_ino == shard.st_ino
+    primprep(*redraw)
+    assert (OUT / "manifest.json").read_text() == built
+
+
+def test_too_many_shots_are_refused_before_features_are_computed(build):
+    assert "The largest is --shots" in build("--shots", "99", fails=True)
+    assert not Path("cache/regions").exists()
 
 
 def test_a_replaced_image_gets_new_features(build, world):

@@ -50,7 +50,7 @@ def assert_all_end(processes):
 def test_a_killed_build_resumes_to_the_same_bytes_on_other_workers(start, tmp_path):
     unbroken = start("unbroken", workers=1)
     stages = json.loads(unbroken.communicate()[0])["stages"]
-    assert [stage["model_loads"] for stage in stages] == [0, 1, 1]
+    assert [stage["model_loads"] for stage in stages] == [0, 1, 1, 0]
 
     killed = start("killed", workers=2)
     workers = descendants_once_regions_begin(killed, tmp_path / "killed-cache")

@@ -1,47 +1,43 @@
 """`primprep build`: captioned images to a dataset of compositions."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from primprep.backend import Backend
 from primprep.engine.arrays import read_matrix
-from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.results import Results
-from primprep.engine.runner import Engine, StageReport
+from primprep.engine.runner import Engine
 from primprep.language import find_parser
 from primprep.language.synonyms import load_synonyms
 from primprep.language.tokens import Parser
+from primprep.recipes.common import Build, announce_sample, choose_cache, choose_precision
 from primprep.sample import cached_sample
 from primprep.settings import BuildSettings
 from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.stages.boxes import check_boxes
+from primprep.stages.episode_drawing import EpisodeSource, Target
+from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.stages.holdout import NAMED, Holdout, choose_pairs
 from primprep.stages.image_lists import ImageLists, read_image_lists
 from primprep.stages.images import Image, check_images
 from primprep.stages.parse import parse_stage, read_pairs
 from primprep.stages.regions import extract_regions
-from primprep.stages.seal import seal_dataset
+from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
 from primprep.stages.splits import Caption, ParsedImage, Splits, count_heldout, split_images
 from primprep.vision import find_region_extractor
 from primprep.vision.regions import RegionExtractor
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, RecordKind
-from primschema.support.console import say
 
 _DATASET_OF_LAYOUT = {"coco": "compcoco", "flickr": "compflickr"}
 _FEW_NOVEL_ITEMS = 100
-
-
-class Build(NamedTuple):
-    out: Path
-    manifest: Manifest
-    stages: list[StageReport]
 
 
 class _Plan(NamedTuple):
@@ -57,9 +53,7 @@ class _Plan(NamedTuple):
 
 def build_compositions(settings: BuildSettings) -> Build:
     out = settings.out or Path("shards") / settings.dataset
-    cache = (settings.cache or default_cache()).resolve()
-    if cache.is_relative_to(out.resolve()):
-        raise PrimError(f"The cache {cache} lies inside --out, which a build replaces. Move one.")
+    cache = choose_cache(settings, out)
     source = _choose_source(settings, cache)
     pairs = choose_pairs(settings.holdout)
     holdout = Holdout(pairs, load_synonyms(settings.synonyms))
@@ -100,6 +94,8 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
         parsed_images, corpus.roles, plan.holdout, plan.lists, settings.seed, ledger
     )
     _require_items(splits, plan, ledger)
+    if settings.shots:
+        _require_shots(splits, settings.shots)
 
     # Every image, whatever its split, so that other held-out pairs rerun no model.
     features = extract_regions(media, images, plan.extractor, engine) if plan.extractor else {}
@@ -115,6 +111,7 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
         task="compositions",
         name="sample" if corpus.name == "sample" else settings.dataset,
         corpus=corpus.name,
+        credit=corpus.credit,
         feature_dim=read_matrix(features[media[0].id], "features").shape[1] if features else 0,
         settings=_recorded_settings(plan),
         models={role: backend.record for role, backend in backends.items() if backend},
@@ -122,14 +119,17 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
         splits=records,
         statistics=statistics,
         warnings=list(_warnings(splits, plan, heldout_counts)),
-        files=files,
+        files=files | write_rejects(folder, ledger),
     )
-    return seal_dataset(folder, manifest, ledger.rejects(), corpus.credit)
+    episodes = EpisodeOptions(
+        plan.holdout.synonyms, settings.shots, settings.episodes, settings.seed
+    )
+    return seal_dataset(folder, add_episodes(folder, manifest, episodes, engine))
 
 
 def _choose_source(settings: BuildSettings, cache: Path) -> Path:
     if settings.source is None:
-        say("No source given: building from the generated sample world, which is not real data.")
+        announce_sample()
         return cached_sample(cache)
     layout, root = recognise(settings.source)
     fitting = _DATASET_OF_LAYOUT.get(layout, settings.dataset)
@@ -140,11 +140,8 @@ def _choose_source(settings: BuildSettings, cache: Path) -> Path:
 
 def _find_extractor(settings: BuildSettings, cluster: Cluster) -> Backend[RegionExtractor] | None:
     if settings.regions == "none":
-        if settings.region_weights:
-            raise PrimError("--region-weights has no use with --regions none. Leave one out.")
         return None
-    usual = "fp16" if cluster.gpu_count else "fp32"
-    precision = usual if settings.precision == "auto" else settings.precision
+    precision = choose_precision(settings, cluster)
     return find_region_extractor(
         settings.regions, weights=settings.region_weights, precision=precision
     )
@@ -168,6 +165,17 @@ def _require_items(splits: Splits, plan: _Plan, ledger: Ledger) -> None:
             )
 
 
+def _require_shots(splits: Splits, shots: int) -> None:
+    """Episodes are drawn last, but their refusal should not wait for hours of features."""
+    items = (
+        (image.media.id, Target(pair.modifier, pair.noun, pair.kind))
+        for image in splits.images["train"]
+        for caption in image.captions
+        for pair in caption.pairs
+    )
+    EpisodeSource(items, splits.holdout.synonyms).choose_shots(shots)
+
+
 def _count_kept(splits: Splits) -> dict[RecordKind, int]:
     images = [image for split in splits.images.values() for image in split]
     return {
@@ -186,6 +194,10 @@ def _recorded_settings(plan: _Plan) -> dict[str, Any]:
         "regions": plan.extractor.record.name if plan.extractor else "none",
         "holdout": settings.holdout if settings.holdout in NAMED else "file",
         "synonyms": "file" if settings.synonyms else "builtin",
+        "synonym_lists": {
+            group: {head: list(words) for head, words in lists.items()}
+            for group, lists in asdict(plan.holdout.synonyms).items()
+        },
         "image_lists": plan.lists and plan.lists.digest,
         "heldout_pairs": plan.holdout.lemmas,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from primschema.manifest import Manifest
 
 
-def dataset_card(manifest: Manifest, credit: str) -> str:
+def dataset_card(manifest: Manifest) -> str:
     data_files = "".join(
         f"  - split: {name}\n    path: {name}/items-*.parquet\n"
         for name, split in manifest.splits.items()
@@ -16,13 +16,13 @@ def dataset_card(manifest: Manifest, credit: str) -> str:
         f"---\npretty_name: {manifest.name}\nconfigs:\n- config_name: default\n  data_files:\n"
         f"{data_files}---",
         f"# {manifest.name}",
-        f"Built by primprep, in format {manifest.format_version}. Source: {credit}",
+        f"Built by primprep, in format {manifest.format_version}. Source: {manifest.credit}",
         "`<split>/items-*.parquet` has a row for each item. `<split>/shard-*.tar` is WebDataset, "
-        "with a sample for each image. `rejects.parquet` lists what was dropped or repaired, and "
-        "`manifest.json` gives the settings and every file's digest.",
+        "with a sample for each image or video. `rejects.parquet` lists what was dropped or "
+        "repaired, and `manifest.json` gives the settings and every file's digest.",
         "## Splits",
         _table(
-            ["Split", "Images", "Items", "Of those"],
+            ["Split", "Media", "Items", "Of those"],
             (
                 [name, f"{split.media:,}", f"{split.items:,}", _counts(split.novelty.items())]
                 for name, split in manifest.splits.items()
@@ -44,7 +44,7 @@ def dataset_card(manifest: Manifest, credit: str) -> str:
             ),
         ),
         "## Models",
-        "Words, tags and pairs are model-labelled.",
+        "Words, tags, pairs and effects are model-labelled.",
         _table(
             ["Role", "Model", "Precision", "SHA-256 of its weights"],
             (
@@ -53,13 +53,16 @@ def dataset_card(manifest: Manifest, credit: str) -> str:
             ),
         ),
     ]
+    if episodes := manifest.episodes:
+        summary = f"`episodes/` has {episodes.count:,} episodes of {episodes.shots} shots."
+        sections += ["## Episodes", summary]
     if notes := [*caveats, *manifest.warnings]:
         sections += ["## Caveats", "\n".join(f"- {note}" for note in notes)]
     return "\n\n".join(sections) + "\n"
 
 
 def _counts(counts: Iterable[tuple[str, int]]) -> str:
-    return ", ".join(f"{count:,} {label}" for label, count in counts if count) or "0"
+    return ", ".join(f"{count:,} {label}" for label, count in counts if count) or "-"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -24,6 +24,7 @@ _HEADERS = {"modifier noun", "adjective noun", "verb noun"}
 
 class Holdout:
     def __init__(self, pairs: Iterable[str], synonyms: Synonyms) -> None:
+        self.synonyms = synonyms
         self.lemmas = {pair: _lemmas(pair, synonyms) for pair in sorted(set(pairs))}
         """For each pair, the lemmas that count as its adjective, its verb and its noun."""
         self._counts_as: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)

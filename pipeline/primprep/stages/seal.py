@@ -2,18 +2,22 @@
 
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
+from primprep.engine.ledger import Ledger
 from primprep.stages.card import dataset_card
-from primschema.manifest import CARD_NAME, MANIFEST_NAME, REJECTS_NAME, Manifest
+from primschema.manifest import CARD_NAME, MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest
 from primschema.writer import seal
 
 
-def seal_dataset(folder: Path, manifest: Manifest, rejects: pa.Table, credit: str) -> Manifest:
-    pq.write_table(rejects, folder / REJECTS_NAME)
-    (folder / CARD_NAME).write_bytes(dataset_card(manifest, credit).encode())
-    files = manifest.files | {name: seal(folder / name) for name in (REJECTS_NAME, CARD_NAME)}
+def write_rejects(folder: Path, ledger: Ledger) -> dict[str, FileRecord]:
+    pq.write_table(ledger.rejects(), folder / REJECTS_NAME)
+    return {REJECTS_NAME: seal(folder / REJECTS_NAME)}
+
+
+def seal_dataset(folder: Path, manifest: Manifest) -> Manifest:
+    (folder / CARD_NAME).write_bytes(dataset_card(manifest).encode())
+    files = manifest.files | {CARD_NAME: seal(folder / CARD_NAME)}
     manifest = manifest.model_copy(update={"files": dict(sorted(files.items()))})
     (folder / MANIFEST_NAME).write_bytes(manifest.to_json().encode())
     seal(folder / MANIFEST_NAME)

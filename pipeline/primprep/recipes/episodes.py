@@ -1,0 +1,51 @@
+"""`primprep episodes`: draw a built dataset's episodes again, and leave its shards as they are."""
+
+import shutil
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from primprep.engine.cache import default_cache
+from primprep.engine.cluster import Cluster
+from primprep.engine.output import replacing_dataset
+from primprep.engine.runner import Engine
+from primprep.language.synonyms import Synonyms
+from primprep.recipes.common import Build
+from primprep.settings import EpisodesSettings
+from primprep.stages.episodes import EpisodeOptions, add_episodes
+from primprep.stages.seal import seal_dataset
+from primschema import Dataset, PrimError
+from primschema.manifest import CARD_NAME
+
+
+def redraw_episodes(settings: EpisodesSettings) -> Build:
+    out = Path(Dataset(settings.dataset).root)
+    workers = None if settings.scheduler else 1
+    with replacing_dataset(out) as folder, Cluster(workers, settings.scheduler) as cluster:
+        # Opened again, as another build may have replaced it before the lock was taken.
+        dataset = Dataset(out)
+        old = dataset.manifest
+        if old.task != "compositions":
+            raise PrimError(f"{out} is a {old.task} dataset. Only compositions have episodes.")
+        dataset.items("train", ["item_id"])  # Raises if an index is damaged.
+        rewritten = {CARD_NAME, *(old.episodes.files if old.episodes else ())}
+        files = {name: file for name, file in old.files.items() if name not in rewritten}
+        for name in files:
+            _link(out / name, folder / name)
+
+        synonyms = TypeAdapter(Synonyms).validate_python(old.settings["synonym_lists"])
+        seed = old.settings["seed"] if settings.seed is None else settings.seed
+        assert isinstance(seed, int)
+        options = EpisodeOptions(synonyms, settings.shots, settings.count, seed)
+        engine = Engine(cluster, settings.cache or default_cache())
+        bare = old.model_copy(update={"episodes": None, "files": files})
+        manifest = seal_dataset(folder, add_episodes(folder, bare, options, engine))
+    return Build(out, manifest, engine.reports)
+
+
+def _link(file: Path, link: Path) -> None:
+    link.parent.mkdir(exist_ok=True)
+    try:
+        link.hardlink_to(file)
+    except OSError:  # Some shared file systems have no links.
+        shutil.copyfile(file, link)
