@@ -71,7 +71,9 @@ class Dataset:
         return self._array(item, "features", np.dtype("<f2"), self.manifest.feature_dim)
 
     def boxes(self, item: Mapping[str, Any]) -> NDArray[np.float32]:
-        """An item's boxes, [rows, 4]: x1, y1, x2, y2 in pixels."""
+        """An item's boxes, [rows, 4]: x1, y1, x2, y2 in pixels. A video's have no rows."""
+        if item["boxes_offset"] is None:
+            return np.empty((0, 4), np.float32)
         return self._array(item, "boxes", np.dtype("<f4"), 4)
 
     def _array(

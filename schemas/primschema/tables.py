@@ -4,6 +4,7 @@ import pyarrow as pa
 
 _STRINGS = pa.list_(pa.string())
 _INTEGERS = pa.list_(pa.int32())
+_FLOATS = pa.list_(pa.float32())
 
 WORD_FIELDS = [
     pa.field("words", _STRINGS),
@@ -20,6 +21,8 @@ _IDENTITY_FIELDS = [
     pa.field("text_id", pa.string()),
     pa.field("text", pa.string()),
 ]
+
+_SIZE_FIELDS = [pa.field("width", pa.int32()), pa.field("height", pa.int32())]
 
 PAIR_FIELDS = [
     pa.field("modifier", pa.string()),
@@ -46,8 +49,7 @@ COMPOSITION_ITEMS = pa.schema(
     [
         *_IDENTITY_FIELDS,
         *WORD_FIELDS,
-        pa.field("width", pa.int32()),
-        pa.field("height", pa.int32()),
+        *_SIZE_FIELDS,
         *PAIR_FIELDS,
         pa.field("novelty", pa.string()),
         pa.field("heldout_pairs", _STRINGS),
@@ -55,7 +57,43 @@ COMPOSITION_ITEMS = pa.schema(
     ]
 )
 
-ITEMS_BY_TASK = {"compositions": COMPOSITION_ITEMS}
+_MASKED = ("equivariant_words", "equivariant_visual", "invariant_words", "invariant_visual")
+_EPOCH_OF_MASKS = pa.struct([*((name, _INTEGERS) for name in _MASKED), ("u", pa.float32())])
+
+_EFFECT_FIELDS = [
+    pa.field("word_effects", _FLOATS),
+    pa.field("visual_effects", _FLOATS),
+    *(pa.field(name, _INTEGERS) for name in ("word_high", "word_low", "visual_high", "visual_low")),
+    pa.field("masks", pa.list_(_EPOCH_OF_MASKS)),
+]
+
+VQA_ITEMS = pa.schema(
+    [
+        *_IDENTITY_FIELDS,
+        *WORD_FIELDS,
+        *_SIZE_FIELDS,
+        pa.field("answers", _STRINGS),
+        pa.field("family", pa.string()),
+        pa.field("key_words", _STRINGS),
+        *_EFFECT_FIELDS,
+        *LOCATION_FIELDS,
+    ]
+)
+
+TVG_ITEMS = pa.schema(
+    [
+        *_IDENTITY_FIELDS,
+        *WORD_FIELDS,
+        *(pa.field(name, pa.float64()) for name in ("duration", "start", "end")),
+        pa.field("clip_starts", _FLOATS),
+        pa.field("clip_ends", _FLOATS),
+        pa.field("moment_clips", _INTEGERS),
+        *_EFFECT_FIELDS,
+        *LOCATION_FIELDS,
+    ]
+)
+
+ITEMS_BY_TASK = {"compositions": COMPOSITION_ITEMS, "vqa": VQA_ITEMS, "tvg": TVG_ITEMS}
 
 PAIRS = pa.schema([*_IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
 

@@ -24,7 +24,7 @@ class Sample:
 
     media_id: str
     items: list[dict[str, Any]]
-    boxes: NDArray[np.float32]
+    boxes: NDArray[np.float32] | None
     features: NDArray[np.float16] | None
 
 
@@ -58,13 +58,13 @@ def seal(path: Path) -> FileRecord:
 
 
 def _add_sample(tar: tarfile.TarFile, key: str, sample: Sample) -> dict[str, Any]:
-    arrays: dict[str, NDArray[Any]] = {"boxes": sample.boxes.astype("<f4").reshape(-1, 4)}
-    if sample.features is not None:
-        if len(sample.features) != len(sample.boxes):
-            raise ValueError(f"{sample.media_id} needs one feature row for each box")
-        arrays["features"] = sample.features.astype("<f2")
+    given = (("boxes", sample.boxes, "<f4"), ("features", sample.features, "<f2"))
+    arrays = {field: array.astype(dtype) for field, array, dtype in given if array is not None}
+    row_counts = {len(array) for array in arrays.values()}
+    if len(row_counts) != 1:
+        raise ValueError(f"{sample.media_id} needs features, boxes, or a row of each for each")
 
-    location: dict[str, Any] = {"sample_key": key, "row_count": len(sample.boxes)}
+    location: dict[str, Any] = {"sample_key": key, "row_count": row_counts.pop()}
     for field, array in arrays.items():
         npy = io.BytesIO()
         np.save(npy, np.ascontiguousarray(array), allow_pickle=False)
