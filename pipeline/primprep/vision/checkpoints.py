@@ -1,6 +1,7 @@
 """Reading checkpoints without running their code, and loading them whole or not at all."""
 
 import pickle
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,13 +55,21 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 def _load_tensors(path: Path) -> Any:
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        # Mapped, an optimiser's state is never read. Files from before torch 1.6 cannot be.
+        mmap = zipfile.is_zipfile(path)
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
     except pickle.UnpicklingError as error:  # Torch's message advises turning the check off.
         raise ValueError("it is damaged, or holds objects other than tensors") from error
 
 
 def load_exactly(
-    model: nn.Module, tensors: Mapping[str, Tensor], *, parts: tuple[str, ...], source: Path
+    model: nn.Module,
+    tensors: Mapping[str, Tensor],
+    *,
+    parts: tuple[str, ...],
+    source: Path,
+    described: str = "the model that --regions describes",
+    remedy: str = "Give the weights that were trained with this configuration.",
 ) -> None:
     """Load the tensors whose names begin with one of `parts`, which must match one for one.
 
@@ -81,8 +90,5 @@ def load_exactly(
         "that the model has no place for": [name for name in given if name not in wanted],
     }
     if found := [f"{len(names)} {how} ({names[0]}, ...)" for how, names in faults.items() if names]:
-        raise PrimError(
-            f"{source} does not fit the model that --regions describes. Tensors: "
-            f"{'; '.join(found)}. Give the weights that were trained with this configuration."
-        )
+        raise PrimError(f"{source} does not fit {described}. Tensors: {'; '.join(found)}. {remedy}")
     model.load_state_dict(given, strict=False)

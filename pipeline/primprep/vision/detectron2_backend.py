@@ -1,6 +1,7 @@
 """`--regions detectron2[:ZOO_NAME|CONFIG.yaml]`: finds a Faster R-CNN's settings and weights."""
 
 import json
+from collections.abc import Iterable
 from functools import partial, reduce
 from importlib import import_module
 from operator import getitem
@@ -9,7 +10,7 @@ from typing import IO, Any
 
 from primprep.backend import Backend, library_versions
 from primprep.vision.detectron2_zoo import fetch_zoo_weights, find_zoo_config
-from primprep.vision.regions import PREPROCESSING_VERSION, RegionExtractor, Sizing
+from primprep.vision.regions import PREPROCESSING_VERSION, Detector, RegionExtractor, Sizing
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
@@ -18,6 +19,10 @@ DEFAULT_MODEL = "COCO-Detection/faster_rcnn_R_101_C4_3x"
 COCO_CAVEAT = (
     "The region model's configuration names COCO images as its training set. Detectron2's COCO "
     "weights were trained on most of CompCOCO's test images, with their boxes and categories."
+)
+UNNAMED_CAVEAT = (
+    "Detectron2 has no class names for the detector's training set, so detections are named by "
+    "number and match no key word."
 )
 
 # A worker builds its model from these alone, so nothing left out of the record can change it.
@@ -34,6 +39,14 @@ _DECISIVE_KEYS = (
     "MODEL.ROI_HEADS.IN_FEATURES",
     "MODEL.ROI_BOX_HEAD",
 )
+_DETECTION_KEYS = (
+    "MODEL.ANCHOR_GENERATOR",
+    "MODEL.PROPOSAL_GENERATOR",
+    "MODEL.RPN",
+    "MODEL.ROI_HEADS.NUM_CLASSES",
+    "MODEL.ROI_HEADS.SCORE_THRESH_TEST",
+    "MODEL.ROI_HEADS.NMS_THRESH_TEST",
+)
 _SUPPORTED = {
     "INPUT.FORMAT": ("BGR", "RGB"),
     "MODEL.META_ARCHITECTURE": ("GeneralizedRCNN", "PanopticFPN"),
@@ -45,7 +58,33 @@ _SUPPORTED = {
 
 
 def find_detectron2(argument: str, weights: str | None, precision: str) -> Backend[RegionExtractor]:
-    version = _import_detectron2()
+    config, checkpoint = _find_model(argument, weights)
+    settings = _settings(config, _DECISIVE_KEYS)
+    record = _record(config, checkpoint, precision, {"config": settings})
+    return Backend(record, partial(_load, settings, checkpoint, precision), uses_gpu=True)
+
+
+def find_detectron2_detector(
+    argument: str, weights: str | None, precision: str, max_boxes: int
+) -> Backend[Detector]:
+    config, checkpoint = _find_model(argument, weights)
+    if (proposer := config.MODEL.PROPOSAL_GENERATOR.NAME) != "RPN":
+        raise PrimError(
+            f"--regions detectron2:{argument} takes its proposals from {proposer}, and detection "
+            "needs an RPN. Pass --regions detectron2 for a Faster R-CNN."
+        )
+    settings = _settings(config, _DECISIVE_KEYS + _DETECTION_KEYS)
+    settings["TEST.DETECTIONS_PER_IMAGE"] = max_boxes
+    known = _class_names(config)
+    names = known or [f"#{index}" for index in range(config.MODEL.ROI_HEADS.NUM_CLASSES)]
+    options = {"config": settings, "classes": names}
+    record = _record(config, checkpoint, precision, options, [] if known else [UNNAMED_CAVEAT])
+    load = partial(_load_detector, settings, names, checkpoint, precision)
+    return Backend(record, load, uses_gpu=True)
+
+
+def _find_model(argument: str, weights: str | None) -> tuple[Any, WeightsFile]:
+    _import_detectron2()
     own_config = Path(argument).expanduser()
     if own_config.is_file():
         config = _read_config(own_config)
@@ -54,20 +93,42 @@ def find_detectron2(argument: str, weights: str | None, precision: str) -> Backe
         zoo_name, zoo_config = find_zoo_config(argument or DEFAULT_MODEL)
         config = _read_config(zoo_config)
         path = _existing(weights) if weights else fetch_zoo_weights(zoo_name)
+    return config, WeightsFile.at(path)
 
-    checkpoint = WeightsFile.at(path)
-    settings = json.loads(json.dumps({key: _lookup(config, key) for key in _DECISIVE_KEYS}))
+
+def _settings(config: Any, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: json.loads(json.dumps(_lookup(config, key))) for key in keys}
+
+
+def _record(
+    config: Any,
+    checkpoint: WeightsFile,
+    precision: str,
+    options: dict[str, Any],
+    caveats: Iterable[str] = (),
+) -> ModelRecord:
     # LVIS annotates COCO's images.
     saw_coco = any("coco" in name or "lvis" in name for name in config.DATASETS.TRAIN)
-    record = ModelRecord(
+    libraries = library_versions("pillow", "torch", "torchvision")
+    return ModelRecord(
         name=f"detectron2:{_short_name(config)}",
         weights_sha256=checkpoint.sha256,
-        options={"config": settings, "preprocessing_version": PREPROCESSING_VERSION},
-        libraries={"detectron2": version, **library_versions("pillow", "torch", "torchvision")},
+        options={**options, "preprocessing_version": PREPROCESSING_VERSION},
+        libraries={"detectron2": _import_detectron2(), **libraries},
         precision=precision,
-        caveats=[COCO_CAVEAT] if saw_coco else [],
+        caveats=[COCO_CAVEAT, *caveats] if saw_coco else [*caveats],
     )
-    return Backend(record, partial(_load, settings, checkpoint, precision), uses_gpu=True)
+
+
+def _class_names(config: Any) -> list[str] | None:
+    """Those of the training set, if Detectron2 knows it and the model has as many classes."""
+    from detectron2.data import MetadataCatalog
+
+    for dataset in config.DATASETS.TRAIN:
+        names = MetadataCatalog.get(dataset).get("thing_classes", [])
+        if len(names) == config.MODEL.ROI_HEADS.NUM_CLASSES:
+            return list(names)
+    return None
 
 
 def _load(
@@ -77,9 +138,23 @@ def _load(
     from primprep.vision.detectron2_network import FasterRCNN
     from primprep.vision.extractor import BatchedExtractor
 
-    sizing = Sizing(settings["INPUT.MIN_SIZE_TEST"], settings["INPUT.MAX_SIZE_TEST"], enlarge=True)
     network = FasterRCNN(settings, checkpoint.verified_path())
-    return BatchedExtractor(network, sizing, device, precision)
+    return BatchedExtractor(network, _sizing(settings), device, precision)
+
+
+def _load_detector(
+    settings: dict[str, Any], names: list[str], checkpoint: WeightsFile, precision: str, device: str
+) -> Detector:
+    _import_detectron2()
+    from primprep.vision.detectron2_detector import BatchedDetector
+    from primprep.vision.detectron2_network import FasterRCNN
+
+    network = FasterRCNN(settings, checkpoint.verified_path(), detects=True)
+    return BatchedDetector(network, names, _sizing(settings), device, precision)
+
+
+def _sizing(settings: dict[str, Any]) -> Sizing:
+    return Sizing(settings["INPUT.MIN_SIZE_TEST"], settings["INPUT.MAX_SIZE_TEST"], enlarge=True)
 
 
 def _import_detectron2() -> str:

@@ -1,4 +1,4 @@
-"""Detectron2's own backbone, pooler and box head, run on given boxes."""
+"""Detectron2's own backbone, pooler and box head, and for detection its RPN and predictor."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import CfgNode, get_cfg
-from detectron2.modeling import build_backbone, build_roi_heads
+from detectron2.modeling import build_backbone, build_proposal_generator, build_roi_heads
 from detectron2.structures import Boxes
 from torch import Tensor
 
@@ -17,19 +17,26 @@ from primprep.vision.extractor import RegionNetwork
 from primschema.errors import PrimError
 
 _FEATURE_PARTS = ("backbone.", "roi_heads.res5.", "roi_heads.box_head.")
+# Anchors, which older checkpoints store, follow from the configuration.
+_DETECTION_PARTS = ("proposal_generator.rpn_head.", "roi_heads.box_predictor.")
 _RESIDUAL_BLOCK = re.compile(r"res\d\.\d+\.conv1\.weight")
 
 
 class FasterRCNN(RegionNetwork):
     """Its features are what the box classifier would read. Modules keep Detectron2's names."""
 
-    def __init__(self, settings: dict[str, Any], checkpoint: Path) -> None:
+    def __init__(
+        self, settings: dict[str, Any], checkpoint: Path, *, detects: bool = False
+    ) -> None:
         config = _config_with(settings)
         bgr = config.INPUT.FORMAT == "BGR"
         super().__init__(config.MODEL.PIXEL_MEAN, config.MODEL.PIXEL_STD, bgr=bgr)
         try:
             self.backbone = build_backbone(config)
             self.roi_heads = build_roi_heads(config, self.backbone.output_shape())
+            if detects:
+                shapes = self.backbone.output_shape()
+                self.proposal_generator = build_proposal_generator(config, shapes)
         except (AssertionError, KeyError, ValueError) as error:
             raise PrimError(
                 f"Detectron2 cannot build the model that --regions describes ({error!r}). Give "
@@ -39,7 +46,8 @@ class FasterRCNN(RegionNetwork):
         self.levels = config.MODEL.ROI_HEADS.IN_FEATURES
         self.size_divisibility = max(1, self.backbone.size_divisibility)
         self.width = self.roi_heads.box_predictor.cls_score.in_features
-        del self.roi_heads.box_predictor
+        if not detects:
+            del self.roi_heads.box_predictor
 
         try:
             tensors = _under_model_names(read_checkpoint(checkpoint), self.state_dict())
@@ -48,7 +56,8 @@ class FasterRCNN(RegionNetwork):
                 f"{checkpoint} is not laid out as a Detectron2 checkpoint ({error}). Pass one "
                 "from its zoo or its trainer as --region-weights FILE."
             ) from error
-        load_exactly(self, tensors, parts=_FEATURE_PARTS, source=checkpoint)
+        parts = _FEATURE_PARTS + _DETECTION_PARTS if detects else _FEATURE_PARTS
+        load_exactly(self, tensors, parts=parts, source=checkpoint)
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
         maps = self.backbone(pixels)

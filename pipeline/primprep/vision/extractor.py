@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -12,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from primprep.vision.decoding import decode_on_device, decode_with_pillow, oriented_size
+from primprep.vision.precision import autocast, exact_convolutions, require_finite
 from primprep.vision.regions import RegionRequest, Size, Sizing
 from primschema.errors import PrimError
 
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+Result = TypeVar("Result")
 
 
 class RegionNetwork(nn.Module, ABC):
@@ -69,7 +71,7 @@ CPU_BATCHING = Batching(images=1, regions=32, decode_on_device=False)
 GPU_BATCHING = Batching(images=32, regions=512, decode_on_device=True)
 
 
-class BatchedExtractor:
+class BatchedRunner(ABC, Generic[Result]):
     """Batches only images of one size: padding would change the features near their borders."""
 
     def __init__(self, network: RegionNetwork, sizing: Sizing, device: str, precision: str) -> None:
@@ -79,12 +81,18 @@ class BatchedExtractor:
         self.precision = precision
         self.batching = GPU_BATCHING if self.device.type == "cuda" else CPU_BATCHING
 
-    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+    @abstractmethod
+    def _forward(
+        self, pixels: Tensor, requests: Sequence[RegionRequest], size: Size
+    ) -> list[Result]:
+        """A result for each request, from their prepared pixels. `size` leaves out the padding."""
+
+    def _in_batches(self, requests: Sequence[RegionRequest]) -> list[Result]:
         by_size: dict[Size, list[int]] = defaultdict(list)
         for index, request in enumerate(requests):
             by_size[self.sizing.apply(oriented_size(request))].append(index)
 
-        features: dict[int, NDArray[np.float32]] = {}
+        finished: dict[int, Result] = {}
         for size, waiting in by_size.items():
             while waiting:
                 batch = waiting[: self.batching.images]
@@ -93,9 +101,9 @@ class BatchedExtractor:
                 except torch.OutOfMemoryError:
                     self._halve_batches(size)
                 else:
-                    features.update(zip(batch, results, strict=True))
+                    finished.update(zip(batch, results, strict=True))
                     del waiting[: len(batch)]
-        return [features[index] for index in range(len(requests))]
+        return [finished[index] for index in range(len(requests))]
 
     def _halve_batches(self, size: Size) -> None:
         if self.batching.halved() == self.batching:
@@ -106,22 +114,14 @@ class BatchedExtractor:
         self.batching = self.batching.halved()
 
     @torch.inference_mode()
-    def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[NDArray[np.float32]]:
+    def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[Result]:
         decode = decode_on_device if self.batching.decode_on_device else decode_with_pillow
         pixels = self.network.prepare(torch.stack(decode(requests, size, self.device)))
-        counts = [len(request.boxes) for request in requests]
-        boxes = np.concatenate([_scaled_boxes(request, size) for request in requests])
-        # By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            features = self._forward(pixels, torch.from_numpy(boxes).to(self.device), counts)
-        if not features.isfinite().all():
-            remedy = "Check the weights." if self.precision != "fp16" else "Use bf16 or fp32."
-            raise PrimError(f"The region features are not finite in {self.precision}. {remedy}")
-        return [rows.numpy() for rows in features.cpu().split(counts)]
+        with exact_convolutions():
+            return self._forward(_channels_last(pixels), requests, size)
 
-    def _forward(self, pixels: Tensor, boxes: Tensor, counts: list[int]) -> Tensor:
-        with self._autocast():
-            maps = self.network.feature_maps(_channels_last(pixels))
+    def _region_features(self, maps: list[Tensor], boxes: Tensor, counts: list[int]) -> Tensor:
+        """[boxes, width], where `counts` says how many of the boxes each image has."""
         # RoIAlign wants boxes and maps of one type, and bf16 would move a box by up to 4 pixels.
         maps = [level.float().contiguous() for level in maps]
         image_of_box = np.repeat(np.arange(len(counts)), counts)
@@ -130,13 +130,25 @@ class BatchedExtractor:
             chunk = slice(start, start + self.batching.regions)
             per_image = np.bincount(image_of_box[chunk], minlength=len(counts)).tolist()
             pooled = self.network.pool(maps, list(boxes[chunk].split(per_image)))
-            with self._autocast():
+            with autocast(self.device, self.precision):
                 features[chunk] = self.network.head(_channels_last(pooled))
+        require_finite(features, "The region features", self.precision)
         return features
 
-    def _autocast(self) -> torch.autocast:
-        dtype = _DTYPES[self.precision]
-        return torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32)
+
+class BatchedExtractor(BatchedRunner[NDArray[np.float32]]):
+    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        return self._in_batches(requests)
+
+    def _forward(
+        self, pixels: Tensor, requests: Sequence[RegionRequest], size: Size
+    ) -> list[NDArray[np.float32]]:
+        with autocast(self.device, self.precision):
+            maps = self.network.feature_maps(pixels)
+        counts = [len(request.boxes) for request in requests]
+        boxes = np.concatenate([_scaled_boxes(request, size) for request in requests])
+        features = self._region_features(maps, torch.from_numpy(boxes).to(self.device), counts)
+        return [rows.numpy() for rows in features.cpu().split(counts)]
 
 
 def _scaled_boxes(request: RegionRequest, size: Size) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""What a region extractor is given and returns. Importing this does not import torch."""
+"""What region extractors and detectors are given and return. No torch is imported."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +27,22 @@ class RegionRequest(NamedTuple):
 class RegionExtractor(Protocol):
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """An [n, width] array for each request, in box order, whatever the other requests are."""
+        ...
+
+
+class Detections(NamedTuple):
+    """The objects found in an image, by falling score. There may be none.
+
+    `boxes` is [n, 4], as in a `RegionRequest`, and `names` holds the class of each.
+    """
+
+    boxes: NDArray[np.float32]
+    names: list[str]
+
+
+class Detector(Protocol):
+    def detect(self, requests: Sequence[RegionRequest]) -> list[Detections]:
+        """The objects in each request's image. The requests' own boxes are ignored."""
         ...
 
 

@@ -1,0 +1,77 @@
+"""`--scorer tcl:CHECKPOINT`: finds TCL's weights and vocabulary. No torch is imported."""
+
+from functools import partial
+from pathlib import Path
+
+from primprep.backend import Backend, library_versions
+from primprep.scoring.protocols import PairScorer
+from primprep.vision.regions import PRECISIONS
+from primprep.vision.weights import WeightsFile
+from primschema.errors import PrimError
+from primschema.manifest import ModelRecord
+
+# Part of the record, and so of the cache key. Raise it when the inputs or the score change.
+SCORING_VERSION = 1
+
+VOCABULARY_FILE = "vocab.txt"
+VOCABULARY_REPOSITORY = "google-bert/bert-base-uncased"
+
+_HOW_TO_GET_ONE = (
+    "Download one from the links at https://github.com/uta-smile/TCL and pass --scorer "
+    "tcl:CHECKPOINT, or pass --scorer clip, or --scorer moment if you have features but no videos."
+)
+_HUB_TIMEOUT_SECONDS = 10
+
+
+def find_tcl(argument: str, precision: str) -> Backend[PairScorer]:
+    """Digest the checkpoint at the path `argument`, and its vocabulary, without loading them."""
+    if not argument:
+        raise PrimError(f"--scorer tcl needs a checkpoint. {_HOW_TO_GET_ONE}")
+    path = Path(argument).expanduser()
+    if not path.is_file():
+        raise PrimError(f"--scorer tcl:{argument}: there is no such file. {_HOW_TO_GET_ONE}")
+    if precision not in PRECISIONS:
+        raise PrimError(f"There is no precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
+    vocabulary, checkpoint = WeightsFile.at(_find_vocabulary(path)), WeightsFile.at(path)
+    record = ModelRecord(
+        name="tcl",
+        weights_sha256=checkpoint.sha256,
+        options={"vocabulary_sha256": vocabulary.sha256, "scoring_version": SCORING_VERSION},
+        libraries=library_versions("pillow", "tokenizers", "torch"),
+        precision=precision,
+    )
+    return Backend(record, partial(_load, checkpoint, vocabulary, precision), uses_gpu=True)
+
+
+def _load(
+    checkpoint: WeightsFile, vocabulary: WeightsFile, precision: str, device: str
+) -> PairScorer:
+    from primprep.scoring.tcl_checkpoint import load_tcl
+    from primprep.scoring.tcl_scorer import TclScorer
+    from primprep.scoring.tcl_text import QueryTokenizer
+
+    network = load_tcl(checkpoint.verified_path())
+    tokenizer = QueryTokenizer(
+        vocabulary.verified_path(), network.sizes.vocabulary, network.sizes.text_positions
+    )
+    return TclScorer(network, tokenizer, device, precision)
+
+
+def _find_vocabulary(checkpoint: Path) -> Path:
+    if (beside := checkpoint.with_name(VOCABULARY_FILE)).is_file():
+        return beside
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(VOCABULARY_REPOSITORY, beside.name), str):
+        return Path(cached)
+    try:
+        # One attempt first: with no network, the download itself retries for a long time.
+        url = hub.hf_hub_url(VOCABULARY_REPOSITORY, VOCABULARY_FILE)
+        hub.get_hf_file_metadata(url, timeout=_HUB_TIMEOUT_SECONDS)
+        return Path(hub.hf_hub_download(VOCABULARY_REPOSITORY, VOCABULARY_FILE))
+    except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise PrimError(
+            f"Cannot fetch the {VOCABULARY_FILE} of {VOCABULARY_REPOSITORY} from the Hugging Face "
+            f"hub ({reason}). Copy it to {beside}, or pass --scorer moment."
+        ) from error

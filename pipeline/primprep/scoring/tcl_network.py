@@ -1,0 +1,201 @@
+"""TCL (Yang et al., CVPR 2022): a ViT, and a BERT whose upper layers also attend to the picture.
+
+Modules are named and nested as in TCL's checkpoints.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# The one size that no tensor's shape reveals. It is 64 in every BERT and in ViT-S, B and L.
+HEAD_WIDTH = 64
+
+_VIT_EPSILON, _BERT_EPSILON = 1e-6, 1e-12
+_MATCH, _ENTAILMENT = 1, 2
+
+
+@dataclass(frozen=True)
+class TclSizes:
+    image_side: int
+    patch_side: int
+    vision_width: int
+    vision_mlp_width: int
+    vision_layers: int
+    vocabulary: int
+    text_positions: int
+    token_types: int
+    text_width: int
+    text_mlp_width: int
+    text_layers: int
+    unimodal_layers: int
+
+
+class Memory(NamedTuple):
+    """The keys and values that one attention layer reads: [..., tokens, width] each."""
+
+    keys: Tensor
+    values: Tensor
+
+
+def _attend(queries: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
+    """Multi-head attention over [batch, tokens, width]. `visible` is [batch, keys]."""
+    heads = [x.unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2) for x in (queries, *memory)]
+    mask = None if visible is None else visible[:, None, None]
+    attended = functional.scaled_dot_product_attention(heads[0], heads[1], heads[2], mask)
+    return attended.transpose(1, 2).flatten(2)
+
+
+def _group(**modules: nn.Module) -> nn.ModuleDict:
+    return nn.ModuleDict(modules)
+
+
+class VisionBlock(nn.Module):
+    def __init__(self, width: int, mlp_width: int) -> None:
+        super().__init__()
+        self.norm1 = nn.LayerNorm(width, _VIT_EPSILON)
+        self.attn = _group(qkv=nn.Linear(width, 3 * width), proj=nn.Linear(width, width))
+        self.norm2 = nn.LayerNorm(width, _VIT_EPSILON)
+        self.mlp = _group(fc1=nn.Linear(width, mlp_width), fc2=nn.Linear(mlp_width, width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        queries, keys, values = self.attn["qkv"](self.norm1(tokens)).chunk(3, dim=-1)
+        tokens = tokens + self.attn["proj"](_attend(queries, Memory(keys, values)))
+        update: Tensor = self.mlp["fc2"](functional.gelu(self.mlp["fc1"](self.norm2(tokens))))
+        return tokens + update
+
+
+class VisionTower(nn.Module):
+    """A pre-norm ViT: normalised pixels to [pictures, 1 + patches, width]."""
+
+    def __init__(self, sizes: TclSizes) -> None:
+        super().__init__()
+        width, patch = sizes.vision_width, sizes.patch_side
+        self.patch_embed = _group(proj=nn.Conv2d(3, width, patch, stride=patch))
+        self.cls_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.pos_embed = nn.Parameter(torch.zeros(1, 1 + (sizes.image_side // patch) ** 2, width))
+        self.blocks = nn.Sequential(
+            *(VisionBlock(width, sizes.vision_mlp_width) for _ in range(sizes.vision_layers))
+        )
+        self.norm = nn.LayerNorm(width, _VIT_EPSILON)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        patches = self.patch_embed["proj"](pixels).flatten(2).mT
+        tokens = torch.cat([self.cls_token.expand(len(pixels), -1, -1), patches], dim=1)
+        encoded: Tensor = self.norm(self.blocks(tokens + self.pos_embed))
+        return encoded
+
+
+class AddAndNorm(nn.Module):
+    def __init__(self, update_width: int, width: int) -> None:
+        super().__init__()
+        self.dense = nn.Linear(update_width, width)
+        self.LayerNorm = nn.LayerNorm(width, _BERT_EPSILON)
+
+    def forward(self, update: Tensor, tokens: Tensor) -> Tensor:
+        normalised: Tensor = self.LayerNorm(self.dense(update) + tokens)
+        return normalised
+
+
+class BertAttention(nn.Module):
+    """Keys and values are projected in a step of their own, so that many texts can share them."""
+
+    def __init__(self, width: int, source_width: int) -> None:
+        super().__init__()
+        self.self = _group(
+            query=nn.Linear(width, width),
+            key=nn.Linear(source_width, width),
+            value=nn.Linear(source_width, width),
+        )
+        self.output = AddAndNorm(width, width)
+
+    def memorise(self, source: Tensor) -> Memory:
+        return Memory(self.self["key"](source), self.self["value"](source))
+
+    def forward(self, tokens: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
+        updated: Tensor = self.output(_attend(self.self["query"](tokens), memory, visible), tokens)
+        return updated
+
+
+class TextLayer(nn.Module):
+    """A post-norm BERT layer over [texts, tokens, width]."""
+
+    def __init__(self, sizes: TclSizes) -> None:
+        super().__init__()
+        self.attention = BertAttention(sizes.text_width, sizes.text_width)
+        self.intermediate = _group(dense=nn.Linear(sizes.text_width, sizes.text_mlp_width))
+        self.output = AddAndNorm(sizes.text_mlp_width, sizes.text_width)
+
+    def forward(self, tokens: Tensor, visible: Tensor, picture: Memory | None = None) -> Tensor:
+        tokens = self.attention(tokens, self.attention.memorise(tokens), visible)
+        if picture is not None:
+            # All the texts of a picture form one row of queries, so its memory is never copied.
+            rows = tokens.reshape(len(picture.keys), -1, tokens.shape[-1])
+            tokens = self.get_submodule("crossattention")(rows, picture).reshape(tokens.shape)
+        updated: Tensor = self.output(functional.gelu(self.intermediate["dense"](tokens)), tokens)
+        return updated
+
+
+class FusionLayer(TextLayer):
+    def __init__(self, sizes: TclSizes) -> None:
+        super().__init__(sizes)
+        self.crossattention = BertAttention(sizes.text_width, sizes.vision_width)
+
+
+class TextTower(nn.Module):
+    """`visible` is [texts, tokens] throughout, and false at padding."""
+
+    def __init__(self, sizes: TclSizes) -> None:
+        super().__init__()
+        self.embeddings = _group(
+            word_embeddings=nn.Embedding(sizes.vocabulary, sizes.text_width),
+            position_embeddings=nn.Embedding(sizes.text_positions, sizes.text_width),
+            token_type_embeddings=nn.Embedding(sizes.token_types, sizes.text_width),
+            LayerNorm=nn.LayerNorm(sizes.text_width, _BERT_EPSILON),
+        )
+        self.unimodal = [TextLayer(sizes) for _ in range(sizes.unimodal_layers)]
+        self.fusion = [FusionLayer(sizes) for _ in range(sizes.unimodal_layers, sizes.text_layers)]
+        self.encoder = _group(layer=nn.ModuleList([*self.unimodal, *self.fusion]))
+
+    def encode(self, ids: Tensor, visible: Tensor) -> Tensor:
+        """[texts, tokens, width], from the layers that see no picture."""
+        tokens: Tensor = self.embeddings["LayerNorm"](
+            self.embeddings["word_embeddings"](ids)
+            + self.embeddings["token_type_embeddings"](torch.zeros_like(ids))
+            + self.embeddings["position_embeddings"](torch.arange(ids.shape[1], device=ids.device))
+        )
+        for layer in self.unimodal:
+            tokens = layer(tokens, visible)
+        return tokens
+
+    def memorise(self, pictures: Tensor) -> list[Memory]:
+        """What each fusion layer reads of the vision tower's output."""
+        return [layer.crossattention.memorise(pictures) for layer in self.fusion]
+
+    def fuse(self, tokens: Tensor, visible: Tensor, memories: list[Memory]) -> Tensor:
+        """[pictures, texts, width]: the [CLS] state of every encoded text with every picture."""
+        pictures = len(memories[0].keys)
+        tokens, visible = tokens.repeat(pictures, 1, 1), visible.repeat(pictures, 1)
+        for layer, memory in zip(self.fusion, memories, strict=True):
+            tokens = layer(tokens, visible, memory)
+        return tokens[:, 0].unflatten(0, (pictures, -1))
+
+
+class Tcl(nn.Module):
+    def __init__(self, sizes: TclSizes, *, entailment: bool) -> None:
+        super().__init__()
+        self.sizes, self.entailment = sizes, entailment
+        self.visual_encoder = VisionTower(sizes)
+        self.text_encoder = TextTower(sizes)
+        width = sizes.text_width
+        if entailment:
+            self.cls_head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3))
+        else:
+            self.itm_head = nn.Linear(width, 2)
+
+    def probability(self, fused: Tensor) -> Tensor:
+        """That the picture entails the text, or else that they match, from their [CLS] state."""
+        logits: Tensor = self.cls_head(fused) if self.entailment else self.itm_head(fused)
+        return logits.softmax(dim=-1)[..., _ENTAILMENT if self.entailment else _MATCH]

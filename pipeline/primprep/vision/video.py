@@ -1,0 +1,233 @@
+"""Checking video files, and decoding the frames on display at given times. No torch is imported.
+
+Times are a player's: seconds since the file's first picture or sound.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
+from PIL import Image
+
+from primprep.vision.images import MAX_PIXELS
+
+# For cache keys. Raise it when the choice of frames or their pixels change.
+DECODING_VERSION = 1
+
+# FFmpeg's names for containers that hold their own data. Playlists would open what they name.
+CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", "ogg", "asf")
+
+_ROUNDING_SECONDS = 1e-6  # So that 0.7 - 0.4 finds the frame that starts at 0.3.
+_SLACK_SECONDS = 0.5  # Whole files misstate their duration by a few frames.
+_REORDER_FRAMES = 16  # The most that H.264 and HEVC allow.
+
+
+class VideoFault(Exception):
+    """A file is not a usable video. The message is a short reason, for the rejects table."""
+
+
+class VideoFacts(NamedTuple):
+    """The time at which the last frame ends, and the size of the frames as displayed."""
+
+    duration: float
+    width: int
+    height: int
+
+
+def probe_video(path: Path | str) -> VideoFacts:
+    """Read every packet and decode the first frame, or raise `VideoFault`."""
+    with _opened(path) as (container, stream):
+        display = _Display.of(_first_frame(container, stream), stream)
+    with _opened(path) as (container, stream):
+        origin, ends = _origin(container), _stream_ends(container, stream)
+        # Some containers count their duration from their first timestamp, and others from zero.
+        held, stated = max(ends.values()) - min(origin, 0), _stated_duration(container, stream)
+        if held < stated - _SLACK_SECONDS:
+            raise VideoFault(f"truncated video: it holds {held:.1f} of {stated:.1f} seconds")
+        if (duration := float(ends[stream.index] - origin)) <= 0:
+            raise VideoFault("video has no duration")
+    return VideoFacts(duration, *display.size)
+
+
+def decode_frames(path: Path | str, times: Sequence[float]) -> Iterator[Image.Image]:
+    """The RGB frame on display at each of the ascending `times`, in one pass without seeking.
+
+    Times before the first frame give the first, and times after the last give the last.
+    """
+    if not np.isfinite(times).all() or any(later < time for time, later in pairwise(times)):
+        raise ValueError("times must be finite and in ascending order")
+    with _opened(path) as (container, stream):
+        frames = _timed_frames(container, stream)
+        if (upcoming := next(frames, None)) is None:
+            raise VideoFault("video has no frames")
+        shown = upcoming.frame
+        display, reformatter = _Display.of(shown, stream), VideoReformatter()
+        for time in times:
+            while upcoming and upcoming.start <= time + _ROUNDING_SECONDS:
+                shown, upcoming = upcoming.frame, next(frames, None)
+            yield display.render(shown, reformatter)
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """Open a file's main video stream, and report all that FFmpeg raises in the block."""
+    with _open_container(Path(path)) as container:
+        stream = _main_stream(container)
+        # Workers fill the cores already, and threaded decoders overlook some damage.
+        stream.codec_context.thread_count = 1
+        try:
+            yield container, stream
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise VideoFault(f"corrupt video: {error.strerror}") from error
+
+
+def _open_container(path: Path) -> InputContainer:
+    limits = {"format_whitelist": ",".join(CONTAINERS), "protocol_whitelist": "file"}
+    try:
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise VideoFault("empty file")
+    except OSError as error:
+        raise VideoFault(f"unreadable file: {error.strerror}") from error
+    try:
+        # The prefix keeps a name such as "concat:a|b" from being read as a URL.
+        return av.open(f"file:{path}", "r", container_options=limits, metadata_errors="replace")
+    except MemoryError:
+        raise
+    except av.FFmpegError as error:
+        raise VideoFault(
+            f"truncated, or not a video in a supported format ({', '.join(CONTAINERS)})"
+        ) from error
+
+
+def _main_stream(container: InputContainer) -> VideoStream:
+    """The first video stream that is not cover art, or the first such that is the default."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise VideoFault("no video stream")
+    stream = max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
+    if stream.codec_context is None:
+        raise VideoFault("no decoder for the video's codec")
+    return stream
+
+
+def _origin(container: InputContainer) -> Fraction:
+    starts = (
+        stream.start_time * stream.time_base
+        for stream in (*container.streams.video, *container.streams.audio)
+        if stream.start_time is not None
+        and stream.time_base
+        and not stream.disposition & Disposition.attached_pic
+    )
+    return min(starts, default=Fraction(0))
+
+
+def _stream_ends(container: InputContainer, video: VideoStream) -> dict[int, float]:
+    """When each stream's packets end, in seconds on the file's own clock."""
+    ends = {video.index: -np.inf}
+    frame_seconds = 1 / video.guessed_rate if video.guessed_rate else 0
+    for packet in container.demux():
+        if packet.is_corrupt:
+            raise VideoFault("truncated or damaged video: a packet is incomplete")
+        if packet.pts is None or packet.is_discard:
+            continue
+        index, end = packet.stream.index, (packet.pts + (packet.duration or 0)) * packet.time_base
+        if index == video.index and not packet.duration:
+            end += frame_seconds
+        ends[index] = max(ends.get(index, -np.inf), float(end))
+    return ends
+
+
+def _stated_duration(container: InputContainer, stream: VideoStream) -> float:
+    """What the header promises, or 0."""
+    if container.format.name == "avi":  # FFmpeg shortens the duration to fit a truncated file.
+        return float(stream.frames * (stream.time_base or 0))
+    return (container.duration or 0) / av.time_base
+
+
+def _first_frame(container: InputContainer, stream: VideoStream) -> av.VideoFrame:
+    for frame in container.decode(stream):
+        return frame
+    raise VideoFault("video has no frames")
+
+
+class _TimedFrame(NamedTuple):
+    start: float
+    frame: av.VideoFrame
+
+
+def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_TimedFrame]:
+    """Frames leave a decoder in display order, but AVI's times come in coding order: sort those."""
+    origin, latest = float(_origin(container)), -np.inf
+    frames: deque[av.VideoFrame] = deque()
+    starts: list[float] = []
+    for frame in container.decode(stream):
+        if frame.is_corrupt:  # The decoder has painted over what it could not read.
+            raise VideoFault("corrupt video: a frame is damaged")
+        if frame.pts is None:
+            raise VideoFault("corrupt video: a frame has no timestamp")
+        if frame.time < latest:
+            raise VideoFault("corrupt video: timestamps run backwards")
+        frames.append(frame)
+        heapq.heappush(starts, frame.time)
+        if len(frames) > _REORDER_FRAMES:
+            latest = heapq.heappop(starts)
+            yield _TimedFrame(latest - origin, frames.popleft())
+    for start, frame in zip(sorted(starts), frames, strict=True):
+        yield _TimedFrame(start - origin, frame)
+
+
+class _Display(NamedTuple):
+    """How a player shows a stream's frames: stretched to square pixels, then turned or mirrored."""
+
+    width: int
+    height: int
+    turns: tuple[Image.Transpose, ...]
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, stream: VideoStream) -> "_Display":
+        width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+        if width * frame.height > MAX_PIXELS:
+            raise VideoFault(f"frames have more than {MAX_PIXELS:,} pixels")
+        return cls(width, frame.height, _turns(frame))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        sideways = Image.Transpose.TRANSPOSE in self.turns
+        return (self.height, self.width) if sideways else (self.width, self.height)
+
+    def render(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> Image.Image:
+        rgb = reformatter.reformat(frame, self.width, self.height, "rgb24", threads=1)
+        image = Image.fromarray(rgb.to_ndarray())
+        for turn in self.turns:
+            image = image.transpose(turn)
+        return image
+
+
+def _turns(frame: av.VideoFrame) -> tuple[Image.Transpose, ...]:
+    """The display matrix, to the nearest quarter turn. `frame.rotation` would miss mirroring."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return ()
+    # It maps (x, y) to (a x + c y, b x + d y).
+    (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
+    sideways = abs(b) > abs(a)
+    across, down = (c, b) if sideways else (a, d)
+    needed = {
+        Image.Transpose.TRANSPOSE: sideways,
+        Image.Transpose.FLIP_LEFT_RIGHT: across < 0,
+        Image.Transpose.FLIP_TOP_BOTTOM: down < 0,
+    }
+    return tuple(turn for turn, is_needed in needed.items() if is_needed)
