@@ -10,7 +10,7 @@ from tiny_models import write_tiny_resnet
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("world")
-    write_sample(folder, count=120, seed=0)
+    write_sample(folder, count=120, seed=0, parts=["coco"])
     return folder
 
 
