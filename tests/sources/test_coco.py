@@ -104,7 +104,8 @@ def test_features_are_never_built_without_the_boxes(coco):
     ("name", "content", "message"),
     [
         ("captions_val2014.json", b'{"images": [', "not valid JSON"),
-        ("captions_val2014.json", b"[]", "not in COCO's format"),
+        ("captions_val2014.json", b"[]", "not a JSON object"),
+        ("captions_val2014.json", b'{"images": 1}', '"images" must list objects'),
         ("captions_val2014.json", b'{\n"caf\xe9": 1}', "line 2: not valid UTF-8"),
         ("captions_val2014.json.gz", gzip.compress(b"{}" * 99)[:-9], "damaged"),
         ("annotations_trainval2014.zip", b"<html>", "damaged"),

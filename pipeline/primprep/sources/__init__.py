@@ -1,12 +1,19 @@
-"""Corpora of captioned images. A new one is a module like these, and a line in READERS."""
+"""The corpora of each task. A new one is a module like these, and a line in READERS."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import coco, flickr, jsonl
-from primprep.sources.corpus import Collector, Corpus, ReadOptions
+from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.tvg import activitynet, charades_sta, compositional
+from primprep.sources.tvg import jsonl as query_lines
+from primprep.sources.vqa import clevr, gqa, vqav2
+from primprep.sources.vqa import jsonl as question_lines
 from primschema.errors import PrimError
+from primschema.support.console import warn
+
+Task = Literal["captions", "vqa", "tvg"]
 
 
 class Reader(Protocol):
@@ -14,27 +21,46 @@ class Reader(Protocol):
 
     def recognises(self, source: Path) -> bool: ...
 
-    def read(self, source: Path, collector: Collector, options: ReadOptions) -> Corpus: ...
+    def read(self, source: Path, ledger: Ledger, options: ReadOptions) -> Corpus: ...
 
 
-READERS: dict[str, Reader] = {"coco": coco, "flickr": flickr, "jsonl": jsonl}
+READERS: dict[Task, dict[str, Reader]] = {
+    "captions": {"coco": coco, "flickr": flickr, "jsonl": jsonl},
+    "vqa": {"clevr": clevr, "vqav2": vqav2, "gqa": gqa, "jsonl": question_lines},
+    "tvg": {
+        "charades": compositional.CHARADES_CG,
+        "charades-sta": charades_sta,
+        "activitynet-cg": compositional.ACTIVITYNET_CG,
+        "activitynet": activitynet,
+        "jsonl": query_lines,
+    },
+}
 
 
-def recognise(source: Path) -> tuple[str, Path]:
+def recognise(source: Path, task: Task = "captions") -> tuple[str, Path]:
     """A source's layout and its root: the source itself, or a folder in it named for a layout."""
-    source = source.resolve()
+    return _layouts(source, task)[0]
+
+
+def read_corpus(
+    source: Path, ledger: Ledger, options: ReadOptions | None = None, task: Task = "captions"
+) -> Corpus:
+    (layout, root), *others = _layouts(source, task)
+    if others:
+        unread = ", ".join(f"{name} in {folder}" for name, folder in others)
+        warn(f"Reading {layout} from {root}, and not {unread}. Give each a source of its own.")
+    return READERS[task][layout].read(root, ledger, options or ReadOptions())
+
+
+def _layouts(source: Path, task: Task) -> list[tuple[str, Path]]:
+    source, readers = source.resolve(), READERS[task]
     if not source.exists():
         raise PrimError(f"The source {source} does not exist.")
-    for name, reader in READERS.items():
-        if reader.recognises(source):
-            return name, source
-    for name, reader in READERS.items():
-        if (source / name).is_dir() and reader.recognises(source / name):
-            return name, source / name
-    layouts = "".join(f"\n  {reader.LAYOUT}" for reader in READERS.values())
-    raise PrimError(f"{source} is in none of the layouts that primprep reads:{layouts}")
-
-
-def read_corpus(source: Path, ledger: Ledger, options: ReadOptions | None = None) -> Corpus:
-    layout, root = recognise(source)
-    return READERS[layout].read(root, Collector(ledger), options or ReadOptions())
+    for roots in ([source], [source / name for name in readers if (source / name).is_dir()]):
+        found = [
+            (name, root) for root in roots for name in readers if readers[name].recognises(root)
+        ]
+        if found:
+            return found
+    layouts = "".join(f"\n  {reader.LAYOUT}" for reader in readers.values())
+    raise PrimError(f"{source} is in none of the layouts that primprep reads for {task}:{layouts}")

@@ -5,7 +5,8 @@ import gzip
 import json
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +22,15 @@ _UNREADABLE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotIm
 class AnnotationFiles:
     """The files of a corpus, by name. An unpacked file wins over one in an archive."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(
+        self, root: Path, subfolders: Sequence[str] = (), archives: Sequence[str] = ()
+    ) -> None:
+        """`subfolders` and `archives` (glob patterns) are where else this corpus keeps files."""
         self.root = root
-        self._folders = [folder for folder in (root / "annotations", root) if folder.is_dir()]
+        self._subfolders = ("annotations", *subfolders)
+        self._archives = ("*annotations*.zip", *archives)
+        folders = (*(root / name for name in self._subfolders), root)
+        self._folders = [folder for folder in folders if folder.is_dir()]
         self._open_archives = ExitStack()
         # Flickr has 63,000 files: one listing is much quicker than asking after each.
         self._listings: dict[str, dict[str, Path]] = {}
@@ -42,6 +49,12 @@ class AnnotationFiles:
             member.startswith(f"{name}/") for member in self._archived
         )
 
+    def names(self, subfolder: str = "") -> list[str]:
+        prefix = f"{subfolder}/" if subfolder else ""
+        files = {name.removesuffix(".gz") for name in self._listing(subfolder)}
+        files |= {name.removeprefix(prefix) for name in self._archived if name.startswith(prefix)}
+        return sorted(prefix + file for file in files if "/" not in file and file[:1] not in ".")
+
     def read(self, name: str) -> bytes:
         if path := self._on_disk(name):
             return read_file(path)
@@ -51,29 +64,66 @@ class AnnotationFiles:
         return _read_limited(lambda: archive.open(member), f"{name} in {archive.filename}")
 
     def text(self, name: str) -> str:
-        return decode(self.read(name), f"{name} in {self.root}")
+        return decode(self.read(name), self.origin(name))
+
+    def origin(self, name: str) -> str:
+        return f"{name} in {self.root}"
+
+    def document(self, name: str, without: Sequence[str] = ()) -> dict[str, Any]:
+        """A JSON object. Keys in `without` go as it is parsed, as they would take gigabytes."""
+
+        def slim(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            record = unique_keys(pairs)
+            for key in without:
+                record.pop(key, None)
+            return record
+
+        document = parse_json(self.text(name), self.origin(name), object_pairs_hook=slim)
+        if not isinstance(document, dict):
+            raise PrimError(f"{self.origin(name)} is not a JSON object. Fetch it again.")
+        return document
+
+    def rows(self, name: str, document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+        """The objects that the document of `name` lists under `key`."""
+        rows = document.get(key)
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise PrimError(
+                f'{self.origin(name)} is not in the corpus\'s format: "{key}" must list objects. '
+                "Mend it, or fetch it again."
+            )
+        return rows
 
     def _on_disk(self, name: str) -> Path | None:
         subfolder, _, file = name.rpartition("/")
+        listing = self._listing(subfolder)
+        return listing.get(file) or listing.get(f"{file}.gz")
+
+    def _listing(self, subfolder: str) -> dict[str, Path]:
         if subfolder not in self._listings:
             folders = (folder / subfolder for folder in reversed(self._folders))
             paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
             self._listings[subfolder] = {path.name: path for path in paths}
-        listing = self._listings[subfolder]
-        return listing.get(file) or listing.get(f"{file}.gz")
+        return self._listings[subfolder]
 
     @cached_property
     def _archived(self) -> dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
         members = {}
-        paths = (path for folder in self._folders for path in folder.glob("*annotations*.zip"))
+        paths = {
+            p for folder in self._folders for glob in self._archives for p in folder.glob(glob)
+        }
         for path in sorted(path for path in paths if not path.name.startswith(".")):
             try:
                 archive = self._open_archives.enter_context(zipfile.ZipFile(path))
             except _UNREADABLE as error:
                 raise PrimError(f"{path} is damaged ({error}). Download it again.") from None
             for member in archive.infolist():
-                members[member.filename.removeprefix("annotations/")] = (archive, member)
+                top, _, rest = member.filename.partition("/")
+                members[rest if top in self._subfolders else member.filename] = (archive, member)
         return members
+
+
+def first_folder(candidates: Iterable[Path], otherwise: Path) -> Path:
+    return next((folder for folder in candidates if folder.is_dir()), otherwise)
 
 
 def read_file(path: Path) -> bytes:
@@ -111,6 +161,15 @@ def parse_json(text: str, origin: str, **options: Any) -> Any:
         raise PrimError(
             f"{origin} is not valid JSON ({error}). Mend it, or fetch it again."
         ) from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. Left to itself, json keeps the last of two records with one key."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r:.80} is given twice")
+    return record
 
 
 def _read_limited(open_file: Callable[[], IO[bytes] | gzip.GzipFile], origin: str) -> bytes:

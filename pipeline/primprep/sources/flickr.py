@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from primprep.sources.corpus import Collector, Corpus, ReadOptions
-from primprep.sources.files import AnnotationFiles, lines
+from primprep.engine.ledger import Ledger
+from primprep.sources.collector import Collector
+from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.files import AnnotationFiles, first_folder, lines
 from primschema.errors import PrimError
 from primschema.support.console import progress
 
@@ -30,10 +32,11 @@ def recognises(source: Path) -> bool:
         return files.has_folder("Sentences")
 
 
-def read(source: Path, collector: Collector, options: ReadOptions) -> Corpus:
+def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+    collector = Collector(ledger)
     root = options.images or source
-    usual = (root / name for name in _IMAGE_FOLDERS if (root / name).is_dir())
-    folder = next(usual, options.images or source / _IMAGE_FOLDERS[0])
+    usual = (root / name for name in _IMAGE_FOLDERS)
+    folder = first_folder(usual, options.images or source / _IMAGE_FOLDERS[0])
     with AnnotationFiles(source) as files:
         listed = [(name, split) for split in _ROLES for name in files.text(f"{split}.txt").split()]
         with progress("annotations", len(listed)) as advance:

@@ -1,0 +1,114 @@
+"""Take a reader's raw records: count each, keep the sound ones and record the rest."""
+
+import math
+from pathlib import Path
+
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import (
+    MAX_TEXT_CHARACTERS,
+    Box,
+    Media,
+    Text,
+    as_id,
+    as_number,
+    as_size,
+    is_unicode,
+)
+
+
+class Collector:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self._media: dict[str, Media] = {}
+
+    def get(self, media_id: object, split: str) -> Media | None:
+        media = self._media.get(as_id(media_id) or "")
+        return media if media and media.split == split else None
+
+    def sorted_media(self) -> list[Media]:
+        for media in self._media.values():
+            media.texts.sort(key=lambda text: _natural(text.id))
+        return sorted(self._media.values(), key=lambda media: _natural(media.id))
+
+    def bad_media(self, record_id: str, reason: str) -> None:
+        self.ledger.read("media")
+        self.ledger.drop("media", record_id, reason)
+
+    def bad_text(self, record_id: str, reason: str) -> None:
+        self.ledger.read("text")
+        self.ledger.drop("text", record_id, reason)
+
+    def bad_box(self, record_id: str, reason: str) -> None:
+        self.ledger.read("box")
+        self.ledger.drop("box", record_id, reason)
+
+    def add_media(
+        self,
+        raw_id: object,
+        split: str,
+        folder: Path,
+        file: object,
+        size: tuple[object, object] = (None, None),
+    ) -> Media | None:
+        media_id = as_id(raw_id)
+        if media_id is None:
+            self.bad_media(f"{split} image {file}", f"its id is {raw_id!r}")
+        elif first := self._media.get(media_id):
+            self.bad_media(media_id, f"a second image with this id; kept the one in {first.split}")
+        else:
+            self.ledger.read("media")
+            name = file if isinstance(file, str) and file else None
+            self._media[media_id] = Media(media_id, split, folder, name, as_size(*size))
+            return self._media[media_id]
+        return None
+
+    def add_text(self, media: Media | None, media_id: object, raw_id: object, text: object) -> None:
+        text_id = as_id(raw_id)
+        try:
+            if media is None:
+                raise ValueError("its image is not among the source's images")
+            if text_id is None:
+                raise ValueError(f"its id is {raw_id!r}")
+            if any(other.id == text_id for other in media.texts):
+                raise ValueError("a second caption with this id")
+            media.texts.append(Text(text_id, checked_text(text, "caption")))
+        except ValueError as fault:
+            self.bad_text(f"{media_id}/{raw_id}", str(fault))
+        else:
+            self.ledger.read("text")
+
+    def add_box(
+        self,
+        media: Media | None,
+        media_id: object,
+        box_id: object,
+        values: object,
+        names: tuple[str, ...] = (),
+        *,
+        xywh: bool = False,
+    ) -> None:
+        numbers = [as_number(value) for value in values] if isinstance(values, list) else []
+        if media is None:
+            self.bad_box(f"{media_id}/{box_id}", "its image is not among the source's images")
+        elif len(numbers) != 4 or not all(map(math.isfinite, numbers)):
+            self.bad_box(f"{media_id}/{box_id}", f"not four finite numbers: {values!r:.80}")
+        else:
+            self.ledger.read("box")
+            x1, y1, x2, y2 = numbers
+            corners = (x1, y1, x1 + x2, y1 + y2) if xywh else (x1, y1, x2, y2)
+            media.boxes.append(Box(as_id(box_id) or str(box_id), corners, names))
+
+
+def checked_text(text: object, noun: str) -> str:
+    """The text, unchanged, or a ValueError that says what is wrong with it."""
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError(f"the {noun} is empty, or is not text")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"{len(text):,} characters, over the limit of {MAX_TEXT_CHARACTERS:,}")
+    if not is_unicode(text):
+        raise ValueError(f"the {noun} is not valid Unicode")
+    return text
+
+
+def _natural(record_id: str) -> tuple[int, str]:
+    return len(record_id), record_id

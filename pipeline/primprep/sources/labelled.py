@@ -1,0 +1,145 @@
+"""Collect questions and queries: texts with a label, whose media can serve several splits."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from primprep.sources.collector import Collector, checked_text
+from primprep.sources.corpus import (
+    Answers,
+    Corpus,
+    Media,
+    Moment,
+    Text,
+    as_id,
+    as_number,
+    exclude_media,
+)
+from primschema.hashing import digest
+
+NO_TEXT = "no question or query"
+# Until every record is read, the repeats of a text that has no id of its own cannot be numbered.
+_UNNAMED = ""
+
+
+class LabelledCollector(Collector):
+    """`where` names a record in its file, for the rejects."""
+
+    def media(
+        self, raw_id: object, split: str, folder: Path, file: str | None = None
+    ) -> Media | None:
+        """The image or video with this id, which its first mention adds."""
+        media_id = as_id(raw_id)
+        if media_id is None:
+            return None
+        return self._media.get(media_id) or self.add_media(media_id, split, folder, file)
+
+    def add_question(
+        self,
+        media: Media | None,
+        where: str,
+        split: str,
+        question: object,
+        answers: object,
+        *,
+        raw_id: object = None,
+        family: str | None = None,
+    ) -> None:
+        try:
+            label = Answers(_as_answers(answers), family)
+            self._add(
+                media, Text(_text_id(raw_id), checked_text(question, "question"), label, split)
+            )
+        except ValueError as fault:
+            self.bad_text(where, str(fault))
+
+    def add_query(
+        self,
+        media: Media | None,
+        where: str,
+        split: str,
+        query: object,
+        times: object,
+        *,
+        raw_id: object = None,
+    ) -> None:
+        try:
+            label = _as_moment(times)
+            self._add(media, Text(_text_id(raw_id), checked_text(query, "query"), label, split))
+        except ValueError as fault:
+            self.bad_text(where, str(fault))
+
+    def corpus(self, name: str, credit: str, roles: Mapping[str, str]) -> Corpus:
+        """Close the collection. `roles` lists the source's splits in their order of precedence."""
+        rank: dict[str | None, int] = {split: number for number, split in enumerate(roles)}
+        for media in self._media.values():
+            media.texts.sort(key=lambda text: (rank[text.split], text.text, repr(text.label)))
+            media.texts = self._with_unique_ids(media)
+            if media.texts:
+                media.split = str(media.texts[0].split)
+            else:
+                exclude_media(self.ledger, media, NO_TEXT)
+        kept = [media for media in self.sorted_media() if media.texts]
+        used = {text.split for media in kept for text in media.texts}
+        return Corpus(name, credit, kept, {split: roles[split] for split in roles if split in used})
+
+    def _add(self, media: Media | None, text: Text) -> None:
+        if media is None:
+            raise ValueError("it names no image or video")
+        self.ledger.read("text")
+        media.texts.append(text)
+
+    def _with_unique_ids(self, media: Media) -> list[Text]:
+        texts: dict[str, Text] = {}
+        repeats: Counter[object] = Counter()
+        for text in media.texts:
+            if text.id == _UNNAMED:
+                content = text.text, text.label
+                text = text._replace(id=digest([*content, repeats[content]])[:12])
+                repeats[content] += 1
+            if texts.setdefault(text.id, text) is not text:
+                self.ledger.drop("text", f"{media.id}/{text.id}", "a second text with this id")
+        return list(texts.values())
+
+
+def as_duration(value: object) -> float | None:
+    """Seconds, or None where none is given."""
+    if value is None:
+        return None
+    seconds = as_number(value)
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"the video's duration is {value!r:.40}, not a positive number of seconds")
+    return seconds
+
+
+def _text_id(raw_id: object) -> str:
+    text_id = _UNNAMED if raw_id is None else as_id(raw_id)
+    if text_id is None:
+        raise ValueError(f"its id is {raw_id!r:.40}, not a string or a whole number")
+    return text_id
+
+
+def _as_answers(given: object) -> tuple[str, ...]:
+    if given is None or given == []:
+        raise ValueError("it has no answer")
+    return tuple(map(_as_answer, given if isinstance(given, list) else [given]))
+
+
+def _as_answer(value: object) -> str:
+    if isinstance(value, dict):
+        value = value.get("answer")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        value = as_id(value) or str(value)
+    # VQAv2 has 6.6 million answers, most of them the same few words.
+    return sys.intern(checked_text(value, "answer").strip().lower())
+
+
+def _as_moment(times: object) -> Moment:
+    seconds = [as_number(time) for time in times] if isinstance(times, list) else []
+    if len(seconds) != 2 or not all(map(math.isfinite, seconds)):
+        raise ValueError(f"its moment is {times!r:.80}, not a start and an end in seconds")
+    return Moment(*seconds)

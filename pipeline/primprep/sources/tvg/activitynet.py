@@ -1,0 +1,33 @@
+"""ActivityNet Captions: train.json, val_1.json and val_2.json."""
+
+from pathlib import Path
+
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.files import AnnotationFiles
+from primprep.sources.labelled import LabelledCollector
+from primprep.sources.tvg.timestamps import read_splits
+from primprep.sources.tvg.videos import video_folder
+
+LAYOUT = "ActivityNet Captions (train.json, val_1.json and val_2.json)"
+
+_CREDIT = "ActivityNet Captions (Krishna et al. 2017). The videos are their uploaders'."
+# The field's convention, as the test captions are unpublished. The two describe the same videos.
+_ROLES = {"train": "train", "val_1": "val", "val_2": "test"}
+
+
+def recognises(source: Path) -> bool:
+    with _files(source) as files:
+        return files.has("val_1.json") or files.has("val_2.json")
+
+
+def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+    collector = LabelledCollector(ledger)
+    with _files(source) as files:
+        read_splits(files, _ROLES, video_folder(source, options), collector)
+        roles = _ROLES if files.has("val_2.json") else _ROLES | {"val_1": "test"}
+    return collector.corpus("activitynet-captions", _CREDIT, roles)
+
+
+def _files(source: Path) -> AnnotationFiles:
+    return AnnotationFiles(source, subfolders=["captions"], archives=["captions.zip"])

@@ -1,0 +1,102 @@
+"""Charades-STA: lines of `video start end##sentence`, with durations from Charades' CSV files."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.files import AnnotationFiles, lines
+from primprep.sources.labelled import LabelledCollector, as_duration
+from primprep.sources.tvg.videos import video_folder
+from primschema.errors import PrimError
+
+LAYOUT = "Charades-STA (charades_sta_train.txt and charades_sta_test.txt)"
+
+_CREDIT = (
+    "Charades-STA (Gao et al. 2017), from Charades (Sigurdsson et al. 2016), under the Charades "
+    "licence."
+)
+_ROLES = {"train": "train", "test": "test"}
+_DELIMITERS = ",;\t|"
+
+
+def recognises(source: Path) -> bool:
+    with _files(source) as files:
+        return bool(_query_files(files))
+
+
+def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+    collector, folder = LabelledCollector(ledger), video_folder(source, options)
+    with _files(source) as files:
+        durations = _read_durations(files)
+        for split, name in _query_files(files).items():
+            for number, line in enumerate(lines(files.text(name)), start=1):
+                if not (line := line.lstrip("\ufeff").strip()):
+                    continue
+                where = f"{name} line {number}"
+                head, separator, sentence = line.partition("##")
+                if not separator or len(head.split()) != 3:
+                    collector.bad_text(where, "not `video start end##sentence`")
+                    continue
+                video_id, *times = head.split()
+                if media := collector.media(video_id, split, folder):
+                    media.duration = durations.get(media.id)
+                collector.add_query(media, where, split, sentence.strip(), times)
+    return collector.corpus("charades-sta", _CREDIT, _ROLES)
+
+
+def _files(source: Path) -> AnnotationFiles:
+    return AnnotationFiles(source, subfolders=["Charades"], archives=["Charades.zip"])
+
+
+def _query_files(files: AnnotationFiles) -> dict[str, str]:
+    return {split: name for split in _ROLES if files.has(name := f"charades_sta_{split}.txt")}
+
+
+def _read_durations(files: AnnotationFiles) -> dict[str, float | None]:
+    durations: dict[str, float | None] = {}
+    for name in filter(files.has, (f"Charades_v1_{split}.csv" for split in _ROLES)):
+        for line, video_id, length in _lengths(files.text(name), files.origin(name)):
+            try:
+                seconds = as_duration(length or None)
+                if durations.setdefault(video_id, seconds) != seconds:
+                    raise ValueError(f"{video_id} has another length on an earlier line")
+            except ValueError as fault:
+                raise PrimError(
+                    f"{files.origin(name)}, line {line}: {fault}. Mend it, or fetch it again."
+                ) from None
+    return durations
+
+
+def _lengths(text: str, origin: str) -> Iterator[tuple[int, str, str]]:
+    """Each row's line, id and length, also after a spreadsheet has saved the file."""
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
+        rows = ([cell.strip() for cell in row] for row in reader)
+        try:
+            titles = ([cell.lower() for cell in row] for row in rows)
+            header = next((row for row in titles if {"id", "length"} <= set(row)), None)
+            if header is None:
+                continue
+            for row in rows:
+                # A decimal comma that is not quoted would otherwise cut 24,83 to 24.
+                if any(row[len(header) :]):
+                    raise csv.Error("more cells than the header has")
+                cells = dict(zip(header, row, strict=False))
+                video_id, length = cells.get("id"), cells.get("length", "")
+                if video_id and length.lower() != "length":
+                    yield (
+                        reader.line_num,
+                        video_id,
+                        length if delimiter == "," else length.replace(",", "."),
+                    )
+            return
+        except csv.Error as error:
+            raise PrimError(
+                f"{origin}, line {reader.line_num}: {error}. Mend it, or fetch it again."
+            ) from None
+    raise PrimError(f'{origin} has no "id" and "length" columns. Fetch Charades\' own file again.')

@@ -1,0 +1,49 @@
+"""The format of ActivityNet Captions, which both compositional corpora took over.
+
+<split>.json maps each video's id to its `duration` and the parallel lists `sentences` and
+`timestamps`.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from primprep.sources.corpus import Media
+from primprep.sources.files import AnnotationFiles
+from primprep.sources.labelled import LabelledCollector, as_duration
+
+
+def read_splits(
+    files: AnnotationFiles, splits: Iterable[str], folder: Path, collector: LabelledCollector
+) -> None:
+    for split in splits:
+        if not files.has(name := f"{split}.json"):
+            continue
+        for video_id, entry in files.document(name).items():
+            media = collector.media(video_id, split, folder)
+            where = f"{name} video {video_id}"
+            _read_video(entry if isinstance(entry, dict) else {}, media, where, split, collector)
+
+
+def _read_video(
+    entry: dict[str, Any], media: Media | None, where: str, split: str, collector: LabelledCollector
+) -> None:
+    sentences, timestamps = entry.get("sentences"), entry.get("timestamps")
+    if not isinstance(sentences, list) or not isinstance(timestamps, list):
+        collector.bad_text(where, 'it needs the lists "sentences" and "timestamps"')
+        return
+    try:
+        duration = as_duration(entry.get("duration"))
+        if len(sentences) != len(timestamps):
+            raise ValueError(f"{len(sentences)} sentences, but {len(timestamps)} timestamps")
+    except ValueError as fault:
+        for number in range(1, max(len(sentences), len(timestamps)) + 1):
+            collector.bad_text(f"{where} query {number}", str(fault))
+        return
+    if media and duration:
+        media.duration = media.duration or duration
+        if duration != media.duration:
+            reason = f"kept the duration {media.duration} s, where {split}.json gives {duration} s"
+            collector.ledger.repair("media", media.id, reason)
+    for number, (sentence, times) in enumerate(zip(sentences, timestamps, strict=True), start=1):
+        collector.add_query(media, f"{where} query {number}", split, sentence, times)

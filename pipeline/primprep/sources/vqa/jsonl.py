@@ -1,0 +1,47 @@
+"""A user's own questions: JSON Lines, with one on each line (docs/sources.md)."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from primprep.engine.ledger import Ledger
+from primprep.sources import line_reader
+from primprep.sources.corpus import Corpus, ReadOptions, as_id
+from primprep.sources.labelled import LabelledCollector
+from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line
+
+LAYOUT = line_reader.LAYOUT
+recognises = line_reader.recognises
+
+
+def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+    reader = _QuestionLines(LabelledCollector(ledger))
+    reader.read_lines(source, options)
+    return reader.collector.corpus("jsonl", CREDIT, reader.roles())
+
+
+class _QuestionLines(LabelledLineReader):
+    KEYS: ClassVar = {
+        "id": ("question_id", "id"),
+        "media_id": ("image_id", "media_id"),
+        "image": ("image", "file_name"),
+        "question": ("question", "text"),
+        "answers": ("answers", "answer"),
+        "family": ("family",),
+        "boxes": ("boxes",),
+        "width": ("width",),
+        "height": ("height",),
+    }
+
+    def add(self, line: Line) -> None:
+        record = line.record
+        media = self.media(line, "image")
+        self.describe_image(media, record)
+        self.collector.add_question(
+            media,
+            line.where,
+            line.split,
+            record.get("question"),
+            record.get("answers"),
+            raw_id=record.get("id"),
+            family=as_id(record.get("family")),
+        )
