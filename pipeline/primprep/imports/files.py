@@ -1,0 +1,76 @@
+"""Feature files that are digested once, opened once a process, and noticed if they change."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self, TypeVar, cast
+
+from primschema.errors import PrimError
+from primschema.hashing import file_sha256
+from primschema.support.console import progress
+
+_READING_THREADS = 8
+# GQA's objects are in 16 files, in no order.
+_KEPT_OPEN = 32
+
+
+class FeatureFile(NamedTuple):
+    path: Path
+    size: int
+    modified: int
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise PrimError(f"{path} cannot be read ({error.strerror}). Put it back.") from None
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def require_unchanged(self) -> None:
+        """What is read must be what was digested, or a result would not match its cache key."""
+        if self.at(self.path) != self:
+            raise PrimError(f"{self.path} changed during the build. Run the command again.")
+
+
+def digest_files(files: list[FeatureFile]) -> dict[FeatureFile, str]:
+    digests = {}
+    with ThreadPoolExecutor(_READING_THREADS) as pool, progress("features", len(files)) as advance:
+        for file, sha256 in zip(files, pool.map(file_sha256, (f.path for f in files)), strict=True):
+            digests[file] = sha256
+            advance(1)
+    return digests
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Handle = TypeVar("_Handle", bound=_Closable)
+_lock = threading.Lock()
+_handles: OrderedDict[Path, tuple[FeatureFile, int, _Closable]] = OrderedDict()
+
+
+@contextmanager
+def kept_open(file: FeatureFile, open_path: Callable[[Path], _Handle]) -> Iterator[_Handle]:
+    """A container's handle, for one thread at a time. Opening one can take seconds."""
+    with _lock:
+        if held := _handles.pop(file.path, None):
+            # A forked process would share its parent's place in the file.
+            if held[:2] != (file, os.getpid()):
+                held[2].close()
+                held = None
+        _handles[file.path] = held = held or (file, os.getpid(), open_path(file.path))
+        if len(_handles) > _KEPT_OPEN:
+            _handles.popitem(last=False)[1][2].close()
+        yield cast(_Handle, held[2])
+
+
+def release(file: FeatureFile) -> None:
+    with _lock:
+        if held := _handles.pop(file.path, None):
+            held[2].close()
