@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from primprep.vision import decoding, find_region_extractor
+from primprep.vision import decoding, find_detector, find_region_extractor
 from primprep.vision.extractor import GPU_BATCHING
 from primprep.vision.images import decode_rgb
 from primprep.vision.regions import RegionRequest, Size, Sizing
@@ -192,3 +192,12 @@ def test_only_the_jpeg_that_the_device_refuses_goes_to_pillow(monkeypatch):
     monkeypatch.setattr(decoding, "_decode_jpegs", refuse_one)
     assert decoding_error(requests, Size(96, 64), "cpu") < 0.5
     assert decoded == [requests[index].data for index in (0, 1, 2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("spec", "max_boxes", "message"),
+    [("timm", 36, "cannot detect"), ("none", 36, "cannot detect"), ("detectron2", 0, "1 or more")],
+)
+def test_only_detectron2_detects(spec, max_boxes, message):
+    with pytest.raises(PrimError, match=message):
+        find_detector(spec, max_boxes=max_boxes)

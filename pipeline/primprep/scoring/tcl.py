@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from primprep.backend import Backend, library_versions
+from primprep.scoring.clip_hub import hub_file
 from primprep.scoring.protocols import PairScorer
 from primprep.vision.regions import PRECISIONS
 from primprep.vision.weights import WeightsFile
@@ -20,7 +21,6 @@ _HOW_TO_GET_ONE = (
     "Download one from the links at https://github.com/uta-smile/TCL and pass --scorer "
     "tcl:CHECKPOINT, or pass --scorer clip, or --scorer moment if you have features but no videos."
 )
-_HUB_TIMEOUT_SECONDS = 10
 
 
 def find_tcl(argument: str, precision: str) -> Backend[PairScorer]:
@@ -60,18 +60,11 @@ def _load(
 def _find_vocabulary(checkpoint: Path) -> Path:
     if (beside := checkpoint.with_name(VOCABULARY_FILE)).is_file():
         return beside
-    import huggingface_hub as hub
-
-    if isinstance(cached := hub.try_to_load_from_cache(VOCABULARY_REPOSITORY, beside.name), str):
-        return Path(cached)
+    remedy = f"Copy its {VOCABULARY_FILE} to {beside}, or pass --scorer moment."
     try:
-        # One attempt first: with no network, the download itself retries for a long time.
-        url = hub.hf_hub_url(VOCABULARY_REPOSITORY, VOCABULARY_FILE)
-        hub.get_hf_file_metadata(url, timeout=_HUB_TIMEOUT_SECONDS)
-        return Path(hub.hf_hub_download(VOCABULARY_REPOSITORY, VOCABULARY_FILE))
-    except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise PrimError(
-            f"Cannot fetch the {VOCABULARY_FILE} of {VOCABULARY_REPOSITORY} from the Hugging Face "
-            f"hub ({reason}). Copy it to {beside}, or pass --scorer moment."
-        ) from error
+        fetched = hub_file(VOCABULARY_REPOSITORY, VOCABULARY_FILE)
+    except PrimError as error:
+        raise PrimError(f"{error} {remedy}") from error
+    if fetched is None:
+        raise PrimError(f"Cannot fetch the vocabulary of {VOCABULARY_REPOSITORY}. {remedy}")
+    return fetched

@@ -63,8 +63,9 @@ class VisionBlock(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         queries, keys, values = self.attn["qkv"](self.norm1(tokens)).chunk(3, dim=-1)
         tokens = tokens + self.attn["proj"](_attend(queries, Memory(keys, values)))
-        update: Tensor = self.mlp["fc2"](functional.gelu(self.mlp["fc1"](self.norm2(tokens))))
-        return tokens + update
+        hidden = functional.gelu(self.mlp["fc1"](self.norm2(tokens)))
+        updated: Tensor = tokens + self.mlp["fc2"](hidden)
+        return updated
 
 
 class VisionTower(nn.Module):
@@ -120,11 +121,13 @@ class BertAttention(nn.Module):
 
 
 class TextLayer(nn.Module):
-    """A post-norm BERT layer over [texts, tokens, width]."""
+    """A post-norm BERT layer over [texts, tokens, width]. One that fuses also reads pictures."""
 
-    def __init__(self, sizes: TclSizes) -> None:
+    def __init__(self, sizes: TclSizes, *, fuses: bool) -> None:
         super().__init__()
         self.attention = BertAttention(sizes.text_width, sizes.text_width)
+        if fuses:
+            self.crossattention = BertAttention(sizes.text_width, sizes.vision_width)
         self.intermediate = _group(dense=nn.Linear(sizes.text_width, sizes.text_mlp_width))
         self.output = AddAndNorm(sizes.text_mlp_width, sizes.text_width)
 
@@ -133,15 +136,9 @@ class TextLayer(nn.Module):
         if picture is not None:
             # All the texts of a picture form one row of queries, so its memory is never copied.
             rows = tokens.reshape(len(picture.keys), -1, tokens.shape[-1])
-            tokens = self.get_submodule("crossattention")(rows, picture).reshape(tokens.shape)
+            tokens = self.crossattention(rows, picture).reshape(tokens.shape)
         updated: Tensor = self.output(functional.gelu(self.intermediate["dense"](tokens)), tokens)
         return updated
-
-
-class FusionLayer(TextLayer):
-    def __init__(self, sizes: TclSizes) -> None:
-        super().__init__(sizes)
-        self.crossattention = BertAttention(sizes.text_width, sizes.vision_width)
 
 
 class TextTower(nn.Module):
@@ -155,9 +152,10 @@ class TextTower(nn.Module):
             token_type_embeddings=nn.Embedding(sizes.token_types, sizes.text_width),
             LayerNorm=nn.LayerNorm(sizes.text_width, _BERT_EPSILON),
         )
-        self.unimodal = [TextLayer(sizes) for _ in range(sizes.unimodal_layers)]
-        self.fusion = [FusionLayer(sizes) for _ in range(sizes.unimodal_layers, sizes.text_layers)]
-        self.encoder = _group(layer=nn.ModuleList([*self.unimodal, *self.fusion]))
+        split = sizes.unimodal_layers
+        layers = [TextLayer(sizes, fuses=index >= split) for index in range(sizes.text_layers)]
+        self.encoder = _group(layer=nn.ModuleList(layers))
+        self.unimodal, self.fusion = layers[:split], layers[split:]
 
     def encode(self, ids: Tensor, visible: Tensor) -> Tensor:
         """[texts, tokens, width], from the layers that see no picture."""
@@ -180,7 +178,7 @@ class TextTower(nn.Module):
         tokens, visible = tokens.repeat(pictures, 1, 1), visible.repeat(pictures, 1)
         for layer, memory in zip(self.fusion, memories, strict=True):
             tokens = layer(tokens, visible, memory)
-        return tokens[:, 0].unflatten(0, (pictures, -1))
+        return tokens[:, 0].reshape(pictures, -1, tokens.shape[-1])
 
 
 class Tcl(nn.Module):

@@ -1,5 +1,6 @@
 """Detectron2's own proposals, box predictor and non-maximum suppression, run in batches."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -40,7 +41,8 @@ class BatchedDetector(BatchedRunner[Detections]):
         for level in maps.values():
             require_finite(level, "The detector's feature maps", self.precision)
         images = ImageList(pixels, [(size.height, size.width)] * len(requests))
-        proposals, _ = network.proposal_generator(images, maps)
+        with warnings.catch_warnings(action="ignore"):  # Of how Detectron2 calls torch.meshgrid.
+            proposals, _ = network.proposal_generator(images, maps)
         features = self._region_features(
             [maps[level] for level in network.levels],
             torch.cat([of_image.proposal_boxes.tensor for of_image in proposals]),

@@ -4,18 +4,18 @@ Times are a player's: seconds since the file's first picture or sound.
 """
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from PIL import Image
@@ -30,6 +30,7 @@ CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", 
 
 _ROUNDING_SECONDS = 1e-6  # So that 0.7 - 0.4 finds the frame that starts at 0.3.
 _SLACK_SECONDS = 0.5  # Whole files misstate their duration by a few frames.
+_UNKNOWN_AVI_LENGTH = 1 << 30  # What FFmpeg's muxer leaves in a header that it cannot revisit.
 _REORDER_FRAMES = 16  # The most that H.264 and HEVC allow.
 
 
@@ -50,13 +51,7 @@ def probe_video(path: Path | str) -> VideoFacts:
     with _opened(path) as (container, stream):
         display = _Display.of(_first_frame(container, stream), stream)
     with _opened(path) as (container, stream):
-        origin, ends = _origin(container), _stream_ends(container, stream)
-        # Some containers count their duration from their first timestamp, and others from zero.
-        held, stated = max(ends.values()) - min(origin, 0), _stated_duration(container, stream)
-        if held < stated - _SLACK_SECONDS:
-            raise VideoFault(f"truncated video: it holds {held:.1f} of {stated:.1f} seconds")
-        if (duration := float(ends[stream.index] - origin)) <= 0:
-            raise VideoFault("video has no duration")
+        duration = _measure(container, stream)
     return VideoFacts(duration, *display.size)
 
 
@@ -124,7 +119,8 @@ def _main_stream(container: InputContainer) -> VideoStream:
     return stream
 
 
-def _origin(container: InputContainer) -> Fraction:
+def _origin(container: InputContainer) -> float:
+    """When the first picture or sound starts, on the file's own clock."""
     starts = (
         stream.start_time * stream.time_base
         for stream in (*container.streams.video, *container.streams.audio)
@@ -132,29 +128,52 @@ def _origin(container: InputContainer) -> Fraction:
         and stream.time_base
         and not stream.disposition & Disposition.attached_pic
     )
-    return min(starts, default=Fraction(0))
+    return float(min(starts, default=0))
 
 
-def _stream_ends(container: InputContainer, video: VideoStream) -> dict[int, float]:
-    """When each stream's packets end, in seconds on the file's own clock."""
-    ends = {video.index: -np.inf}
+def _packets(container: InputContainer, *streams: Stream) -> "Iterator[av.Packet[Any]]":
+    """Those of `streams`, or of all. AVI stores no display times, and FFmpeg's guess runs late."""
+    is_avi = container.format.name == "avi"
+    for packet in container.demux(*streams):
+        if is_avi:
+            packet.pts = packet.dts
+        yield packet
+
+
+def _measure(container: InputContainer, video: VideoStream) -> float:
+    """Seconds until the last frame ends, once the packets prove that the file is whole."""
+    last_start = last_end = file_end = -math.inf
     frame_seconds = 1 / video.guessed_rate if video.guessed_rate else 0
-    for packet in container.demux():
+    for packet in _packets(container):
         if packet.is_corrupt:
             raise VideoFault("truncated or damaged video: a packet is incomplete")
         if packet.pts is None or packet.is_discard:
             continue
-        index, end = packet.stream.index, (packet.pts + (packet.duration or 0)) * packet.time_base
-        if index == video.index and not packet.duration:
-            end += frame_seconds
-        ends[index] = max(ends.get(index, -np.inf), float(end))
-    return ends
+        start = float(packet.pts * packet.time_base)
+        end = start + float((packet.duration or 0) * packet.time_base or frame_seconds)
+        file_end = max(file_end, end)
+        if packet.stream.index == video.index and start > last_start:
+            last_start, last_end = start, end
+
+    origin = _origin(container)
+    # Some containers count their duration from their first timestamp, and others from zero.
+    held, stated = file_end - min(origin, 0), _stated_duration(container, video)
+    if held < stated - _SLACK_SECONDS:
+        raise VideoFault(f"truncated video: it holds {held:.1f} of {stated:.1f} seconds")
+    # MP4 times its packets in coding order, so the last frame may carry another's duration.
+    stated_end = ((video.start_time or 0) + (video.duration or 0)) * (video.time_base or 0)
+    if last_start < stated_end < last_end:
+        last_end = float(stated_end)
+    if last_end <= origin:
+        raise VideoFault("video has no duration")
+    return last_end - origin
 
 
 def _stated_duration(container: InputContainer, stream: VideoStream) -> float:
     """What the header promises, or 0."""
     if container.format.name == "avi":  # FFmpeg shortens the duration to fit a truncated file.
-        return float(stream.frames * (stream.time_base or 0))
+        frames = 0 if stream.frames == _UNKNOWN_AVI_LENGTH else stream.frames
+        return float(frames * (stream.time_base or 0))
     return (container.duration or 0) / av.time_base
 
 
@@ -171,10 +190,10 @@ class _TimedFrame(NamedTuple):
 
 def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_TimedFrame]:
     """Frames leave a decoder in display order, but AVI's times come in coding order: sort those."""
-    origin, latest = float(_origin(container)), -np.inf
+    origin, latest = _origin(container), -math.inf
     frames: deque[av.VideoFrame] = deque()
     starts: list[float] = []
-    for frame in container.decode(stream):
+    for frame in (frame for packet in _packets(container, stream) for frame in packet.decode()):
         if frame.is_corrupt:  # The decoder has painted over what it could not read.
             raise VideoFault("corrupt video: a frame is damaged")
         if frame.pts is None:
