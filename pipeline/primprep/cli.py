@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from primprep.settings import (
     BuildSettings,
+    EffectsSettings,
     EpisodesSettings,
     PairsSettings,
     SampleSettings,
@@ -29,6 +30,13 @@ def _build(settings: BuildSettings) -> None:
     from primprep.recipes.compositions import build_compositions
 
     _report(build_compositions(settings), settings.as_json)
+
+
+def _effects(settings: EffectsSettings) -> None:
+    """Build a dataset of word and visual effects, and masks, for VQA or temporal grounding."""
+    from primprep.recipes.effects import build_effects
+
+    _report(build_effects(settings), settings.as_json)
 
 
 def _episodes(settings: EpisodesSettings) -> None:
@@ -71,11 +79,11 @@ def _verify(settings: VerifySettings) -> None:
 
 
 def _sample(settings: SampleSettings) -> None:
-    """Generate a small world of coloured shapes, in the layout of COCO."""
+    """Generate a small world of coloured shapes, in the layouts of COCO, CLEVR and Charades-CG."""
     from primprep.sample import write_sample
 
     write_sample(settings.folder, settings.count, settings.seed)
-    print(f"Wrote {settings.count:,} generated images and their captions to {settings.folder}")
+    print(f"Wrote a generated world to {settings.folder}")
 
 
 def _report(build: "Build", as_json: bool) -> None:
@@ -111,6 +119,7 @@ def _print_json(**fields: object) -> None:
 
 _COMMANDS = [
     Command("build", BuildSettings, _build),
+    Command("effects", EffectsSettings, _effects),
     Command("episodes", EpisodesSettings, _episodes),
     Command("pairs", PairsSettings, _pairs),
     Command("verify", VerifySettings, _verify),

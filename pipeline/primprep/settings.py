@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from primschema.masks import MaskRates
 from primschema.support.settings import ReportSettings, Settings
 
 Profiles = Mapping[str, Mapping[str, Any]]
@@ -87,6 +88,77 @@ class BuildSettings(CaptionSettings, DatasetSettings):
     """Items in each of an episode's three lists [default: 32, or fewer on a small corpus]."""
     episodes: int = Field(default=_EPISODES, ge=1)
     """How many episodes to draw."""
+
+
+class EffectsSettings(DatasetSettings):
+    profiles: ClassVar[Profiles] = {"paper": {"tagger": "nltk", "clip_seconds": 0.64}}
+
+    task: Literal["vqa", "tvg"]
+    """Visual question answering, or temporal video grounding."""
+    features: Path | None = None
+    """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
+    videos: Path | None = None
+    """The videos' folder."""
+    clip_seconds: float = Field(default=1.0, ge=0.01)
+    """The length of a clip, where features are not imported."""
+    closure: Path | None = None
+    """CLOSURE's folder, if it is not in or beside CLEVR's."""
+    boxes: Literal["annotations", "detections", "grid"] = "annotations"
+    """Where regions come from, unless --features has them. Detections need Detectron2."""
+    max_detections: int = Field(default=36, ge=1, le=999)
+    """The most boxes that --boxes detections keeps for an image."""
+    tagger: str = "builtin"
+    """builtin, nltk[:DIR], stanza[:DIR] or spacy[:MODEL]."""
+    scorer: str | None = None
+    """clip[:MODEL], tcl:CHECKPOINT, labels, moment, random or module:object [default: clip, or
+    moment for videos' features alone]."""
+    visual_effects: Literal["train", "all"] = "train"
+    """The splits that get visual effects and masks. On a test split they give the moment away."""
+    alpha: float = Field(default=1.0, ge=0, le=1)
+    """The effect of nouns and verbs."""
+    beta: float = Field(default=0.6, ge=0, le=1)
+    """The effect of adjectives and adverbs."""
+    gamma: float = Field(default=0.0, ge=0, le=1)
+    """The effect of other words."""
+    mask_epochs: int = Field(default=0, ge=0, le=1000)
+    """How many epochs of masks to store."""
+    word_high: float = Field(default=MaskRates.word_high, ge=0, le=1)
+    """The share of words, by effect, in the high set."""
+    visual_high: float = Field(default=MaskRates.visual_high, ge=0, le=1)
+    """The same for regions or clips."""
+    word_equivariant: float = Field(default=MaskRates.word_equivariant, ge=0, le=1)
+    """The share of the high words that an equivariant sample masks."""
+    visual_equivariant: float = Field(default=MaskRates.visual_equivariant, ge=0, le=1)
+    """The same for regions or clips."""
+    word_invariant: float = Field(default=MaskRates.word_invariant, ge=0, le=1)
+    """The share of the low words that an invariant sample masks."""
+    visual_invariant: float = Field(default=MaskRates.visual_invariant, ge=0, le=1)
+    """The same for regions or clips."""
+    strict: bool = False
+    """Keep nouns, verbs and the true moment's clips out of the low sets."""
+
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        if given.get("profile") == "paper" and given.get("task") == "tvg":
+            given.setdefault("scorer", "tcl")
+        elif given.get("profile") == "paper" and not given.get("features"):
+            given.setdefault("regions", "detectron2")
+        return super().resolve(**given)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.alpha >= self.beta >= self.gamma:
+            raise ValueError("--alpha must be at least --beta, and --beta at least --gamma")
+        if self.task == "vqa" and self.videos:
+            raise ValueError("--videos is for --task tvg")
+        if self.task == "tvg" and (self.images or self.closure or self.boxes != "annotations"):
+            raise ValueError("--images, --closure and --boxes are for --task vqa")
+        if self.task == "tvg" and self.regions == "none" and not self.features:
+            raise ValueError("--task tvg needs features: give --features, or leave out --regions")
+        computes = "regions" in self.model_fields_set and self.regions != "none"
+        if self.features and (computes or self.region_weights or self.boxes != "annotations"):
+            raise ValueError("--features takes the place of --regions and --boxes")
+        return self
 
 
 class EpisodesSettings(EngineSettings):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primprep.backend import Backend
-from primprep.engine.arrays import matrix_column, read_matrix
+from primprep.engine.arrays import MatrixReader, matrix_columns
 from primprep.engine.cluster import Cluster
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage, partition
@@ -106,9 +106,9 @@ def test_matrices_of_any_height_survive_the_cache(scheduler, tmp_path):
         return np.arange(rows * 3, dtype=np.float16).reshape(rows, 3) + rows
 
     def compute(rows, _):
-        return pa.table({"matrix": matrix_column([matrix(row) for row in rows])})
+        return pa.table(matrix_columns([matrix(row) for row in rows]))
 
     with Cluster(scheduler=scheduler) as cluster:
         results = Engine(cluster, tmp_path).run(Stage("m", 1, compute, str, 50), [2, 0, 5])
     for rows in (2, 0, 5):
-        np.testing.assert_array_equal(read_matrix(results.address(rows), "matrix"), matrix(rows))
+        np.testing.assert_array_equal(MatrixReader()(results.address(rows)), matrix(rows))

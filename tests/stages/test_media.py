@@ -7,6 +7,7 @@ from primprep.engine.runner import Engine
 from primprep.sources.corpus import Box, Media, Text
 from primprep.stages.boxes import MAX_BOXES, box_rows, check_boxes
 from primprep.stages.images import check_images
+from primprep.stages.media_files import CAPTIONED_IMAGES as IMAGES
 from primprep.stages.media_files import digest_files, locate
 from primschema import PrimError
 
@@ -29,7 +30,7 @@ def check(scheduler, tmp_path):
             Image.new("RGB", stored_size).save(tmp_path / record.file, exif=exif)
         ledger = Ledger()
         with Cluster(scheduler=scheduler) as cluster:
-            sound, images = check_images([record], Engine(cluster, tmp_path), ledger, False)
+            sound, images = check_images([record], IMAGES, Engine(cluster, tmp_path), ledger, False)
         return sound, images, actions(ledger)
 
     return check
@@ -37,7 +38,7 @@ def check(scheduler, tmp_path):
 
 def test_boxes_follow_a_resized_image(check, tmp_path):
     (fitted,), _, rejects = check(media(tmp_path), (30, 20))
-    assert box_rows(fitted).tolist() == [[0, 0, 30, 20], [3, 2, 15, 10]]
+    assert box_rows(fitted, whole_image=True).tolist() == [[0, 0, 30, 20], [3, 2, 15, 10]]
     assert rejects == {"a.jpg": "repaired"}
 
 
@@ -63,10 +64,12 @@ def test_missing_images_stop_the_build_unless_skipped(tmp_path):
     (tmp_path / "a.jpg").touch()
     records = [media(tmp_path, name) for name in ("a.jpg", "b.jpg", "c.jpg")]
     with pytest.raises(PrimError, match=r"2 of 3 images.*b\.jpg, c\.jpg.*--skip-missing"):
-        locate(records, Ledger(), skip_missing=False)
-    assert locate(records, Ledger(), skip_missing=True) == [(records[0], tmp_path / "a.jpg")]
+        locate(records, IMAGES, Ledger(), skip_missing=False)
+    assert locate(records, IMAGES, Ledger(), skip_missing=True) == [
+        (records[0], tmp_path / "a.jpg")
+    ]
     with pytest.raises(PrimError, match="2 of 2 images"):
-        locate(records[1:], Ledger(), skip_missing=True)
+        locate(records[1:], IMAGES, Ledger(), skip_missing=True)
 
 
 def test_an_annotation_cannot_reach_outside_the_image_folder(tmp_path):
@@ -74,7 +77,7 @@ def test_an_annotation_cannot_reach_outside_the_image_folder(tmp_path):
     (tmp_path / "images").mkdir()
     records = [media(tmp_path / "images", name) for name in ("../a.jpg", str(tmp_path / "a.jpg"))]
     ledger = Ledger()
-    assert locate(records, ledger, skip_missing=False) == []
+    assert locate(records, IMAGES, ledger, skip_missing=False) == []
     assert actions(ledger)["../a.jpg"] == "dropped"
 
 
@@ -101,7 +104,7 @@ def test_a_file_that_changes_after_its_digest_is_not_used(tmp_path):
 def test_boxes_are_clipped_or_dropped(tmp_path, corners, kept, action):
     ledger = Ledger()
     rows = box_rows(check_boxes(media(tmp_path, boxes=[corners]), ledger))
-    assert rows[1:].tolist() == ([kept] if kept else [])
+    assert rows.tolist() == ([kept] if kept else [])
     assert actions(ledger).get("a.jpg/0") == action
 
 

@@ -1,6 +1,7 @@
-"""Matrices of one width and any height as a cached column, without passing through lists."""
+"""Results that are matrices, kept in the cache without passing through Python lists."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from primprep.engine.cache import read_entry
-from primprep.engine.results import Address
+from primprep.engine.results import OPEN_ENTRIES, Address
 
 
-def matrix_column(matrices: Sequence[NDArray[Any]]) -> pa.Array:
-    stacked = np.concatenate(matrices)
-    rows = pa.FixedSizeListArray.from_arrays(pa.array(stacked.ravel()), stacked.shape[1])
-    return pa.LargeListArray.from_arrays(np.cumsum([0, *map(len, matrices)]), rows)
+def matrix_columns(matrices: Sequence[NDArray[Any]]) -> dict[str, pa.Array]:
+    """Columns for matrices of one type and any shapes."""
+    offsets = np.cumsum([0, *(matrix.size for matrix in matrices)])
+    values = np.concatenate([matrix.ravel() for matrix in matrices])
+    return {
+        "values": pa.LargeListArray.from_arrays(offsets, pa.array(values)),
+        "shape": pa.array([matrix.shape for matrix in matrices], pa.list_(pa.int64())),
+    }
 
 
-def read_matrix(address: Address, column: str) -> NDArray[Any]:
-    rows = read_entry(address.entry)[column][address.row].values
-    matrix: NDArray[Any] = rows.flatten().to_numpy().reshape(len(rows), rows.type.list_size)
-    return matrix
+class MatrixReader:
+    """Reads the matrix at an address, as a view of the cache file."""
+
+    def __init__(self) -> None:
+        self._open_entry = lru_cache(OPEN_ENTRIES)(read_entry)
+
+    def __call__(self, address: Address) -> NDArray[Any]:
+        table = self._open_entry(address.entry)
+        values: NDArray[Any] = table["values"][address.row].values.to_numpy()
+        return values.reshape(table["shape"][address.row].as_py())

@@ -8,6 +8,8 @@ from typing import Any, Generic, NamedTuple
 from primprep.engine.cache import read_entry
 from primprep.engine.stage import Row, Stage
 
+OPEN_ENTRIES = 256
+
 
 class Address(NamedTuple):
     entry: Path
@@ -32,6 +34,6 @@ class Results(Generic[Row]):
 
 def read_rows(addresses: Iterable[Address], *columns: str) -> Iterator[dict[str, Any]]:
     """Some columns of the rows at these addresses, as Python values."""
-    open_entry = lru_cache(maxsize=256)(lambda entry: read_entry(entry).select(columns))
+    open_entry = lru_cache(OPEN_ENTRIES)(lambda entry: read_entry(entry).select(columns))
     for entry, row in addresses:
         yield open_entry(entry).slice(row, 1).to_pylist()[0]

@@ -1,13 +1,13 @@
 """Run a stage: reuse the partitions that the cache holds, and send the rest to the cluster."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from primprep.engine.cache import StageCache, is_intact
 from primprep.engine.cluster import Cluster
-from primprep.engine.results import Results
+from primprep.engine.results import Address, Results
 from primprep.engine.stage import Row, Stage, partition
 from primprep.engine.worker import run_partition
 from primschema.support.console import progress, say
@@ -24,12 +24,13 @@ class StageReport:
     seconds: float
 
     def __str__(self) -> str:
+        rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
         if not self.computed_partitions:
-            return f"{self.stage}: reused, {self.rows:,} rows"
+            return f"{self.stage}: reused, {rows}"
         total = self.computed_partitions + self.reused_partitions
         return (
             f"{self.stage}: ran {self.computed_partitions:,} of {total:,} partitions "
-            f"({self.reason}), {self.rows:,} rows, {self.seconds:.1f} s"
+            f"({self.reason}), {rows}, {self.seconds:.1f} s"
         )
 
 
@@ -67,6 +68,11 @@ class Engine:
         self.reports.append(report)
         say(str(report))
         return Results(stage, partitions)
+
+    def run_keyed(self, stage: Stage[Row], rows: Mapping[str, Row]) -> dict[str, Address]:
+        """As `run`, giving the address of each row's output under that row's key."""
+        results = self.run(stage, rows.values())
+        return {key: results.address(row) for key, row in rows.items()}
 
     def _compute(
         self, stage: Stage[Row], rows: dict[str, Row], partitions: list[tuple[Path, list[str]]]

@@ -3,23 +3,38 @@
 from collections.abc import Callable
 
 from primprep.backend import Backend
-from primprep.language import builtin, spacy_parser, stanza_parser
+from primprep.language import builtin, nltk_tagger, spacy_parser, stanza_parser
 from primprep.language.tokens import Parser
 from primschema import PrimError
 
+_Finders = dict[str, Callable[[str], Backend[Parser]]]
+
 # Each finder takes what follows the colon, or "", and imports no heavy library.
-_FINDERS: dict[str, Callable[[str], Backend[Parser]]] = {
+_PARSERS: _Finders = {
     "builtin": builtin.find,
     "spacy": spacy_parser.find,
     "stanza": stanza_parser.find,
 }
+_TAGGERS: _Finders = _PARSERS | {"nltk": nltk_tagger.find}
 
 
 def find_parser(spec: str) -> Backend[Parser]:
     """Find or fetch the weights that a `--parser` value names, without loading them."""
+    return _find("parser", spec, _PARSERS)
+
+
+def find_tagger(spec: str) -> Backend[Parser]:
+    """The same for `--tagger`, which needs no edges."""
+    try:
+        return _find("tagger", spec, _TAGGERS)
+    except PrimError as error:
+        raise PrimError(str(error).replace("--parser", "--tagger")) from error
+
+
+def _find(role: str, spec: str, finders: _Finders) -> Backend[Parser]:
     name, colon, argument = spec.partition(":")
-    if name not in _FINDERS:
-        raise PrimError(f"--parser {spec}: no such parser. Choose from {', '.join(_FINDERS)}.")
+    if name not in finders:
+        raise PrimError(f"--{role} {spec}: no such {role}. Choose from {', '.join(finders)}.")
     if colon and not argument:
-        raise PrimError(f"--parser {spec}: nothing follows the colon. Try --parser {name}.")
-    return _FINDERS[name](argument)
+        raise PrimError(f"--{role} {spec}: nothing follows the colon. Try --{role} {name}.")
+    return finders[name](argument)

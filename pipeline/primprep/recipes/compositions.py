@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from primprep.backend import Backend
-from primprep.engine.arrays import read_matrix
+from primprep.engine.arrays import MatrixReader
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
-from primprep.engine.results import Results
+from primprep.engine.results import Address, Results
 from primprep.engine.runner import Engine
 from primprep.language import find_parser
 from primprep.language.synonyms import load_synonyms
@@ -20,14 +20,16 @@ from primprep.sample import cached_sample
 from primprep.settings import BuildSettings
 from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Media, ReadOptions, captions
-from primprep.stages.boxes import check_boxes
+from primprep.stages.boxes import box_rows, check_boxes
+from primprep.stages.composition_samples import CompositionShard
 from primprep.stages.episode_drawing import EpisodeSource, Target
 from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.stages.holdout import NAMED, Holdout, choose_pairs
 from primprep.stages.image_lists import ImageLists, read_image_lists
 from primprep.stages.images import Image, check_images
+from primprep.stages.media_files import CAPTIONED_IMAGES
 from primprep.stages.parse import parse_stage, read_pairs
-from primprep.stages.regions import extract_regions
+from primprep.stages.regions import Regions, extract_regions
 from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
 from primprep.stages.splits import Caption, ParsedImage, Splits, count_heldout, split_images
@@ -35,6 +37,7 @@ from primprep.vision import find_region_extractor
 from primprep.vision.regions import RegionExtractor
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, RecordKind
+from primschema.tables import COMPOSITION_ITEMS
 
 _DATASET_OF_LAYOUT = {"coco": "compcoco", "flickr": "compflickr"}
 _FEW_NOVEL_ITEMS = 100
@@ -83,7 +86,7 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
     media = corpus.media
     images: dict[str, Image] = {}
     if plan.extractor:
-        media, images = check_images(media, engine, ledger, settings.skip_missing)
+        media, images = check_images(media, CAPTIONED_IMAGES, engine, ledger, settings.skip_missing)
     media = [check_boxes(record, ledger) for record in media]
     ledger.enforce_budget(settings.drop_budget)
 
@@ -97,10 +100,18 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
     if settings.shots:
         _require_shots(splits, settings.shots)
 
-    # Every image, whatever its split, so that other held-out pairs rerun no model.
-    features = extract_regions(media, images, plan.extractor, engine) if plan.extractor else {}
+    features: dict[str, Address] = {}
+    if plan.extractor:
+        # Every image, whatever its split, so that other held-out pairs rerun no model.
+        regions = {m.id: Regions(images[m.id], box_rows(m, whole_image=True)) for m in media}
+        features = extract_regions(regions, plan.extractor, engine)
     records, files = write_splits(
-        folder, splits, parsed, features, settings.shard_size, engine.cluster
+        folder,
+        splits.images,
+        lambda _, members: CompositionShard(members, splits, parsed, features),
+        COMPOSITION_ITEMS,
+        settings.shard_size,
+        engine.cluster,
     )
 
     backends = {"parser": plan.parser, "regions": plan.extractor}
@@ -112,11 +123,14 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
         name="sample" if corpus.name == "sample" else settings.dataset,
         corpus=corpus.name,
         credit=corpus.credit,
-        feature_dim=read_matrix(features[media[0].id], "features").shape[1] if features else 0,
+        feature_dim=MatrixReader()(features[media[0].id]).shape[1] if features else 0,
         settings=_recorded_settings(plan),
         models={role: backend.record for role, backend in backends.items() if backend},
         counts=ledger.close(_count_kept(splits)),
-        splits=records,
+        splits={
+            name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
+            for name, record in records.items()
+        },
         statistics=statistics,
         warnings=list(_warnings(splits, plan, heldout_counts)),
         files=files | write_rejects(folder, ledger),

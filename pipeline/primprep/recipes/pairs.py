@@ -17,7 +17,7 @@ from primprep.language.rules import Pair
 from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
-from primprep.stages.items import item_columns
+from primprep.stages.composition_samples import item_columns
 from primprep.stages.parse import parse_stage
 from primschema.errors import PrimError
 from primschema.support.console import warn

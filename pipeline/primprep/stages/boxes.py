@@ -38,11 +38,10 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
     return replace(media, boxes=kept)
 
 
-def box_rows(media: Media) -> NDArray[np.float32]:
-    """The whole image, then each box in the source's order. No rows if the size is unknown."""
-    if media.size is None:
-        return np.empty((0, 4), np.float32)
-    return np.array([(0, 0, *media.size), *(box.corners for box in media.boxes)], np.float32)
+def box_rows(media: Media, whole_image: bool = False) -> NDArray[np.float32]:
+    """Each box in the source's order; before them the whole image, if asked and of known size."""
+    first = [(0, 0, *media.size)] if whole_image and media.size else []
+    return np.array([*first, *(box.corners for box in media.boxes)], np.float32).reshape(-1, 4)
 
 
 def _clip(corners: Corners, width: int, height: int) -> Corners:

@@ -11,7 +11,7 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.sources.corpus import Box, Media, drop_media
-from primprep.stages.media_files import MediaFile, digest_files, locate
+from primprep.stages.media_files import FileKind, MediaFile, digest_files, locate
 from primprep.vision.images import ImageFacts, ImageFault, probe_image
 
 _SCHEMA = pa.schema(
@@ -30,10 +30,10 @@ class Image(NamedTuple):
 
 
 def check_images(
-    media: list[Media], engine: Engine, ledger: Ledger, skip_missing: bool
+    media: list[Media], kind: FileKind, engine: Engine, ledger: Ledger, skip_missing: bool
 ) -> tuple[list[Media], dict[str, Image]]:
     """The media whose images are sound, each with its true size, and those images by media id."""
-    present = locate(media, ledger, skip_missing)
+    present = locate(media, kind, ledger, skip_missing)
     files = digest_files([path for _, path in present])
     stage: Stage[MediaFile] = Stage(
         name="images",

@@ -1,5 +1,6 @@
 """Find each record's file and digest it, so that later stages are keyed by content."""
 
+import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,50 +13,72 @@ from primprep.sources.corpus import Media, drop_media, exclude_media
 from primschema.errors import PrimError
 from primschema.support.console import progress
 
-MAX_IMAGE_BYTES = 512 << 20
 _READING_THREADS = 8
 _NAMES_SHOWN = 3
 
 
+class FileKind(NamedTuple):
+    name: str
+    """Also the flag that says where they are."""
+    max_bytes: int
+    alternative: str
+
+
+CAPTIONED_IMAGES = FileKind("images", 512 << 20, "build without images with --regions none")
+QUESTIONED_IMAGES = CAPTIONED_IMAGES._replace(
+    alternative="do without them: --scorer labels or random, with --features or --regions none"
+)
+VIDEOS = FileKind("videos", 64 << 30, "give --features alone")
+
+
 class MediaFile(NamedTuple):
+    """A result must match its cache key, so a file that has changed is an error."""
+
     path: Path
     digest: str
 
     def read(self) -> bytes:
-        """The content that was digested, or an error: a result must match its cache key."""
         data = self.path.read_bytes()
-        if xxhash.xxh3_128_hexdigest(data) != self.digest:
-            raise PrimError(f"{self.path} changed during the build. Run the command again.")
+        self._expect(xxhash.xxh3_128_hexdigest(data))
         return data
 
+    def check(self) -> None:
+        self._expect(_digest(self.path).digest)
 
-def locate(media: list[Media], ledger: Ledger, skip_missing: bool) -> list[tuple[Media, Path]]:
+    def _expect(self, digest: str) -> None:
+        if digest != self.digest:
+            raise PrimError(f"{self.path} changed during the build. Run the command again.")
+
+
+def locate(
+    media: list[Media], kind: FileKind, ledger: Ledger, skip_missing: bool
+) -> list[tuple[Media, Path]]:
     """The media whose files are present, with their paths."""
     present: list[tuple[Media, Path]] = []
     missing: list[Media] = []
-    for image in media:
-        path = Path(os.path.normpath(image.folder / (image.file or "").replace("\\", "/")))
-        if image.file is None:
-            drop_media(ledger, image, "the annotation names no image file")
-        elif not path.is_relative_to(image.folder):
-            drop_media(ledger, image, "its file is outside the image folder; see --images")
+    for record in media:
+        path = Path(os.path.normpath(record.folder / (record.file or "").replace("\\", "/")))
+        if record.file is None:
+            drop_media(ledger, record, "the annotation names no file")
+        elif not path.is_relative_to(record.folder):
+            drop_media(ledger, record, f"its file is outside the folder; see --{kind.name}")
         elif not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on over-long names)
-            missing.append(image)
-        elif path.stat().st_size > MAX_IMAGE_BYTES:
-            drop_media(ledger, image, f"its file is over the limit of {MAX_IMAGE_BYTES:,} bytes")
+            missing.append(record)
+        elif path.stat().st_size > kind.max_bytes:
+            drop_media(ledger, record, f"its file is over the limit of {kind.max_bytes:,} bytes")
         else:
-            present.append((image, path))
+            present.append((record, path))
 
     if missing and not (skip_missing and present):
-        names = ", ".join(str(image.file) for image in missing[:_NAMES_SHOWN])
+        names = ", ".join(str(record.file) for record in missing[:_NAMES_SHOWN])
         skip = "use only those present with --skip-missing, " if present else ""
         raise PrimError(
-            f"{len(missing):,} of {len(media):,} images are missing, such as {names} (looked for "
-            f"in {missing[0].folder}). Unpack them there, name their folder with --images, {skip}"
-            "or build without images with --regions none."
+            f"{len(missing):,} of {len(media):,} {kind.name} are missing, such as {names} (looked "
+            f"for in {missing[0].folder}). Unpack them there, name their folder with "
+            f"--{kind.name}, {skip}or {kind.alternative}."
         )
-    for image in missing:
-        exclude_media(ledger, image, MISSING)
+    for record in missing:
+        exclude_media(ledger, record, MISSING)
     return present
 
 
@@ -70,4 +93,5 @@ def digest_files(paths: list[Path]) -> list[MediaFile]:
 
 
 def _digest(path: Path) -> MediaFile:
-    return MediaFile(path, xxhash.xxh3_128_hexdigest(path.read_bytes()))
+    with path.open("rb") as file:
+        return MediaFile(path, hashlib.file_digest(file, xxhash.xxh3_128).hexdigest())

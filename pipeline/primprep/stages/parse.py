@@ -33,6 +33,11 @@ def _parse(texts: list[str], parser: Parser) -> pa.Table:
 
 
 def _row(tokens: list[Token]) -> dict[str, object]:
+    # The words of one written token can share its span, and an item's id comes from its spans.
+    pairs = {
+        (tokens[pair.modifier_index].start, tokens[pair.noun_index].start): pair
+        for pair in find_pairs(tokens)
+    }
     return {
         "words": [token.text for token in tokens],
         "lemmas": [token.lemma for token in tokens],
@@ -40,5 +45,5 @@ def _row(tokens: list[Token]) -> dict[str, object]:
         "xpos": [token.xpos for token in tokens],
         "char_starts": [token.start for token in tokens],
         "char_ends": [token.end for token in tokens],
-        "pairs": [pair._asdict() for pair in find_pairs(tokens)],
+        "pairs": [pair._asdict() for pair in pairs.values()],
     }

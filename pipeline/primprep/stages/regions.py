@@ -1,6 +1,7 @@
-"""A feature row for the whole image and for each box."""
+"""A feature row for each box of an image."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,59 +9,51 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from primprep.backend import Backend
-from primprep.engine.arrays import matrix_column
+from primprep.engine.arrays import matrix_columns
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.sources.corpus import Media
-from primprep.stages.boxes import box_rows
 from primprep.stages.images import Image
 from primprep.vision.regions import RegionExtractor, RegionRequest
 from primschema.errors import PrimError
 from primschema.hashing import checksum
 
 
-class _Regions(NamedTuple):
+class Regions(NamedTuple):
     image: Image
     boxes: NDArray[np.float32]
 
+    def identity(self) -> str:
+        return f"{self.image.file.digest} {self.image.orientation} {checksum(self.boxes.tobytes())}"
+
+    def request(self) -> RegionRequest:
+        return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
+
+
+def images_in_a_partition(model: Backend[object]) -> int:
+    # Half precision means a GPU, which wants large batches; a CPU wants frequent saves.
+    return 24 if model.record.precision == "fp32" else 128
+
 
 def extract_regions(
-    media: list[Media],
-    images: Mapping[str, Image],
-    extractor: Backend[RegionExtractor],
-    engine: Engine,
+    regions: Mapping[str, Regions], extractor: Backend[RegionExtractor], engine: Engine
 ) -> dict[str, Address]:
     """Where each image's features lie in the cache, by media id."""
-    stage = Stage(
-        name="regions",
-        version=1,
-        compute=_extract,
-        identify=_identify,
-        # Half precision means a GPU, which wants large batches; a CPU wants frequent saves.
-        partition_size=24 if extractor.record.precision == "fp32" else 128,
-        backend=extractor,
+    size = images_in_a_partition(extractor)
+    return engine.run_keyed(
+        Stage("regions", 1, _extract, Regions.identity, size, extractor), regions
     )
-    rows = {record.id: _Regions(images[record.id], box_rows(record)) for record in media}
-    results = engine.run(stage, rows.values())
-    return {media_id: results.address(row) for media_id, row in rows.items()}
 
 
-def _identify(row: _Regions) -> str:
-    return f"{row.image.file.digest} {row.image.orientation} {checksum(row.boxes.tobytes())}"
+def _extract(rows: list[Regions], extractor: RegionExtractor) -> pa.Table:
+    features = extractor.extract([row.request() for row in rows])
+    files = (row.image.file.path for row in rows)
+    return pa.table(matrix_columns(list(map(as_float16, features, files))))
 
 
-def _extract(rows: list[_Regions], extractor: RegionExtractor) -> pa.Table:
-    requests = [
-        RegionRequest(data=image.file.read(), orientation=image.orientation, boxes=boxes)
-        for image, boxes in rows
-    ]
+def as_float16(features: NDArray[np.float32], file: Path) -> NDArray[np.float16]:
     with np.errstate(over="ignore"):
-        features = [matrix.astype(np.float16) for matrix in extractor.extract(requests)]
-    for row, matrix in zip(rows, features, strict=True):
-        if not np.isfinite(matrix).all():
-            raise PrimError(
-                f"The features of {row.image.file.path} are not finite in float16. Check the "
-                "model's weights; if it ran in fp16, use --precision bf16 or fp32."
-            )
-    return pa.table({"features": matrix_column(features)})
+        halves = features.astype(np.float16)
+    if not np.isfinite(halves).all():
+        raise PrimError(f"The features of {file} overflow float16. Check the model's weights.")
+    return halves

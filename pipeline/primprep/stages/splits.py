@@ -10,13 +10,11 @@ from primprep.language.rules import Pair
 from primprep.sources.corpus import Media, Text, exclude_media
 from primprep.stages.holdout import Holdout
 from primprep.stages.image_lists import ImageLists
-from primschema.hashing import draw
+from primprep.stages.set_aside import set_aside
 
 SPLITS = ("train", "val", "test")
 NOVELTIES = ("seen", "novel", "unseen")
 
-_VAL_SHARE, _MOST_VAL_IMAGES = 0.05, 1000
-_TEST_SHARE, _MOST_TEST_IMAGES = 0.1, 10_000
 _HELD_OUT = "held out"
 _NO_PAIR = "no pair"
 _UNLISTED = "not in the image lists"
@@ -82,8 +80,8 @@ def split_images(
     splits = Splits(holdout)
     test_aside: set[str] = set()
     if "test" not in roles.values() and not lists:
-        training = [image for image in images if roles[image.media.split] == "train"]
-        test_aside = _set_aside(training, "test", _TEST_SHARE, _MOST_TEST_IMAGES, seed)
+        training_ids = [image.media.id for image in images if roles[image.media.split] == "train"]
+        test_aside = set_aside(training_ids, "test", seed)
 
     for image in images:
         role = "test" if image.media.id in test_aside else roles[image.media.split]
@@ -97,7 +95,7 @@ def split_images(
 
     if lists or "val" not in roles.values():
         training = splits.images["train"]
-        aside = _set_aside(training, "val", _VAL_SHARE, _MOST_VAL_IMAGES, seed)
+        aside = set_aside([image.media.id for image in training], "val", seed)
         splits.images["val"] = [image for image in training if image.media.id in aside]
         splits.images["train"] = [image for image in training if image.media.id not in aside]
     splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
@@ -138,14 +136,6 @@ def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage |
     ledger.exclude("media", _NO_PAIR)
     ledger.exclude("box", _NO_PAIR, len(image.media.boxes))
     return None
-
-
-def _set_aside(
-    images: list[ParsedImage], split: str, share: float, most: int, seed: int
-) -> set[str]:
-    count = min(max(round(share * len(images)), 1), most, len(images) // 2)
-    ids = sorted((image.media.id for image in images), key=lambda id_: draw(seed, split, id_))
-    return set(ids[:count])
 
 
 def count_heldout(images: list[ParsedImage], holdout: Holdout) -> dict[str, dict[str, list[int]]]:

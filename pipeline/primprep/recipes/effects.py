@@ -1,0 +1,181 @@
+"""`primprep effects`: questions or queries to a dataset of word and visual effects, and masks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from primprep.engine.arrays import MatrixReader
+from primprep.engine.cluster import Cluster
+from primprep.engine.ledger import Ledger
+from primprep.engine.output import replacing_dataset
+from primprep.engine.runner import Engine
+from primprep.imports import open_features
+from primprep.language import find_tagger
+from primprep.recipes.common import Build, announce_sample, choose_cache, choose_precision
+from primprep.recipes.effects_job import Job, Models, Prepared
+from primprep.recipes.tvg import prepare_tvg
+from primprep.recipes.vqa import prepare_vqa
+from primprep.sample import cached_sample
+from primprep.scoring import find_scorer
+from primprep.settings import EffectsSettings
+from primprep.sources import read_corpus, recognise
+from primprep.sources.corpus import Corpus, Media, ReadOptions
+from primprep.stages.effect_samples import EffectsShard, MediaPlan
+from primprep.stages.official_splits import OVERLAP, divide
+from primprep.stages.seal import seal_dataset, write_rejects
+from primprep.stages.shards import write_splits
+from primprep.stages.word_effects import WordEffects
+from primprep.vision import find_detector, find_region_extractor
+from primschema.manifest import Manifest, RecordKind, SplitRecord, Tally
+from primschema.masks import MaskRates
+from primschema.support.console import say
+from primschema.tables import ITEMS_BY_TASK
+
+_TASKS = {"vqa": prepare_vqa, "tvg": prepare_tvg}
+_SAMPLE_PARTS = {"vqa": "clevr", "tvg": "charades"}
+_RECORDED = {
+    *("seed", "skip_missing", "shard_size", "drop_budget"),
+    *("alpha", "beta", "gamma", "mask_epochs", "visual_effects"),
+}
+
+
+def build_effects(settings: EffectsSettings) -> Build:
+    out = settings.out or Path("shards") / settings.task
+    cache = choose_cache(settings, out)
+    source, scorer = _choose_source_and_scorer(settings, cache)
+
+    # The cluster closes first, so that no worker is still writing when a failed build is cleared.
+    with (
+        replacing_dataset(out) as folder,
+        Cluster(settings.workers, settings.scheduler, settings.device) as cluster,
+    ):
+        models = _find_models(settings, scorer, choose_precision(settings, cluster))
+        ledger, engine = Ledger(), Engine(cluster, cache)
+        options = ReadOptions(
+            images=settings.images and settings.images.resolve(), closure=settings.closure
+        )
+        corpus = read_corpus(source, ledger, options, settings.task)
+        job = Job(settings, models, corpus.roles, engine, ledger)
+        manifest = _write(job, corpus, _TASKS[settings.task](job, corpus.media), folder)
+    return Build(out, manifest, engine.reports)
+
+
+def _choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[Path, str]:
+    if settings.source is None:
+        announce_sample()
+        part = _SAMPLE_PARTS[settings.task]
+        if settings.scorer:
+            return cached_sample(cache, [part]) / part, settings.scorer
+        say("Scoring with the sample's own tiny CLIP, which the first run takes a minute to train.")
+        sample = cached_sample(cache, [part, "clip"])
+        return sample / part, f"clip:local-dir:{sample / 'clip'}"
+    only_features = settings.task == "tvg" and settings.features and not settings.videos
+    _, root = recognise(settings.source, settings.task)
+    return root, settings.scorer or ("moment" if only_features else "clip")
+
+
+def _find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> Models:
+    tagger = find_tagger(settings.tagger)
+    scorer = find_scorer(scorer_spec, settings.task, precision)
+    # A CLIP scorer embeds every frame anyway, and those embeddings make good features.
+    frames_embedded = settings.task == "tvg" and scorer.encoder
+    regions_chosen = "regions" in settings.model_fields_set
+    extractor = detector = None
+    if (
+        not settings.features
+        and settings.regions != "none"
+        and (regions_chosen or not frames_embedded)
+    ):
+        extractor = find_region_extractor(
+            settings.regions, weights=settings.region_weights, precision=precision
+        )
+    if settings.boxes == "detections":
+        detector = find_detector(
+            settings.regions,
+            weights=settings.region_weights,
+            precision=precision,
+            max_boxes=settings.max_detections,
+        )
+    store = open_features(settings.features) if settings.features else None
+    return Models(tagger, scorer, extractor, detector, store)
+
+
+def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manifest:
+    settings, models = job.settings, job.models
+    splits = divide(prepared.media, corpus.roles, settings.seed, job.ledger)
+    word_effects = WordEffects(settings.alpha, settings.beta, settings.gamma)
+    rates = MaskRates(**settings.model_dump(include={field.name for field in fields(MaskRates)}))
+
+    def plan(split: str, members: Sequence[Media]) -> EffectsShard:
+        plans = [
+            MediaPlan(
+                media,
+                [prepared.tagged.address(text.text) for text in media.texts],
+                prepared.features.get(media.id),
+                prepared.feature_rows.get(media.id),
+                prepared.similarities.get(media.id),
+            )
+            for media in members
+        ]
+        scored = split == "train" or settings.visual_effects == "all"
+        return EffectsShard(plans, scored, word_effects, rates, settings.mask_epochs, settings.seed)
+
+    schema = ITEMS_BY_TASK[settings.task]
+    records, files = write_splits(
+        folder, splits, plan, schema, settings.shard_size, job.engine.cluster
+    )
+    backends = {
+        "tagger": models.tagger,
+        "scorer": models.scorer.backend,
+        "regions": models.extractor,
+        "detector": models.detector,
+    }
+    counts = job.ledger.close(_count_kept(splits))
+    first = prepared.features.get(prepared.media[0].id)
+    manifest = Manifest(
+        task=settings.task,
+        name=f"{corpus.name}-{settings.task}",
+        corpus=corpus.name,
+        credit=corpus.credit,
+        feature_dim=MatrixReader()(first).shape[1] if first else 0,
+        settings=_recorded_settings(settings, models) | {"mask_rates": asdict(rates)},
+        models={role: backend.record for role, backend in backends.items() if backend},
+        counts=counts,
+        splits=records,
+        warnings=list(_warnings(job, records, counts["text"])),
+        files=files | write_rejects(folder, job.ledger),
+    )
+    return seal_dataset(folder, manifest)
+
+
+def _count_kept(splits: dict[str, list[Media]]) -> dict[RecordKind, int]:
+    members = [media for split in splits.values() for media in split]
+    boxes = {media.id: len(media.boxes) for media in members}
+    texts = sum(len(media.texts) for media in members)
+    return {"media": len(boxes), "text": texts, "box": sum(boxes.values())}
+
+
+def _recorded_settings(settings: EffectsSettings, models: Models) -> dict[str, Any]:
+    recorded = settings.model_dump(include=_RECORDED)
+    recorded |= {"tagger": models.tagger.record.name, "scorer": models.scorer.name}
+    if models.store:
+        return recorded | {"features": models.store.origin}
+    if settings.task == "vqa":
+        features = models.extractor.record.name if models.extractor else "none"
+        return recorded | {"features": features, "boxes": settings.boxes}
+    features = models.extractor.record.name if models.extractor else models.scorer.name
+    return recorded | {"features": features, "clip_seconds": settings.clip_seconds}
+
+
+def _warnings(job: Job, splits: dict[str, SplitRecord], texts: Tally) -> Iterator[str]:
+    if job.models.scorer.name == "labels":
+        yield "--scorer labels is an oracle: its effects come from the annotations, not the pixels."
+    if job.models.scorer.name == "random":
+        yield "--scorer random is a control: its scores say nothing of the media."
+    if job.settings.visual_effects == "all" and job.settings.task == "tvg":
+        yield "The val and test splits have visual effects, which give their moments away."
+    if overlapping := texts.excluded_by_reason.get(OVERLAP):
+        yield f"{overlapping:,} training texts were left out, as another split has their media."
+    if empty := [name for name, split in splits.items() if not split.shards]:
+        yield f"These splits are empty: {', '.join(empty)}."

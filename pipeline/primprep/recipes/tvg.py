@@ -1,0 +1,105 @@
+"""The stages of `--task tvg`: clips, their features, and their similarity to each query."""
+
+from collections.abc import Mapping
+
+from primprep.engine.results import Address, read_rows
+from primprep.recipes.effects_job import Job, Prepared
+from primprep.scoring.similarities import MomentCosines, PairScores, RandomScores, Similarities
+from primprep.sources.corpus import Media, drop_media
+from primprep.sources.tvg.moments import fit_moments
+from primprep.stages.frames import embed_frames, extract_frames, score_frames
+from primprep.stages.imported import import_features
+from primprep.stages.media_files import MediaFile
+from primprep.stages.phrases import cosines
+from primprep.stages.videos import Clips, check_videos
+
+MAX_DECODED_CLIPS = 1024
+
+
+def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
+    settings, models, engine, ledger = job.settings, job.models, job.engine, job.ledger
+    features: dict[str, Address] = {}
+    counts: dict[str, int] = {}
+    if models.store:
+        imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
+        media = [imported.media for imported in imports]
+        features = {imported.media.id: imported.features for imported in imports}
+        counts = {imported.media.id: imported.rows for imported in imports}
+
+    files: dict[str, MediaFile] = {}
+    if settings.videos or models.scorer.backend or not models.store:
+        folder = settings.videos and settings.videos.resolve()
+        media, files = check_videos(media, folder, engine, ledger, settings.skip_missing)
+    for record in media:
+        if not record.duration:
+            drop_media(ledger, record, "its duration is unknown; give it, or give --videos")
+    media = [fit_moments(record, ledger) for record in media if record.duration]
+    job.check(media)
+
+    clips: dict[str, Clips] = {}
+    for record in media:
+        assert record.duration
+        decoded = min(max(round(record.duration / settings.clip_seconds), 1), MAX_DECODED_CLIPS)
+        counts.setdefault(record.id, decoded)
+        if record.id in files:
+            clips[record.id] = Clips(files[record.id], record.duration, counts[record.id])
+
+    tagged = job.tag(media)
+    queries = {m.id: sorted({text.text for text in job.scored_texts(m)}) for m in media}
+    queries = {media_id: texts for media_id, texts in queries.items() if texts}
+    pictures = _run_scorer(job, clips, queries)
+    if models.extractor:
+        features = extract_frames(clips, models.extractor, engine)
+    elif not models.store:
+        features = pictures
+
+    media = _without_broken(job, media, [pictures, {} if models.store else features])
+    job.check(media)
+    return Prepared(
+        media, tagged, features, _similarities(job, queries, pictures, features, counts)
+    )
+
+
+def _run_scorer(
+    job: Job, clips: Mapping[str, Clips], queries: Mapping[str, list[str]]
+) -> dict[str, Address]:
+    """Frame embeddings, or a pair scorer's scores, or nothing for a scorer with no model."""
+    scorer = job.models.scorer
+    if scorer.encoder:
+        are_the_features = not (job.models.store or job.models.extractor)
+        wanted = clips if are_the_features else {media_id: clips[media_id] for media_id in queries}
+        return embed_frames(wanted, scorer.encoder, job.engine)
+    return (
+        score_frames(clips, queries, scorer.pair_scorer, job.engine) if scorer.pair_scorer else {}
+    )
+
+
+def _without_broken(job: Job, media: list[Media], decoded: list[dict[str, Address]]) -> list[Media]:
+    """Damage inside a stream shows only when it is decoded."""
+    faults = {
+        media_id: row["fault"]
+        for addresses in decoded
+        for media_id, row in zip(addresses, read_rows(addresses.values(), "fault"), strict=True)
+        if row["fault"]
+    }
+    for record in media:
+        if record.id in faults:
+            drop_media(job.ledger, record, faults[record.id])
+    return [record for record in media if record.id not in faults]
+
+
+def _similarities(
+    job: Job,
+    queries: Mapping[str, list[str]],
+    pictures: Mapping[str, Address],
+    features: Mapping[str, Address],
+    counts: Mapping[str, int],
+) -> Mapping[str, Similarities]:
+    scorer = job.models.scorer
+    if scorer.encoder:
+        return cosines(pictures, queries, scorer.encoder, job.engine)
+    if scorer.pair_scorer:
+        return {id_: PairScores(pictures[id_], texts) for id_, texts in queries.items()}
+    if scorer.name == "moment":
+        return {id_: MomentCosines(features[id_]) for id_ in queries}
+    return {id_: RandomScores(job.settings.seed, counts[id_]) for id_ in queries}

@@ -1,0 +1,98 @@
+"""The stages of `--task vqa`: boxes, their features, and their similarity to key words."""
+
+from collections.abc import Mapping
+
+from primprep.engine.results import Address, Results
+from primprep.recipes.effects_job import Job, Prepared
+from primprep.scoring.similarities import LabelMatches, PairScores, RandomScores, Similarities
+from primprep.sources.corpus import Media, drop_media
+from primprep.stages.box_sources import (
+    with_a_region,
+    with_detections,
+    with_grid,
+    with_imported_boxes,
+)
+from primprep.stages.boxes import box_rows, check_boxes
+from primprep.stages.crops import embed_crops, score_crops
+from primprep.stages.images import Image, check_images
+from primprep.stages.imported import import_features
+from primprep.stages.media_files import QUESTIONED_IMAGES
+from primprep.stages.phrases import cosines
+from primprep.stages.regions import Regions, extract_regions
+from primprep.stages.word_effects import key_words
+from primschema.errors import PrimError
+
+
+def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
+    settings, models, engine, ledger = job.settings, job.models, job.engine, job.ledger
+    features: dict[str, Address] = {}
+    if models.store:
+        imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
+        features = {imported.media.id: imported.features for imported in imports}
+        media = [record for each in imports if (record := with_imported_boxes(each, ledger))]
+    elif settings.boxes == "annotations" and media and not any(record.boxes for record in media):
+        raise PrimError(
+            "The source has no boxes. Add its box annotations, import boxes with --features, or "
+            "pass --boxes detections (with --regions detectron2) or --boxes grid."
+        )
+
+    images: dict[str, Image] = {}
+    if models.extractor or models.scorer.backend or not all(record.size for record in media):
+        media, images = check_images(
+            media, QUESTIONED_IMAGES, engine, ledger, settings.skip_missing
+        )
+    job.check(media)
+    media = _settle_boxes(job, media, images)
+    job.check(media)
+    if models.scorer.name == "labels" and not any(b.names for m in media for b in m.boxes):
+        raise PrimError("--scorer labels needs boxes with names, and these have none. Use clip.")
+
+    tagged = job.tag(media)
+    regions = {m.id: Regions(images[m.id], box_rows(m)) for m in media if m.id in images}
+    similarities = _similarities(job, media, regions, tagged)
+    if models.extractor:
+        features = extract_regions(regions, models.extractor, engine)
+    rows = {m.id: [int(box.id) for box in m.boxes] for m in media} if models.store else {}
+    return Prepared(media, tagged, features, similarities, rows)
+
+
+def _settle_boxes(job: Job, media: list[Media], images: Mapping[str, Image]) -> list[Media]:
+    """Leave every image with at least one sound box."""
+    ledger = job.ledger
+    if job.models.detector:
+        media = with_detections(media, images, job.models.detector, job.engine, ledger)
+    elif job.settings.boxes == "grid":
+        media = [with_grid(record, ledger) for record in media]
+    media = [check_boxes(record, ledger) for record in media]
+    if not job.models.store:
+        return [with_a_region(record, ledger) for record in media]
+    for record in media:
+        if not record.boxes:
+            drop_media(ledger, record, "none of its imported boxes is sound")
+    return [record for record in media if record.boxes]
+
+
+def _similarities(
+    job: Job, media: list[Media], regions: Mapping[str, Regions], tagged: Results[str]
+) -> Mapping[str, Similarities]:
+    scorer = job.models.scorer
+    if scorer.name == "labels":
+        return {m.id: LabelMatches([box.names for box in m.boxes]) for m in media}
+    if scorer.name == "random":
+        return {m.id: RandomScores(job.settings.seed, len(m.boxes)) for m in media}
+
+    questions = [(m.id, text.text) for m in media for text in job.scored_texts(m)]
+    found: dict[str, set[str]] = {}
+    parses = tagged.read((text for _, text in questions), "words", "xpos")
+    for (media_id, _), parse in zip(questions, parses, strict=True):
+        found.setdefault(media_id, set()).update(key_words(parse["words"], parse["xpos"]))
+    phrases = {media_id: sorted(words) for media_id, words in found.items()}
+
+    if scorer.encoder:
+        # Images with no key word too, so that another tagger reruns no image through the model.
+        crops = embed_crops({id_: regions[id_] for id_ in phrases}, scorer.encoder, job.engine)
+        return cosines(crops, phrases, scorer.encoder, job.engine)
+    assert scorer.pair_scorer
+    phrases = {media_id: words for media_id, words in phrases.items() if words}
+    scores = score_crops(regions, phrases, scorer.pair_scorer, job.engine)
+    return {media_id: PairScores(scores[media_id], phrases[media_id]) for media_id in phrases}

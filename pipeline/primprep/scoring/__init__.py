@@ -1,0 +1,43 @@
+"""Scorers say how well each region or frame fits a text. A new model is a file and a line here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from primprep.backend import Backend
+from primprep.scoring.clip import find_clip
+from primprep.scoring.protocols import DualEncoder, PairScorer
+from primprep.scoring.tcl import find_tcl
+from primprep.scoring.user import find_user_scorer
+from primschema.errors import PrimError
+
+# Each takes what follows the colon, and the precision.
+_DUAL_ENCODERS: dict[str, Callable[[str, str], Backend[DualEncoder]]] = {"clip": find_clip}
+_PAIR_SCORERS: dict[str, Callable[[str, str], Backend[PairScorer]]] = {"tcl": find_tcl}
+_WITHOUT_A_MODEL = {"vqa": ("labels", "random"), "tvg": ("moment", "random")}
+
+
+class Scorer(NamedTuple):
+    name: str
+    encoder: Backend[DualEncoder] | None = None
+    pair_scorer: Backend[PairScorer] | None = None
+
+    @property
+    def backend(self) -> Backend[object] | None:
+        return self.encoder or self.pair_scorer
+
+
+def find_scorer(spec: str, task: str, precision: str) -> Scorer:
+    """Find or fetch the weights that `--scorer` names, without loading them."""
+    name, colon, argument = spec.partition(":")
+    if name in _DUAL_ENCODERS:
+        encoder = _DUAL_ENCODERS[name](argument, precision)
+        return Scorer(encoder.record.name, encoder=encoder)
+    if name in _PAIR_SCORERS:
+        pair_scorer = _PAIR_SCORERS[name](argument, precision)
+        return Scorer(pair_scorer.record.name, pair_scorer=pair_scorer)
+    if spec in _WITHOUT_A_MODEL[task]:
+        return Scorer(spec)
+    if colon:
+        return Scorer(spec, pair_scorer=find_user_scorer(spec))
+    choices = ", ".join([*_DUAL_ENCODERS, *_PAIR_SCORERS, *_WITHOUT_A_MODEL[task]])
+    raise PrimError(f"--scorer {spec}: for --task {task}, choose {choices} or module:object.")

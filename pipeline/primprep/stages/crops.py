@@ -1,0 +1,59 @@
+"""The stages that show a scorer each region of an image, once for all the image's questions."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from primprep.backend import Backend
+from primprep.engine.arrays import matrix_columns
+from primprep.engine.results import Address
+from primprep.engine.runner import Engine
+from primprep.engine.stage import Stage
+from primprep.scoring.clip_crops import crop_box
+from primprep.scoring.protocols import DualEncoder, PairScorer
+from primprep.stages.pair_scores import checked_scores
+from primprep.stages.regions import Regions, images_in_a_partition
+from primprep.vision.images import decode_rgb
+from primschema.hashing import digest
+
+
+class _Scored(NamedTuple):
+    regions: Regions
+    texts: list[str]
+
+    def identity(self) -> str:
+        return digest([self.regions.identity(), self.texts])
+
+
+def embed_crops(
+    regions: Mapping[str, Regions], encoder: Backend[DualEncoder], engine: Engine
+) -> dict[str, Address]:
+    size = images_in_a_partition(encoder)
+    return engine.run_keyed(
+        Stage("crop-embeddings", 1, _embed, Regions.identity, size, encoder), regions
+    )
+
+
+def score_crops(
+    regions: Mapping[str, Regions],
+    texts: Mapping[str, list[str]],
+    scorer: Backend[PairScorer],
+    engine: Engine,
+) -> dict[str, Address]:
+    rows = {media_id: _Scored(regions[media_id], texts[media_id]) for media_id in texts}
+    size = images_in_a_partition(scorer)
+    return engine.run_keyed(Stage("crop-scores", 1, _score, _Scored.identity, size, scorer), rows)
+
+
+def _embed(rows: list[Regions], encoder: DualEncoder) -> pa.Table:
+    return pa.table(matrix_columns(encoder.embed_crops([row.request() for row in rows])))
+
+
+def _score(rows: list[_Scored], scorer: PairScorer) -> pa.Table:
+    matrices = []
+    for (image, boxes), texts in rows:
+        picture = decode_rgb(image.file.read(), image.orientation)
+        crops = (crop_box(picture, box) for box in boxes)
+        matrices.append(checked_scores(scorer, crops, len(boxes), texts, image.file.path))
+    return pa.table(matrix_columns(matrices))

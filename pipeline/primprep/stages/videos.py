@@ -1,0 +1,99 @@
+"""Find and check each video, and choose the frames that stand for its clips."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+from PIL.Image import Image
+
+from primprep.backend import library_versions
+from primprep.engine.ledger import Ledger
+from primprep.engine.runner import Engine
+from primprep.engine.stage import Stage
+from primprep.sources.corpus import Media, drop_media
+from primprep.stages.media_files import VIDEOS, MediaFile, digest_files, locate
+from primprep.stages.visual_effects import clip_middles
+from primprep.vision.video import VideoFault, decode_frames, probe_video
+
+_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
+_SCHEMA = pa.schema([("duration", pa.float64()), ("fault", pa.string())])
+# Re-encoding moves a video's end a little. One that differs by more is another cut of it.
+_SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.05
+
+
+class Clips(NamedTuple):
+    file: MediaFile
+    duration: float
+    how_many: int
+
+    def identity(self) -> str:
+        return f"{self.file.digest} {self.duration!r} {self.how_many} {_decoder()}"
+
+    def frames(self) -> Iterator[Image]:
+        """The middle frame of each clip. Raises VideoFault if the stream is damaged."""
+        self.file.check()
+        return decode_frames(self.file.path, clip_middles(self.duration, self.how_many).tolist())
+
+
+@cache
+def _decoder() -> str:
+    return library_versions("av")["av"]
+
+
+def check_videos(
+    media: list[Media], folder: Path | None, engine: Engine, ledger: Ledger, skip_missing: bool
+) -> tuple[list[Media], dict[str, MediaFile]]:
+    """The media whose videos are sound, each with a duration, and those videos by media id."""
+    listing = cache(_videos_below)
+
+    def with_file(record: Media) -> Media:
+        root = folder or record.folder
+        stems = (record.id, record.id.removeprefix("v_"), f"v_{record.id}")
+        found = next(filter(None, map(listing(root).get, stems)), f"{record.id}.mp4")
+        return replace(record, folder=root, file=record.file or found)
+
+    present = locate(list(map(with_file, media)), VIDEOS, ledger, skip_missing)
+    files = digest_files([path for _, path in present])
+    stage: Stage[MediaFile] = Stage(
+        "videos", 1, _probe, attrgetter("digest"), 32, libraries=library_versions("av")
+    )
+    probed = engine.run(stage, files).read(files, *_SCHEMA.names)
+
+    sound, videos = [], {}
+    for (record, _), file, row in zip(present, files, probed, strict=True):
+        if fault := row["fault"] or _disagreement(record.duration, row["duration"]):
+            drop_media(ledger, record, f"{file.path.name}: {fault}")
+        else:
+            sound.append(replace(record, duration=record.duration or row["duration"]))
+            videos[record.id] = file
+    return sound, videos
+
+
+def _videos_below(root: Path) -> dict[str, str]:
+    """Relative paths by stem. Downloads often come in subfolders."""
+    walk = os.walk(root, followlinks=True)
+    paths = sorted(Path(folder, name) for folder, _, names in walk for name in names)
+    videos = (path for path in reversed(paths) if path.suffix.lower() in _SUFFIXES)
+    return {path.stem: str(path.relative_to(root)) for path in videos}
+
+
+def _probe(files: list[MediaFile], _: None) -> pa.Table:
+    rows: list[dict[str, object]] = []
+    for file in files:
+        file.check()
+        try:
+            rows.append({"duration": probe_video(file.path).duration})
+        except VideoFault as fault:
+            rows.append({"fault": str(fault)})
+    return pa.Table.from_pylist(rows, _SCHEMA)
+
+
+def _disagreement(annotated: float | None, actual: float) -> str | None:
+    if annotated and abs(annotated - actual) > max(_SLACK_SECONDS, _SLACK_SHARE * annotated):
+        return f"it lasts {actual:.2f} s, but is annotated as {annotated:.2f} s"
+    return None

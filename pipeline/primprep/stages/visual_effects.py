@@ -1,0 +1,40 @@
+"""From similarities to effects between 0 and 1, and the clips that a moment covers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primprep.sources.corpus import Moment
+
+_NO_EVIDENCE = 0.5
+
+
+def min_max(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    wide = scores.astype(np.float64)
+    if not len(wide) or wide.min() == wide.max():
+        return np.full(len(wide), _NO_EVIDENCE, np.float32)
+    effects: NDArray[np.float32] = ((wide - wide.min()) / np.ptp(wide)).astype(np.float32)
+    return effects
+
+
+def frame_effects(scores: NDArray[np.float32], inside: list[int]) -> NDArray[np.float32]:
+    """1 inside the moment. The other clips are scaled among themselves."""
+    outside = np.setdiff1d(np.arange(len(scores)), inside)
+    effects = np.ones(len(scores), np.float32)
+    effects[outside] = min_max(scores[outside])
+    return effects
+
+
+def clip_edges(duration: float, count: int) -> NDArray[np.float64]:
+    """Clips are equally long, and cover the video."""
+    return np.linspace(0, duration, count + 1, dtype=np.float64)
+
+
+def clip_middles(duration: float, count: int) -> NDArray[np.float64]:
+    return (np.arange(count, dtype=np.float64) + 0.5) * duration / count
+
+
+def moment_clips(moment: Moment, duration: float, count: int) -> list[int]:
+    """The clips whose middles lie in the moment; if there are none, the one nearest to it."""
+    middles = clip_middles(duration, count)
+    inside: list[int] = np.flatnonzero((moment.start <= middles) & (middles <= moment.end)).tolist()
+    return inside or [int(np.abs(middles - (moment.start + moment.end) / 2).argmin())]
