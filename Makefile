@@ -4,11 +4,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install build-compcoco build-compflickr test test-slow lint format
+.PHONY: help install build-compcoco build-compflickr demo test test-slow lint format
 
 help:
 	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
 	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
+	@echo 'make demo                         build all three kinds of dataset from the sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
 	@echo 'make test                         the tests; also test-slow and test-detectron2'
 	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
@@ -38,6 +39,11 @@ build-compflickr:
 	$(if $(SOURCE),,$(error Name the Flickr30k Entities folder: make build-compflickr SOURCE=DIR))
 	@$(MAKE) --no-print-directory --silent install
 	$(BIN)/primprep build compflickr $(SOURCE_FLAG) $(ARGS)
+
+demo: install
+	$(BIN)/primprep build compcoco --regions timm:resnet18 --out demo/compositions $(ARGS)
+	$(BIN)/primprep effects --task vqa --regions timm:resnet18 --mask-epochs 1 --out demo/vqa $(ARGS)
+	$(BIN)/primprep effects --task tvg --mask-epochs 1 --out demo/tvg $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)

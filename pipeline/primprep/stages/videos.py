@@ -18,7 +18,7 @@ from primprep.engine.stage import Stage
 from primprep.sources.corpus import Media, drop_media
 from primprep.stages.media_files import VIDEOS, MediaFile, digest_files, locate
 from primprep.stages.visual_effects import clip_middles
-from primprep.vision.video import VideoFault, decode_frames, probe_video
+from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, probe_video
 
 _SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
 _SCHEMA = pa.schema([("duration", pa.float64()), ("fault", pa.string())])
@@ -42,7 +42,7 @@ class Clips(NamedTuple):
 
 @cache
 def _decoder() -> str:
-    return library_versions("av")["av"]
+    return f"{library_versions('av')['av']} {DECODING_VERSION}"
 
 
 def check_videos(
@@ -60,7 +60,12 @@ def check_videos(
     present = locate(list(map(with_file, media)), VIDEOS, ledger, skip_missing)
     files = digest_files([path for _, path in present])
     stage: Stage[MediaFile] = Stage(
-        "videos", 1, _probe, attrgetter("digest"), 32, libraries=library_versions("av")
+        "videos",
+        DECODING_VERSION,
+        _probe,
+        attrgetter("digest"),
+        32,
+        libraries=library_versions("av"),
     )
     probed = engine.run(stage, files).read(files, *_SCHEMA.names)
 
