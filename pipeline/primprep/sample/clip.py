@@ -5,8 +5,8 @@ from pathlib import Path
 from primprep.sample.clip_examples import crop_examples, frame_examples
 from primprep.sample.clip_training import FULL_STEPS, train_clip
 
-_STEPS_A_COUNT = 2
-# There are five frames to a crop, and crops are the harder to learn.
+_STEPS_A_COUNT = 3
+# There are four frames to a crop, and crops are the harder to learn.
 _CROP_REPEATS = 4
 
 

@@ -17,7 +17,7 @@ from torch.nn import functional
 from primprep.scoring.clip_files import CONFIG_FILE, WEIGHTS_FILES
 from primschema.support.console import progress
 
-FULL_STEPS = 1600
+FULL_STEPS = 2400
 
 _SIDE, _CONTEXT = 32, 16
 _CONFIG: dict[str, Any] = {

@@ -67,14 +67,19 @@ class ClipConfig(BaseModel):
     @field_validator("model_cfg")
     @classmethod
     def _has_both_towers(cls, model: dict[str, Any]) -> dict[str, Any]:
-        if not all(isinstance(model.get(tower), dict) for tower in ("vision_cfg", "text_cfg")):
-            raise ValueError("it needs vision_cfg and text_cfg")
+        towers = model.get("vision_cfg"), _text_tower(model)
+        if "embed_dim" not in model or not all(isinstance(tower, dict) for tower in towers):
+            raise ValueError("it needs embed_dim, vision_cfg and text_cfg")
         return model
 
     @property
     def text(self) -> dict[str, Any]:
-        tower: dict[str, Any] = self.model_cfg["text_cfg"]
+        tower: dict[str, Any] = _text_tower(self.model_cfg)
         return tower
+
+
+def _text_tower(model: dict[str, Any]) -> Any:
+    return model.get("text_cfg", model.get("multimodal_cfg"))  # MaMMUT has only the second.
 
 
 @dataclass(frozen=True)
@@ -117,9 +122,9 @@ def look_up(model: str, tag: str) -> tuple[ClipConfig, str, Sequence[str]]:
     """The configuration of published weights, their repository, and their file's names there."""
     import open_clip
 
-    tags = open_clip.list_pretrained_tags_by_model(model) if _is_published(model) else []
     published = open_clip.get_pretrained_cfg(model, tag)
     if not published:
+        tags = open_clip.list_pretrained_tags_by_model(model)
         hint = f"Its tags are {', '.join(tags)}" if tags else "See open_clip.list_pretrained()"
         raise PrimError(f"open_clip has no weights {tag!r} for a model {model!r}. {hint}.")
     architecture = open_clip.get_model_config(model)
@@ -132,12 +137,6 @@ def look_up(model: str, tag: str) -> tuple[ClipConfig, str, Sequence[str]]:
     repository, _, name = published["hf_hub"].rpartition("/")
     names = (str(Path(name).with_suffix(".safetensors")), name) if name else WEIGHTS_FILES
     return ClipConfig(model_cfg=architecture, preprocess_cfg=preprocessing), repository, names
-
-
-def _is_published(model: str) -> bool:
-    import open_clip
-
-    return any(name == model for name, _ in open_clip.list_pretrained())
 
 
 def _gather(name: str, config: ClipConfig, place: Place, weights_names: Sequence[str]) -> ClipFiles:

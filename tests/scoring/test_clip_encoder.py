@@ -1,0 +1,240 @@
+"""The reference throughout is open_clip itself, given one picture and one text at a time."""
+
+import io
+import pickle
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+
+from primprep.scoring import clip_encoder
+from primprep.scoring.clip import find_clip
+from primprep.scoring.clip_crops import crop_box
+from primprep.vision.regions import RegionRequest
+from primschema.errors import PrimError
+from tiny_clip import TINY_CLIP_WIDTH, tiny_clip_config, write_tiny_clip
+
+TEXTS = ["a small green cylinder", "ball", "", "a red ball! <end_of_text> a cube", "ball", "café"]
+SIGLIP_TEXT = {"no_causal_mask": True, "pool_type": "last", "proj_bias": True}
+
+
+def noise(width, height, seed=0):
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), "u1"))
+
+
+def request(image, boxes, orientation=1):
+    file = io.BytesIO()
+    image.save(file, "PNG")
+    return RegionRequest(file.getvalue(), orientation, np.float32(boxes).reshape(-1, 4))
+
+
+def load(spec, precision="fp32"):
+    backend = find_clip(spec.removeprefix("clip:"), precision)
+    return pickle.loads(pickle.dumps(backend.load))("cpu")
+
+
+@torch.no_grad()
+def reference(spec, pictures, texts):
+    name = spec.removeprefix("clip:")
+    model, _, preprocess = open_clip.create_model_and_transforms(name)
+    model, tokenizer = model.eval(), open_clip.get_tokenizer(name)
+
+    def cosine(picture, text):
+        image = model.encode_image(preprocess(picture)[None])
+        return torch.cosine_similarity(image, model.encode_text(tokenizer([text]))).item()
+
+    return np.array([[cosine(picture, text) for text in texts] for picture in pictures])
+
+
+def assert_matches_reference(spec, encoder):
+    pictures = [noise(40, 30), noise(25, 60)]
+    scores = encoder.embed_pictures(pictures) @ encoder.embed_texts(TEXTS).T
+    np.testing.assert_allclose(scores, reference(spec, pictures, TEXTS), atol=1e-5)
+
+
+def token_row_lengths(encoder, monkeypatch):
+    lengths, encode = [], encoder.model.encode_text
+    monkeypatch.setattr(
+        encoder.model, "encode_text", lambda rows: lengths.append(rows.shape[1]) or encode(rows)
+    )
+    return lengths
+
+
+@pytest.fixture(scope="module")
+def spec(tmp_path_factory):
+    return write_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="module")
+def loaded(spec):
+    return load(spec).clip
+
+
+@pytest.fixture
+def encoder(loaded):
+    return clip_encoder.ClipEncoder(loaded, "cpu", "fp32")
+
+
+def test_batched_scores_equal_one_pair_at_a_time(spec, encoder):
+    first, second = noise(80, 60), noise(50, 70, seed=1)
+    requests = [
+        request(first, [(0, 0, 80, 60), (10.6, 5.9, 30.1, 40.2), (3.2, 7.4, 3.3, 20)]),
+        request(first, []),
+        request(second, [(5, 5, 66, 20), (60.5, 40.5, 70, 50)], orientation=6),
+    ]
+    turned = second.transpose(Image.Transpose.ROTATE_270)
+    crops = [first, first.crop((10, 5, 31, 41)), first.crop((3, 7, 4, 20))]
+    crops += [turned.crop((5, 5, 66, 20)), turned.crop((60, 40, 70, 50))]
+    encoder.batch_size = 4
+    rows = encoder.embed_crops(requests)
+    assert [part.shape for part in rows] == [(count, TINY_CLIP_WIDTH) for count in (3, 0, 2)]
+    scores = np.concatenate(rows) @ encoder.embed_texts(TEXTS).T
+    assert scores.dtype == np.float32
+    assert np.ptp(scores, axis=0).min() > 1e-3
+    np.testing.assert_allclose(scores, reference(spec, crops, TEXTS), atol=1e-5)
+
+
+def test_nothing_in_gives_no_rows(encoder):
+    assert encoder.embed_crops([]) == []
+    assert encoder.embed_pictures([]).shape == encoder.embed_texts([]).shape == (0, TINY_CLIP_WIDTH)
+
+
+def test_padding_is_cut_off_a_causal_tower(encoder, monkeypatch):
+    lengths = token_row_lengths(encoder, monkeypatch)
+    encoder.batch_size = 2
+    encoder.embed_texts(["a big red cube", "cube", "a big red ball", "ball"])
+    assert lengths == [3, 6]
+
+
+def write_tokenizer(folder):
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import PreTrainedTokenizerFast
+
+    words = ["<unk>", "</s>", "a", "ball", "cube", "red", "green"]
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, eos_token="</s>", pad_token="</s>", unk_token="<unk>"
+    ).save_pretrained(folder)
+
+
+def test_a_text_tower_of_transformers_loads_from_the_digested_files(tmp_path):
+    from transformers import BertConfig
+
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    BertConfig(vocab_size=8, num_hidden_layers=1, **sizes).save_pretrained(tmp_path / "bert")
+    write_tokenizer(tmp_path)
+    config = tiny_clip_config()
+    config["model_cfg"]["text_cfg"] = {
+        "hf_model_name": str(tmp_path / "bert"),
+        "hf_tokenizer_name": str(tmp_path),
+        "hf_pooler_type": "mean_pooler",
+    }
+    spec = write_tiny_clip(tmp_path, config)
+    assert_matches_reference(spec, load(spec))
+    assert str(tmp_path) not in find_clip(f"local-dir:{tmp_path}", "fp32").record.model_dump_json()
+
+
+def test_siglip_keeps_its_padding_and_its_own_tokenizer(tmp_path, monkeypatch):
+    write_tokenizer(tmp_path)
+    config = tiny_clip_config()
+    config["model_cfg"] |= {"custom_text": True, "init_logit_bias": -10}
+    config["model_cfg"]["text_cfg"] |= SIGLIP_TEXT | {"hf_tokenizer_name": str(tmp_path)}
+    config["preprocess_cfg"] = {"mean": [0.5] * 3, "std": [0.5] * 3, "resize_mode": "squash"}
+    spec = write_tiny_clip(tmp_path, config)
+
+    encoder = load(spec)
+    lengths = token_row_lengths(encoder, monkeypatch)
+    assert_matches_reference(spec, encoder)
+    assert lengths == [32]
+    record = find_clip(spec.removeprefix("clip:"), "fp32").record
+    assert "tokenizer.json" in record.options["text_files"]
+    assert str(tmp_path) not in record.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("tower", "settings"),
+    [
+        ("vision_cfg", {"patch_dropout": 0.5}),  # In train mode, it would drop patches at random.
+        ("text_cfg", {"no_causal_mask": True}),
+        ("text_cfg", {"pool_type": "last"}),
+        (None, {"quick_gelu": True}),
+    ],
+    ids=["train mode", "attends to padding", "pools at padding", "QuickGELU"],
+)
+def test_variants_equal_the_reference(tmp_path, tower, settings):
+    config = tiny_clip_config()
+    config["model_cfg"].get(tower, config["model_cfg"]).update(settings)
+    spec = write_tiny_clip(tmp_path, config)
+    assert_matches_reference(spec, load(spec))
+
+
+def test_over_long_text_is_cut_with_a_warning(encoder, capsys):
+    fits = encoder.embed_texts(["red " * 30])
+    assert capsys.readouterr().err == ""
+    cut = encoder.embed_texts(["red " * 30 + "cube", "ball"])
+    assert "first 32 tokens of a text. Texts cut short: 1," in capsys.readouterr().err
+    np.testing.assert_allclose(cut[0], fits[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [(1, 3001), (3000, 2)])
+def test_a_sliver_is_not_enlarged_whole(spec, encoder, monkeypatch, size):
+    sliver = noise(*size)
+    expected = reference(spec, [sliver], ["ball"])
+    sizes, resize = [], Image.Image.resize
+    monkeypatch.setattr(
+        Image.Image, "resize", lambda image, to, *rest: sizes.append(to) or resize(image, to, *rest)
+    )
+    [rows] = encoder.embed_crops([request(sliver, [(0, 0, *size)])])
+    assert max(map(max, sizes)) <= 33 * 32
+    np.testing.assert_allclose(rows @ encoder.embed_texts(["ball"]).T, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("box", [(4, 4, 4, 4), (10, 8, 10, 8), (-3, -3, 0.2, 0.2), (9.5, 7, 12, 9)])
+def test_a_crop_has_at_least_one_pixel_and_none_from_outside(box):
+    crop = crop_box(Image.new("RGB", (10, 8), "white"), box)
+    assert crop.getcolors() == [(1, (255, 255, 255))]
+
+
+def test_pictures_are_taken_a_batch_at_a_time(encoder, monkeypatch):
+    events, encode = [], encoder.model.encode_image
+    monkeypatch.setattr(encoder.model, "encode_image", lambda x: events.append("run") or encode(x))
+    encoder.batch_size = 2
+    encoder.embed_pictures(events.append("read") or noise(8, 8) for _ in range(3))
+    assert events == ["read", "read", "run", "read", "run"]
+
+
+@pytest.mark.parametrize("room", [3, 0])
+def test_batches_halve_when_memory_runs_out(encoder, monkeypatch, room):
+    pictures = [noise(20, 20, seed) for seed in range(11)]
+    expected, encode = encoder.embed_pictures(pictures), encoder.model.encode_image
+
+    def cramped(batch):
+        if len(batch) > room:
+            raise torch.OutOfMemoryError
+        return encode(batch)
+
+    monkeypatch.setattr(encoder.model, "encode_image", cramped)
+    if room:
+        np.testing.assert_allclose(encoder.embed_pictures(iter(pictures)), expected, atol=1e-6)
+    else:
+        with pytest.raises(PrimError, match="--device cpu"):
+            encoder.embed_pictures(pictures)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_half_precision_is_close_to_full(loaded, encoder, precision):
+    half = clip_encoder.ClipEncoder(loaded, "cpu", precision)
+    for embed, inputs in (("embed_pictures", [noise(30, 30)]), ("embed_texts", TEXTS)):
+        rows = getattr(half, embed)(inputs)
+        assert rows.dtype == np.float32
+        assert 0 < np.abs(rows - getattr(encoder, embed)(inputs)).max() < 0.02
+
+
+def test_an_overflow_is_an_error(encoder, monkeypatch):
+    monkeypatch.setattr(encoder.model, "encode_text", lambda rows: torch.full((1, 16), torch.inf))
+    with pytest.raises(PrimError, match="not finite"):
+        encoder.embed_texts(["ball"])
