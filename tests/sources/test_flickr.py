@@ -59,3 +59,8 @@ def test_a_missing_split_list_is_named(flickr):
     (flickr / "val.txt").unlink()
     with pytest.raises(PrimError, match=r"val\.txt"):
         read_corpus(flickr, Ledger())
+
+
+def test_markup_goes_after_any_space(flickr):
+    (flickr / "Sentences/1.txt").write_text("[/EN#1/people\u00a0A man] sits .")
+    assert read_corpus(flickr, Ledger()).media[0].texts == [Text("1", "A man sits .")]

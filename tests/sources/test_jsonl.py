@@ -75,10 +75,24 @@ RECORDS = st.fixed_dictionaries(
 )
 
 
-@given(st.lists(RECORDS, max_size=5))
+@given(st.lists(RECORDS, min_size=1, max_size=5))
 def test_any_record_is_kept_or_recorded(tmp_path_factory, records):
     corpus, ledger = read(tmp_path_factory.mktemp("fuzz") / "a.jsonl", records)
     texts = sum(len(image.texts) for image in corpus.media)
     boxes = sum(len(image.boxes) for image in corpus.media)
     tallies = ledger.close({"media": len(corpus.media), "text": texts, "box": boxes})
     assert sum(tally.dropped for tally in tallies.values()) == len(ledger.rejects())
+
+
+def test_files_that_only_mention_their_split_are_not_all_trained_on(tmp_path):
+    write_jsonl(tmp_path / "my_train.jsonl", [{"id": 1, "caption": "a"}])
+    write_jsonl(tmp_path / "my-test2020.jsonl", [{"id": 2, "caption": "b"}])
+    assert [image.split for image in read_corpus(tmp_path, Ledger()).media] == ["train", "test"]
+
+
+@pytest.mark.parametrize(("content", "fault"), [("\n", "is empty"), ('[{"id": 2}]', "JSON array")])
+def test_a_split_cannot_vanish_as_one_bad_line(tmp_path, content, fault):
+    write_jsonl(tmp_path / "train.jsonl", [{"id": 1, "caption": "a"}])
+    (tmp_path / "test.jsonl").write_text(content)
+    with pytest.raises(PrimError, match=rf"test\.jsonl .*{fault}"):
+        read_corpus(tmp_path, Ledger())

@@ -1,6 +1,9 @@
 """What an import gives for one image or video, and the checks that it must pass."""
 
+import errno
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +28,19 @@ class Imported(NamedTuple):
     """x1, y1, x2, y2 in pixels, for each row."""
     size: tuple[int, int] | None
     """The width and height of the image that the boxes were found in."""
+
+
+@contextmanager
+def as_fault(errors: tuple[type[Exception], ...], reason: str) -> Iterator[None]:
+    """Give our reason for a library's errors, whose own message can hold the file's path."""
+    try:
+        yield
+    except errors as error:
+        # A failing disk says nothing of the content, and must not be cached as its fault.
+        # EINVAL comes from seeking to a damaged offset.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise FeatureFault(reason) from error
 
 
 def check_header(shape: tuple[int, ...], dtype: np.dtype[Any], limit: int | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Files that hold many images' or videos' arrays: an entry for each id, or stacks with their ids."""
+"""Files with many images or videos: an entry for each id, or stacks with their ids."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,14 +47,24 @@ def index(opener: Opener, files: list[FeatureFile]) -> Index:
 
 
 @contextmanager
-def refusing(path: Path) -> Iterator[None]:
+def refusing(
+    path: Path, remedy: str = "Save it in a layout of docs/features.md."
+) -> Iterator[None]:
     """Here a fault is the whole import's, not one entry's."""
     try:
         yield
     except FeatureFault as fault:
-        raise PrimError(
-            f"{path} cannot be imported: {fault}. Save it in a layout of docs/features.md."
-        ) from None
+        raise PrimError(f"{path} cannot be imported: {fault}. {remedy}") from None
+
+
+@contextmanager
+def only_ambiguity() -> Iterator[None]:
+    """The first entry shows the layout. If it is merely damaged, it is dropped when it is read."""
+    try:
+        yield
+    except FeatureFault as fault:
+        if isinstance(fault, AmbiguousLayout):
+            raise
 
 
 def _places(opener: Opener, file: FeatureFile) -> list[tuple[str, _Place]]:
@@ -65,8 +75,9 @@ def _places(opener: Opener, file: FeatureFile) -> list[tuple[str, _Place]]:
             if stack := named("features", container.names):
                 raise AmbiguousLayout(f'it has "{stack}", but no "ids" to say whose they are')
             names = sorted(container.names)
-            if names and (group := container.group(names[0])):
-                features_name(group.names)
+            with only_ambiguity():
+                if names and (group := container.group(names[0])):
+                    features_name(group.names)
             return [(name, name) for name in names]
     finally:
         release(file)

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -50,27 +49,34 @@ class _Closable(Protocol):
     def close(self) -> None: ...
 
 
+class _Held(NamedTuple):
+    file: FeatureFile
+    process: int
+    handle: _Closable
+
+
 _Handle = TypeVar("_Handle", bound=_Closable)
 _lock = threading.Lock()
-_handles: OrderedDict[Path, tuple[FeatureFile, int, _Closable]] = OrderedDict()
+# The least recently used comes first.
+_handles: dict[Path, _Held] = {}
 
 
 @contextmanager
 def kept_open(file: FeatureFile, open_path: Callable[[Path], _Handle]) -> Iterator[_Handle]:
     """A container's handle, for one thread at a time. Opening one can take seconds."""
     with _lock:
-        if held := _handles.pop(file.path, None):
-            # A forked process would share its parent's place in the file.
-            if held[:2] != (file, os.getpid()):
-                held[2].close()
-                held = None
-        _handles[file.path] = held = held or (file, os.getpid(), open_path(file.path))
+        held = _handles.pop(file.path, None)
+        # A forked process would share its parent's place in the file.
+        if held and (held.file, held.process) != (file, os.getpid()):
+            held.handle.close()
+            held = None
+        _handles[file.path] = held = held or _Held(file, os.getpid(), open_path(file.path))
         if len(_handles) > _KEPT_OPEN:
-            _handles.popitem(last=False)[1][2].close()
-        yield cast(_Handle, held[2])
+            _handles.pop(next(iter(_handles))).handle.close()
+        yield cast(_Handle, held.handle)
 
 
 def release(file: FeatureFile) -> None:
     with _lock:
         if held := _handles.pop(file.path, None):
-            held[2].close()
+            held.handle.close()

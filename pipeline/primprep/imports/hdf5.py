@@ -1,19 +1,19 @@
 """The arrays of an HDF5 file, and never those of another file that it points to."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from primprep.imports.arrays import Array, FeatureFault, check_header
+from primprep.imports.arrays import Array, FeatureFault, as_fault, check_header
 
 
 class Hdf5Group:
     def __init__(self, group: Any) -> None:
         self._group = group
+        self._stacks: dict[str, Any] = {}
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -36,7 +36,7 @@ class Hdf5Group:
         import h5py
 
         with _as_fault():
-            dataset = self._dataset(name)
+            dataset = self._dataset(name) if row is None else self._stack(name)
             # NumPy holds HDF5's strings as objects, but they are no pickles.
             dtype = np.dtype("S64") if h5py.check_string_dtype(dataset.dtype) else dataset.dtype
             check_header(dataset.shape if row is None else dataset.shape[1:], dtype)
@@ -52,6 +52,12 @@ class Hdf5Group:
         if not isinstance(self._group.get(name, getlink=True), h5py.HardLink):
             raise FeatureFault(f"{name} is missing, or is a link, and links are not followed")
         return self._group[name]
+
+    def _stack(self, name: str) -> Any:
+        """Kept open, as opening one walks its index of chunks and empties its cache of them."""
+        if name not in self._stacks:
+            self._stacks[name] = self._dataset(name)
+        return self._stacks[name]
 
     def _dataset(self, name: str) -> Any:
         import h5py
@@ -75,12 +81,6 @@ def open_hdf5(path: Path) -> Hdf5Group:
         return Hdf5Group(h5py.File(path, "r", locking=False))
 
 
-@contextmanager
-def _as_fault() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        # The library's own message can hold the file's path.
-        raise FeatureFault(
-            "it is damaged, is not HDF5, or needs a compression filter that h5py lacks"
-        ) from error
+def _as_fault() -> AbstractContextManager[None]:
+    errors = OSError, LookupError, RuntimeError, TypeError, ValueError
+    return as_fault(errors, "it is damaged, is not HDF5, or needs a filter that h5py lacks")

@@ -5,8 +5,7 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, Literal, NamedTuple
@@ -14,7 +13,7 @@ from typing import IO, Any, Literal, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from primprep.imports.arrays import Array, FeatureFault, check_header
+from primprep.imports.arrays import Array, FeatureFault, as_fault, check_header
 
 # A compressed stack cannot be read a row at a time, so each worker holds all of it.
 MAX_COMPRESSED_STACK_BYTES = 2 << 30
@@ -105,10 +104,5 @@ def _read_array(stream: IO[bytes], limit: int | None = None) -> Array:
     return array
 
 
-@contextmanager
-def _as_fault() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGED as error:
-        # The library's own message can hold the file's path.
-        raise FeatureFault("it is damaged, cut short, or not in NumPy's format") from error
+def _as_fault() -> AbstractContextManager[None]:
+    return as_fault(_DAMAGED, "it is damaged, cut short, or not in NumPy's format")

@@ -15,7 +15,7 @@ _EXAMPLES = 3
 _EXTENSION = re.compile(
     r"\.(jpe?g|png|webp|bmp|gif|tiff?|mp4|mkv|webm|avi|mov|m4v)$", re.IGNORECASE
 )
-_PADDED_NUMBER = re.compile(r"(?:COCO_[a-z]+\d{4}_)?([0-9]+)")
+_PADDED_NUMBER = re.compile(r"(?:COCO_[a-z]+\d{4}_)?([0-9]+)(?:\.0+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,10 @@ class FeatureRef:
         """Raises FeatureFault if the features are unusable."""
         try:
             return self.load(self.file)
+        except OSError as error:
+            raise PrimError(
+                f"{self.file.path} cannot be read ({error}). Mend that, and run the command again."
+            ) from None
         finally:
             self.file.require_unchanged()
 
@@ -58,17 +62,10 @@ class FeatureStore:
         self.example_keys = sorted(self._exact)[:_EXAMPLES]
 
     def find(self, media: Media) -> FeatureRef | None:
-        """The entry named by the media's id or file; failing that, by another spelling of them."""
-        names = {media.id}
+        """The one entry that the media's id or its file names, if there is one."""
+        found = self._lookup(media.id)
         if media.file:
-            path = media.file.replace("\\", "/")
-            names |= {path, _EXTENSION.sub("", path)}
-        found = [ref for name in names for ref in self._exact.get(name, ())] or [
-            ref
-            for name in names
-            for other in _spellings(name)
-            for ref in self._loose.get(other, ())
-        ]
+            found = found + self._lookup(media.file.replace("\\", "/"))
         if not found:
             return None
         if len({ref.identity for ref in found}) > 1:
@@ -84,6 +81,14 @@ class FeatureStore:
                 f"{media.id}. Name each entry by the exact id of its image or video."
             )
         return ref
+
+    def _lookup(self, name: str) -> list[FeatureRef]:
+        """The closest spelling wins, so that 007 and 7 can be two images."""
+        bare = _EXTENSION.sub("", name)
+        for key in (name, bare, bare.rpartition("/")[2]):
+            if key in self._exact:
+                return self._exact[key]
+        return [ref for spelling in _spellings(name) for ref in self._loose.get(spelling, ())]
 
 
 def _spellings(name: str) -> set[str]:

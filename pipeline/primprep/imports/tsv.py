@@ -17,6 +17,7 @@ from primschema.support.console import progress
 
 MAX_LINE_BYTES = 256 << 20
 _BUFFER_BYTES = 1 << 20
+_LONGEST_ID = 4096
 _ORIGINAL = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 # LXMERT puts the height first.
 _LXMERT = (
@@ -45,10 +46,11 @@ def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None])
                 raise FeatureFault(f"line {number} is over the limit of {MAX_LINE_BYTES:,} bytes")
             sha256.update(line)
             if content := _content(line):
-                is_header = content.lower().startswith((b"image_id\t", b"img_id\t"))
-                columns = columns or _columns(content, is_header, number)
+                key = _text(content[:_LONGEST_ID].partition(b"\t")[0])
+                is_header = _column_name(key) == "image_id"
+                if is_header or not columns:
+                    columns = _columns(content, is_header, number)
                 if not is_header:
-                    key = content[: content.find(b"\t")].decode(errors="replace").strip('" ')
                     identity = xxhash.xxh3_128(str(columns).encode())
                     identity.update(content)
                     load = partial(_load, columns, offset, len(line))
@@ -62,14 +64,20 @@ def _content(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8).strip()
 
 
+def _text(field: bytes) -> str:
+    return field.decode(errors="replace").strip('" ')
+
+
+def _column_name(title: str) -> str:
+    return title.lower().replace("img_", "image_")
+
+
 def _columns(first_line: bytes, is_header: bool, number: int) -> tuple[str, ...]:
     if b"\0" in first_line or b"\r" in first_line:
         raise FeatureFault("it is not UTF-8 text with LF or CRLF line ends")
     fields = first_line.split(b"\t")
     if is_header:
-        names = tuple(
-            name.decode(errors="replace").lower().replace("img_", "image_") for name in fields
-        )
+        names = tuple(_column_name(_text(name)) for name in fields)
         if missing := [name for name in _ORIGINAL if name not in names]:
             raise FeatureFault(f"its header has no {', '.join(missing)}")
         return names
@@ -90,10 +98,9 @@ def _load(columns: tuple[str, ...], offset: int, length: int, file: FeatureFile)
     row = {name: field.strip(b'" ') for name, field in zip(columns, fields, strict=True)}
     count = row["num_boxes"]
     if not count.isdigit() or len(count) > 9 or not int(count):
-        raise FeatureFault(f"num_boxes is {count.decode(errors='replace')!r:.40}")
+        raise FeatureFault(f"num_boxes is {_text(count)!r:.40}")
     features, boxes = (_decode(row[name], name, int(count)) for name in ("features", "boxes"))
-    width, height = (row[name].decode(errors="replace") for name in ("image_w", "image_h"))
-    return checked(features, boxes, (width, height))
+    return checked(features, boxes, (_text(row["image_w"]), _text(row["image_h"])))
 
 
 def _decode(field: bytes, name: str, rows: int) -> Array:

@@ -9,7 +9,7 @@ from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles, first_folder, lines
 from primschema.errors import PrimError
-from primschema.support.console import progress
+from primschema.support.console import progress, warn
 
 LAYOUT = "Flickr30k Entities (train.txt, val.txt, test.txt, and Sentences/ or annotations.zip)"
 
@@ -24,7 +24,7 @@ _IMAGE_FOLDERS = (
     "flickr30k_images",
     "images",
 )
-_PHRASE = re.compile(r"\[/EN#\S+ ([^\]]*)\]")
+_PHRASE = re.compile(r"\[/EN#\S+\s([^\]]*)\]")
 
 
 def recognises(source: Path) -> bool:
@@ -39,6 +39,8 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     folder = first_folder(usual, options.images or source / _IMAGE_FOLDERS[0])
     with AnnotationFiles(source) as files:
         listed = [(name, split) for split in _ROLES for name in files.text(f"{split}.txt").split()]
+        for split in sorted(_ROLES.keys() - {split for _, split in listed}):
+            warn(f"{files.origin(f'{split}.txt')} lists no images.")
         with progress("annotations", len(listed)) as advance:
             for name, split in listed:
                 image_id = name.removesuffix(".jpg")

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -134,8 +135,9 @@ def _as_answer(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         value = as_id(value) or str(value)
-    # VQAv2 has 6.6 million answers, most of them the same few words.
-    return sys.intern(checked_text(value, "answer").strip().lower())
+    answer = unicodedata.normalize("NFC", checked_text(value, "answer").strip().lower())
+    # VQAv2 has millions of answers, most of them the same few words.
+    return sys.intern(answer)
 
 
 def _as_moment(times: object) -> Moment:

@@ -72,7 +72,7 @@ class LineReader(ABC):
         paths = _files(source)
         for path in paths:
             usual_split = self._split_of_file(path, one_of_several=len(paths) > 1)
-            for number, text in enumerate(lines(read_text(path)), start=1):
+            for number, text in enumerate(_lines(path), start=1):
                 # Files joined with `cat` keep their byte-order marks.
                 if text := text.lstrip("\ufeff").strip():
                     where = f"{path.name} line {number}"
@@ -185,6 +185,16 @@ class LabelledLineReader(LineReader):
 def _files(source: Path) -> list[Path]:
     paths = sorted(source.iterdir()) if source.is_dir() else [source]
     return [p for p in paths if p.name.lower().endswith(_SUFFIXES) and not p.name.startswith(".")]
+
+
+def _lines(path: Path) -> list[str]:
+    """A file that is wrong as a whole must not pass as one bad line, and take its split with it."""
+    text = read_text(path)
+    if not text or text.isspace():
+        raise PrimError(f"{path} is empty. Write it again, or remove it.")
+    if re.match(r"\s*\[", text):
+        raise PrimError(f"{path} is a JSON array. Write one object on each line: jq -c '.[]'")
+    return lines(text)
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -32,7 +32,9 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     with _files(source) as files:
         durations = _read_durations(files)
         for split, name in _query_files(files).items():
-            for number, line in enumerate(lines(files.text(name)), start=1):
+            if not (text := files.text(name)).strip():
+                raise PrimError(f"{files.origin(name)} is empty. Fetch it again.")
+            for number, line in enumerate(lines(text), start=1):
                 if not (line := line.lstrip("\ufeff").strip()):
                     continue
                 where = f"{name} line {number}"

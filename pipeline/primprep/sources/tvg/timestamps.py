@@ -11,15 +11,18 @@ from typing import Any
 from primprep.sources.corpus import Media
 from primprep.sources.files import AnnotationFiles
 from primprep.sources.labelled import LabelledCollector, as_duration
+from primschema.support.console import warn
 
 
 def read_splits(
     files: AnnotationFiles, splits: Iterable[str], folder: Path, collector: LabelledCollector
 ) -> None:
     for split in splits:
-        if not files.has(name := f"{split}.json"):
-            continue
-        for video_id, entry in files.document(name).items():
+        name = f"{split}.json"
+        videos = files.document(name) if files.has(name) else {}
+        if not videos:
+            warn(f"{files.origin(name)} is missing or empty, so there is no {split} split.")
+        for video_id, entry in videos.items():
             media = collector.media(video_id, split, folder)
             where = f"{name} video {video_id}"
             _read_video(entry if isinstance(entry, dict) else {}, media, where, split, collector)

@@ -1,0 +1,93 @@
+"""Whatever a file holds, each record is kept or accounted for, or the file is refused by name."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from primschema import PrimError
+
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1 ./\ud800", max_size=3),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.just("box"), inner),
+    max_leaves=4,
+)
+IMAGE = {"image_filename": "CLEVR_val_0.png"}
+CUBE = {"shape": "cube", "color": "red", "pixel_coords": [9, 9, 9], "3d_coords": [1, 1, 1]}
+SOUND = {
+    "clevr": {
+        "CLEVR_val_questions.json": {"questions": [IMAGE | {"question": "a", "answer": 1}]},
+        "CLEVR_val_scenes.json": {
+            "scenes": [IMAGE | {"directions": {"right": [1, 0]}, "objects": [CUBE]}]
+        },
+    },
+    "vqav2": {
+        "v2_OpenEnded_mscoco_val2014_questions.json": {
+            "questions": [{"image_id": 1, "question_id": 2, "question": "a"}]
+        },
+        "v2_mscoco_val2014_annotations.json": {
+            "annotations": [{"question_id": 2, "answers": [{"answer": "b"}]}]
+        },
+        "instances_val2014.json": {
+            "images": [{"id": 1, "width": 9, "height": 9}],
+            "categories": [{"id": 3, "name": "bus"}],
+            "annotations": [{"id": 4, "image_id": 1, "category_id": 3, "bbox": [1, 2, 3, 4]}],
+        },
+    },
+    "gqa": {
+        "val_balanced_questions.json": {"1": {"imageId": "7", "question": "a", "answer": "b"}},
+        "val_sceneGraphs.json": {
+            "7": {"objects": {"1": {"attributes": ["red"]} | dict.fromkeys("xywh", 1)}}
+        },
+    },
+    "questions": {
+        "a.jsonl": {"id": 1, "image_id": 2, "image": "a", "question": "b", "answers": ["c"]}
+        | {"family": "d", "split": "val", "boxes": [{"box": [1, 2, 3, 4], "names": ["e"]}]}
+    },
+    "timestamps": {
+        "val_1.json": {"v": {"duration": 9, "sentences": ["a"], "timestamps": [[1, 2]]}}
+    },
+    "queries": {"a.jsonl": {"id": 1, "video": "a", "query": "b", "moment": [1, 2], "duration": 9}},
+}
+
+
+def spoil(value, data):
+    """Replace one part, at any depth."""
+    if not isinstance(value, dict | list) or data.draw(st.integers(0, 9)) == 9:
+        return data.draw(JUNK)
+    copy = value.copy()
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy[key] = spoil(value[key], data)
+    return copy
+
+
+def assert_accounted_for(read, root, task):
+    try:
+        reading = read(root, task)
+    except PrimError as error:
+        assert any(path.name in str(error) for path in root.iterdir())
+    else:
+        assert reading.tallies["text"].kept == len(reading.texts)
+        json.dumps(reading.texts, ensure_ascii=False, allow_nan=False).encode()
+
+
+@pytest.mark.parametrize("layout", SOUND)
+@given(st.data())
+def test_any_json(tmp_path_factory, read, write, layout, data):
+    name = data.draw(st.sampled_from(list(SOUND[layout])))
+    files = SOUND[layout] | {name: json.dumps(spoil(SOUND[layout][name], data))}
+    task = "tvg" if layout in ("timestamps", "queries") else "vqa"
+    assert_accounted_for(read, write(tmp_path_factory.mktemp("fuzz"), files), task)
+
+
+PIECES = st.sampled_from(
+    ["A", "1", "nan", "-", " ", "##", ",", ";", '"', "\n", "\r", "\0", "A 1 2##"]
+)
+TEXTS = st.lists(PIECES, max_size=12).map("".join)
+
+
+@given(TEXTS, TEXTS)
+def test_any_charades_sta(tmp_path_factory, read, write, queries, lengths):
+    files = {"charades_sta_test.txt": queries, "Charades_v1_test.csv": f"id,length\n{lengths}"}
+    assert_accounted_for(read, write(tmp_path_factory.mktemp("fuzz"), files), "tvg")
