@@ -27,7 +27,7 @@ from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
 from primprep.stages.word_effects import WordEffects
 from primprep.vision import find_detector, find_region_extractor
-from primschema.manifest import Manifest, RecordKind, SplitRecord, Tally
+from primschema.manifest import Manifest, RecordKind, Tally
 from primschema.masks import MaskRates
 from primschema.support.console import say
 from primschema.tables import ITEMS_BY_TASK
@@ -143,7 +143,7 @@ def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manife
         models={role: backend.record for role, backend in backends.items() if backend},
         counts=counts,
         splits=records,
-        warnings=list(_warnings(job, records, counts["text"])),
+        warnings=list(_warnings(job, splits, counts["text"])),
         files=files | write_rejects(folder, job.ledger),
     )
     return seal_dataset(folder, manifest)
@@ -168,7 +168,7 @@ def _recorded_settings(settings: EffectsSettings, models: Models) -> dict[str, A
     return recorded | {"features": features, "clip_seconds": settings.clip_seconds}
 
 
-def _warnings(job: Job, splits: dict[str, SplitRecord], texts: Tally) -> Iterator[str]:
+def _warnings(job: Job, splits: dict[str, list[Media]], texts: Tally) -> Iterator[str]:
     if job.models.scorer.name == "labels":
         yield "--scorer labels is an oracle: its effects come from the annotations, not the pixels."
     if job.models.scorer.name == "random":
@@ -177,5 +177,8 @@ def _warnings(job: Job, splits: dict[str, SplitRecord], texts: Tally) -> Iterato
         yield "The val and test splits have visual effects, which give their moments away."
     if overlapping := texts.excluded_by_reason.get(OVERLAP):
         yield f"{overlapping:,} training texts were left out, as another split has their media."
-    if empty := [name for name, split in splits.items() if not split.shards]:
+    tested = {media.id for name in splits if name not in ("train", "val") for media in splits[name]}
+    if shared := sum(media.id in tested for media in splits["val"]):
+        yield f"{shared:,} media of the corpus's own val split are also in a test split."
+    if empty := [name for name, members in splits.items() if not members]:
         yield f"These splits are empty: {', '.join(empty)}."
