@@ -14,13 +14,12 @@ from torch.nn import functional
 from primprep.scoring.clip_crops import crop_box, without_far_ends
 from primprep.scoring.clip_loading import LoadedClip
 from primprep.vision.images import decode_rgb
+from primprep.vision.precision import autocast, exact_convolutions, require_finite
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
 from primschema.support.console import warn
 
 CPU_BATCH, GPU_BATCH = 32, 256
-
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 Tower = Callable[[Tensor], Tensor]
 
@@ -89,16 +88,9 @@ class ClipEncoder:
 
     @torch.inference_mode()
     def _run(self, tower: Tower, batch: Tensor) -> NDArray[np.float32]:
-        dtype = _DTYPES[self.precision]
-        with (
-            # By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa.
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-            torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32),
-        ):
+        with exact_convolutions(), autocast(self.device, self.precision):
             embeddings = tower(batch.to(self.device)).float()
-        if not embeddings.isfinite().all():
-            remedy = "Use bf16 or fp32." if self.precision == "fp16" else "Check the weights."
-            raise PrimError(f"CLIP's embeddings are not finite in {self.precision}. {remedy}")
+        require_finite(embeddings, "CLIP's embeddings", self.precision)
         return functional.normalize(embeddings, dim=1).cpu().numpy()
 
 

@@ -193,7 +193,8 @@ def _require(place: Place, names: Sequence[str]) -> Path:
     for name in names:
         if path := _locate(place, name):
             return path
-    raise PrimError(f"There is no {' or '.join(names[:2])} in {place}.")
+    where = f"{place} on the Hugging Face hub" if isinstance(place, str) else place
+    raise PrimError(f"Found no {' or '.join(names[:2])} in {where}.")
 
 
 def _locate(place: Place, name: str) -> Path | None:
