@@ -78,11 +78,17 @@ def test_key_words(tagged, expected):
     assert key_words(words, tags) == expected
 
 
-@given(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=1))
+@given(st.lists(st.integers(-1000, 1000), min_size=1))
 def test_min_max_keeps_order_and_spans_0_to_1_unless_all_are_equal(scores):
     effects = min_max(np.float32(scores))
     assert (effects.min(), effects.max()) == ((0, 1) if len(set(scores)) > 1 else (0.5, 0.5))
     assert (np.diff(effects[np.argsort(scores)]) >= 0).all()
+
+
+def test_min_max_does_not_magnify_rounding():
+    assert min_max(np.float32([0.3, 0.3000001, 0.2999999])).tolist() == [0.5] * 3
+    assert min_max(np.float32([0.3, 0.3001])).tolist() == [0, 1]
+    assert min_max(np.float32([-3e38, 3e38])).tolist() == [0, 1]
 
 
 def test_outside_clips_are_scaled_among_themselves():

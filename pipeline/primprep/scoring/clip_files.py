@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, field_validator
 from safetensors import SafetensorError, safe_open
 
-from primprep.scoring.clip_hub import hub_file
+from primprep.hub import hub_file
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 

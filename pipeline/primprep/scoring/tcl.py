@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from primprep.backend import Backend, library_versions
-from primprep.scoring.clip_hub import hub_file
+from primprep.hub import hub_file
 from primprep.scoring.protocols import PairScorer
 from primprep.vision.regions import PRECISIONS
 from primprep.vision.weights import WeightsFile

@@ -6,11 +6,13 @@ from numpy.typing import NDArray
 from primprep.sources.corpus import Moment
 
 _NO_EVIDENCE = 0.5
+# Equal crops in different batches score this far apart, which scaling would blow up to 0 and 1.
+_ROUNDING = 1e-5
 
 
 def min_max(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     wide = scores.astype(np.float64)
-    if not len(wide) or wide.min() == wide.max():
+    if not len(wide) or np.ptp(wide) <= _ROUNDING * np.abs(wide).max():
         return np.full(len(wide), _NO_EVIDENCE, np.float32)
     effects: NDArray[np.float32] = ((wide - wide.min()) / np.ptp(wide)).astype(np.float32)
     return effects

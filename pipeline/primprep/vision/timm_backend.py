@@ -7,11 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue, PositiveFloat, ValidationError
 
 from primprep.backend import Backend, library_versions
+from primprep.hub import hub_file
 from primprep.vision.regions import PREPROCESSING_VERSION, RegionExtractor, Sizing
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
-from primschema.support.console import say
 
 DEFAULT_MODEL = "resnet50"
 SIZING = Sizing(short_side=800, max_long_side=1333, enlarge=False)
@@ -21,7 +21,6 @@ DEFAULT_TAGS = {"resnet18": "a1_in1k", "resnet50": "a1_in1k", "resnet101": "a1h_
 
 _CONFIG_FILE = "config.json"
 _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth")
-_HUB_TIMEOUT_SECONDS = 10
 
 
 class _Pretraining(BaseModel):
@@ -123,21 +122,17 @@ def require_resnet(architecture: str) -> None:
 
 
 def _download(repository: str) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-
+    remedy = (
+        f"Copy its {_CONFIG_FILE} and {_WEIGHTS_FILES[0]} into a folder and pass --regions "
+        "timm:DIR, or pass --regions none to build without features."
+    )
     try:
-        # One attempt first: with no network, the download itself retries for a long time.
-        get_hf_file_metadata(hf_hub_url(repository, _CONFIG_FILE), timeout=_HUB_TIMEOUT_SECONDS)
-        say(f"Downloading {repository} from the Hugging Face hub.")
-        hf_hub_download(repository, _CONFIG_FILE)
-        return Path(hf_hub_download(repository, _WEIGHTS_FILES[0])).parent
-    except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise PrimError(
-            f"Cannot fetch {repository} from the Hugging Face hub ({reason}). Copy its "
-            f"{_CONFIG_FILE} and {_WEIGHTS_FILES[0]} into a folder and pass --regions timm:DIR, "
-            "or pass --regions none to build without features."
-        ) from error
+        weights = hub_file(repository, _CONFIG_FILE) and hub_file(repository, _WEIGHTS_FILES[0])
+    except PrimError as error:
+        raise PrimError(f"{error} {remedy}") from error
+    if not weights:
+        raise PrimError(f"Cannot fetch {repository}: the Hugging Face hub lacks it. {remedy}")
+    return weights.parent
 
 
 def _read_config(folder: Path) -> TimmConfig:
