@@ -1,12 +1,13 @@
 import pytest
 
 from primtrain.cli import main
-from training.toy import TINY_MODEL, world, write_dataset
+from training.toy import TINY_MODEL, draw_episodes, world, write_dataset
 
 
 @pytest.fixture(scope="session")
 def toy_dataset(tmp_path_factory):
-    return write_dataset(tmp_path_factory.mktemp("shards") / "toy", **world())
+    root, splits = tmp_path_factory.mktemp("shards") / "toy", world()
+    return write_dataset(root, **splits, episodes=draw_episodes(splits["train"]))
 
 
 @pytest.fixture(scope="session")

@@ -65,14 +65,20 @@ def test_a_long_caption_keeps_its_pair(tmp_path, pair, text):
     )
 
 
-def test_each_item_gets_its_own_first_regions(tmp_path):
+@pytest.mark.parametrize(("visual_input", "visible"), [("all", 2), ("image", 1), ("none", 0)])
+def test_each_item_gets_its_own_first_regions_less_those_ablated(tmp_path, visual_input, visible):
     train = [
         image("1", "red bus", (0, 1), features=[[1], [2], [3]]),
         image("2", "red bus", (0, 1), features=[[4]]),
     ]
-    items, _ = pair_items(write_dataset(tmp_path, train, images_per_shard=1), max_regions=2)
+    root = write_dataset(tmp_path, train, images_per_shard=1)
+    items, _ = pair_items(root, max_regions=2, visual_input=visual_input)
     inputs = items.batch(PairRequest(np.array([1, 0]), np.array([BOTH, BOTH]))).inputs
-    assert inputs.features.tolist() == [[[4], [0]], [[1], [2]]]
+    features = torch.tensor([[[4], [0]], [[1], [2]]]).half()
+    first = [0, 1 / 50, 2 / 100, 3 / 50]
+    boxes = torch.tensor([[first, [0, 0, 0, 0]], [first, [4 / 100, 5 / 50, 6 / 100, 7 / 50]]])
+    features[:, visible:] = boxes[:, visible:] = 0
+    torch.testing.assert_close((inputs.features, inputs.boxes), (features, boxes))
     assert inputs.region_counts.tolist() == [1, 2]
 
 

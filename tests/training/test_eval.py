@@ -23,13 +23,14 @@ def test_eval_repeats_the_runs_metrics_exactly(primtrain, run):
     assert primtrain("eval", run, "--json").out == (run / "metrics.json").read_text()
 
 
-def test_a_committed_format_1_run_still_gives_its_metrics(primtrain):
+@pytest.mark.parametrize("name", ["run", "lxmert-run"])
+def test_a_committed_format_1_run_still_gives_its_metrics(primtrain, name):
     """The folder stands for users' runs. If this fails, mend the code and leave the folder."""
-    printed = primtrain("eval", FORMAT_1 / "run", "--dataset", FORMAT_1 / "dataset", "--json")
-    recorded = json.loads((FORMAT_1 / "run/metrics.json").read_text())
+    printed = primtrain("eval", FORMAT_1 / name, "--dataset", FORMAT_1 / "dataset", "--json")
+    recorded = json.loads((FORMAT_1 / name / "metrics.json").read_text())
     for split, figures in recorded.items():
         found = json.loads(printed.out)[split]
-        assert {name: found[name] for name in figures} == pytest.approx(figures, abs=1e-5)
+        assert {key: found[key] for key in figures} == pytest.approx(figures, abs=1e-5)
 
 
 def test_a_moved_and_resharded_dataset_is_accepted(primtrain, refusal, run, tmp_path):
@@ -47,6 +48,7 @@ def test_a_moved_and_resharded_dataset_is_accepted(primtrain, refusal, run, tmp_
     [
         ("test", {"item_id": "another"}),
         ("test", {"novelty": "novel"}),
+        ("test", {"heldout_pairs": ["red kite"]}),
         ("val", {"noun_index": 3}),
         ("train", {"words": ["A", "mauve", "ball", "rolls"]}),
     ],
@@ -64,7 +66,9 @@ def test_a_dataset_with_other_features_is_refused(refusal, run, tmp_path, change
     assert "The train features of" in refusal("eval", run, "--dataset", other)
 
 
-@pytest.mark.parametrize("name", ["run.json", "model.safetensors", "vocabulary.json"])
+@pytest.mark.parametrize(
+    "name", ["run.json", "model.safetensors", "pretrained.safetensors", "vocabulary.json"]
+)
 def test_a_damaged_or_missing_file_is_named(refusal, run, name):
     path = run / name
     path.write_bytes(path.read_bytes()[:-4] + bytes(4))

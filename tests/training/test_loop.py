@@ -6,11 +6,11 @@ from torch import nn
 
 from primschema import PrimError
 from primtrain.hardware import Hardware
-from primtrain.loop import Plan, Trainer, Validation, rate_factor
+from primtrain.loop import Plan, Recorder, Trainer, Validation, rate_factor
 
 
 class Descent:
-    """An objective and a recorder: each step lowers the model's one weight by its slope."""
+    """An objective that keeps records. Each step lowers the model's one weight by its slope."""
 
     steps_per_epoch = 2
 
@@ -21,13 +21,14 @@ class Descent:
     def batches(self, epoch):
         return [torch.tensor([self.slope])] * self.steps_per_epoch
 
-    def loss(self, model, batch):
-        output = model(batch)
-        self.passes.add((output.dtype, model.training))
-        return output.sum()
+    def losses(self, model, batch):
+        for share in (0.25, 0.75):
+            output = model(batch)
+            self.passes.add((output.dtype, model.training))
+            yield share * output.sum()
 
-    def log(self, event):
-        self.events.append(event)
+    def log(self, event, epoch, step, figures):
+        self.events.append({"step": step, **figures})
 
     def save_checkpoint(self, model, epoch):
         self.saved[epoch] = model.weight.item()
@@ -35,9 +36,13 @@ class Descent:
     def fit(self, scores=None, epochs=None, patience=0, clip_norm=100.0, precision="fp32"):
         model = nn.Linear(1, 1, bias=False)
         nn.init.zeros_(model.weight)
-        plan = Plan(epochs or len(scores), "constant", clip_norm, patience)
+        plan = Plan("descent", epochs or len(scores), "constant", clip_norm, patience)
         optimizer = torch.optim.SGD(model.parameters(), lr=1)
-        trainer = Trainer(model, self, optimizer, plan, Hardware.choose("cpu", 0, precision), self)
+        hardware, recorder = (
+            Hardware.choose("cpu", 0, precision),
+            Recorder(self.log, self.save_checkpoint),
+        )
+        trainer = Trainer(model, self, optimizer, plan, hardware, recorder)
         return trainer.fit(scores and Validation(lambda _: {"error": scores.pop(0)}, "error"))
 
 
@@ -76,7 +81,7 @@ def test_steps_run_in_training_mode_at_the_chosen_precision(precision, dtype):
 
 def test_a_non_finite_loss_stops_before_anything_is_saved():
     descent = Descent(slope=math.nan)
-    with pytest.raises(PrimError, match="step 1, in epoch 1: the loss is nan"):
+    with pytest.raises(PrimError, match="step 1, in descent epoch 1/2: the loss is nan"):
         descent.fit(epochs=2)
     assert not descent.saved
 

@@ -1,11 +1,15 @@
 from math import log
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from primschema import Dataset
 from primtrain.compositions import CompositionTask
+from primtrain.data.pairs import View
+from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.figures import Predictions
 from primtrain.hardware import Hardware
 from training.toy import image, write_dataset
 
@@ -28,11 +32,15 @@ class FixedAnswers(nn.Module):
         return self.logits.repeat(len(inputs.tokens), 1)
 
 
-def score(root, val=(), test=()):
+def make_task(root, val=(), test=()):
     train = [image(text, text, (0, 1)) for text in TRAIN]
     dataset = Dataset(write_dataset(root, train, val, test))
-    task = CompositionTask(dataset, 64, 100, Hardware.choose("cpu", 0))
-    return task.score(FixedAnswers(task.vocabulary))
+    return CompositionTask(dataset, View(64, 100, "all"), Hardware.choose("cpu", 0))
+
+
+def score(root, val=(), test=()):
+    task = make_task(root, val, test)
+    return task.metrics(task.answers(FixedAnswers(task.vocabulary)))
 
 
 @pytest.mark.parametrize("copies", [1, 60])
@@ -45,9 +53,13 @@ def test_figures_match_those_worked_out_by_hand(tmp_path, copies):
         ("BIG tram", (0, 1)),
     ]
     test = [image(f"{text}{n}", text, pair) for text, pair in captions for n in range(copies)]
-    assert score(tmp_path, test=test)["test_seen"] == pytest.approx(
+    figures = score(tmp_path, test=test)["test_seen"]
+    assert {
+        name: figures[name] for name in figures if not name.endswith(("_low", "_high"))
+    } == pytest.approx(
         {
             "items": 5 * copies,
+            "images": 5 * copies,
             "accuracy": 4 / 10,
             "both_accuracy": 1 / 5,
             "modifier_accuracy": 3 / 5,
@@ -85,3 +97,53 @@ def test_undefined_figures_are_left_out(tmp_path):
     assert metrics["val"] == metrics["test_seen"] == {"items": 0}
     assert metrics["test_novel"]["unknown_label_share"] == 1
     assert "cross_entropy" not in metrics["test_novel"]
+
+
+def test_a_novel_item_counts_for_each_of_its_held_out_pairs(tmp_path):
+    held_out = {"big bus": ["big bus", "big plane"], "red bus": ["big bus"], "big cat": []}
+    test = []
+    for text, pairs in held_out.items():
+        test.append(image(text, text, (0, 1), novelty="novel" if pairs else "seen"))
+        test[-1].items[0]["heldout_pairs"] = pairs
+    task = make_task(tmp_path, test=test)
+    rows = task.by_pair(task.answers(FixedAnswers(task.vocabulary)))
+    names = ("split", "pair", "items", "accuracy", "accuracy_low")
+    assert [tuple(map(row.get, names)) for row in rows] == [
+        ("test_novel", "big bus", 2, 3 / 4, 1 / 2),
+        ("test_novel", "big plane", 1, 1, None),
+        ("test_seen", "big cat", 1, 1 / 2, None),
+    ]
+
+
+def test_an_interval_has_the_binomial_width_however_many_copies_an_image_has():
+    images, correct = np.arange(400), np.arange(400) < 120
+    figures = Bootstrap(images).mean("x", correct)
+    margin = 1.96 * (0.3 * 0.7 / 400) ** 0.5
+    assert list(figures.values()) == pytest.approx([0.3, 0.3 - margin, 0.3 + margin], abs=0.006)
+    order = np.random.default_rng(0).permutation(4000) % 400
+    assert Bootstrap(images[order]).mean("x", correct[order]) == pytest.approx(figures)
+
+
+def test_intervals_cover_the_truth_95_times_in_100_when_images_differ_in_size():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        images = np.repeat(np.arange(100), random.integers(1, 10, 100))
+        correct = random.random(len(images)) < random.random(100)[images]
+        figures = Bootstrap(images).mean("x", correct)
+        covered += figures["x_low"] <= 0.5 <= figures["x_high"]
+    assert covered / 400 == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_change_is_paired_so_that_an_even_gain_has_no_spread(tmp_path):
+    test = [image(str(n), f"big {noun}", (0, 1)) for n, noun in enumerate(["bus", "cat"] * 10)]
+    task = make_task(tmp_path, test=test)
+    after = task.answers(FixedAnswers(task.vocabulary))
+    # Before, every modifier was wrong, and every loss was 1 higher.
+    before = {name: Predictions(a.words * [0, 1], a.losses + 1) for name, a in after.items()}
+    metrics = task.metrics(after, before)
+    figures = metrics["test_seen"]
+    assert figures["accuracy_low"] < figures["accuracy"] == 3 / 4 < figures["accuracy_high"]
+    assert metrics["pretrained_test_seen"]["accuracy"] == 1 / 4
+    for end in ("", "_low", "_high"):
+        assert figures[f"accuracy_change{end}"] == 1 / 2
+        assert figures[f"cross_entropy_change{end}"] == pytest.approx(-1)

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -7,31 +8,56 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
+from primschema.tables import COMPOSITION_ITEMS, ITEMS_BY_TASK
+from primtrain import ShardDataset
+from primtrain.planning import default_epochs
 from primtrain.settings import RunSettings
-from training.toy import TINY_MODEL, image, world, write_dataset
-
-BRIEFLY = (*TINY_MODEL, "--epochs", "2")
-
-
-def read(run, name):
-    return json.loads((run / name).read_text())
-
-
-def weights(run):
-    return (run / "model.safetensors").read_bytes()
+from training.toy import (
+    BRIEFLY,
+    TINY_MODEL,
+    draw_episodes,
+    image,
+    read,
+    weights,
+    world,
+    write_dataset,
+)
 
 
 def test_colours_are_learnt_from_regions_even_for_the_novel_pair(toy_run):
     metrics = read(toy_run, "metrics.json")
     assert {split: figures["items"] for split, figures in metrics.items()} == {
-        "val": 22,
-        "test_seen": 66,
-        "test_novel": 6,
-        "test_unseen": 0,
+        stage + split: items
+        for stage in ("", "pretrained_")
+        for split, items in {"val": 22, "test_seen": 66, "test_novel": 6, "test_unseen": 0}.items()
     }
     assert metrics["test_seen"]["both_accuracy"] > 0.95
     assert metrics["test_novel"]["both_accuracy"] > 0.8
     assert metrics["test_seen"]["baseline_accuracy"] < 0.35
+
+
+def test_the_pairs_figures_add_up_to_their_splits(toy_run):
+    rows = list(csv.DictReader((toy_run / "pairs.csv").read_text().splitlines()))
+    assert [row["pair"] for row in rows if row["split"] == "test_novel"] == ["red kite"]
+    for split in ("test_seen", "pretrained_test_seen"):
+        accuracies = [float(row["accuracy"]) for row in rows if row["split"] == split]
+        assert len(accuracies) == 11
+        assert np.mean(accuracies) == pytest.approx(
+            read(toy_run, "metrics.json")[split]["accuracy"]
+        )
+
+
+@pytest.mark.parametrize("visual_input", ["all", "image"])
+def test_lxmert_learns_colours_only_if_it_sees_regions(
+    primtrain, toy_dataset, tmp_path, visual_input
+):
+    flags = ("--model", "lxmert", "--depth", "1", "--cross-depth", "1", "--epochs", "12")
+    flags += ("--learning-rate", "0.005", "--visual-input", visual_input)
+    primtrain("run", toy_dataset, "--out", tmp_path, *TINY_MODEL, *flags)
+    seen = read(tmp_path, "metrics.json")["test_seen"]
+    assert seen["noun_accuracy"] == 1
+    assert seen["modifier_accuracy"] > 0.9 if visual_input == "all" else seen["accuracy"] < 0.75
+    assert primtrain("eval", tmp_path, "--json").out == (tmp_path / "metrics.json").read_text()
 
 
 def test_without_features_shapes_are_learnt_and_colours_are_not(primtrain, tmp_path):
@@ -58,7 +84,7 @@ def test_the_best_checkpoint_is_scored_and_not_the_last(primtrain, tmp_path):
     dataset = write_dataset(tmp_path / "data", train, val)
     primtrain("run", dataset, "--out", run, *TINY_MODEL, "--patience", "3")
     log = [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
-    scores = [event["val_cross_entropy"] for event in log]
+    scores = [event["val_cross_entropy"] for event in log if event["event"] == "epoch"]
     assert read(run, "metrics.json")["val"]["cross_entropy"] == min(scores) < scores[-1]
     assert read(run, "run.json")["outcome"]["epoch"] == np.argmin(scores) + 1 == len(scores) - 3
 
@@ -77,7 +103,10 @@ def test_novel_and_test_items_never_choose_a_checkpoint(primtrain, tmp_path):
 
 def test_weights_depend_on_the_seed_and_not_on_workers_or_layout(primtrain, toy_dataset, tmp_path):
     backwards = {split: samples[::-1] for split, samples in world().items()}
-    other_layout = write_dataset(tmp_path / "data", **backwards, images_per_shard=17)
+    episodes = draw_episodes(world()["train"])
+    other_layout = write_dataset(
+        tmp_path / "data", **backwards, images_per_shard=17, episodes=episodes
+    )
     primtrain("run", toy_dataset, "--out", tmp_path / "a", *BRIEFLY)
     primtrain("run", other_layout, "--out", tmp_path / "b", *BRIEFLY, "--workers", "1")
     primtrain("run", toy_dataset, "--out", tmp_path / "c", *BRIEFLY, "--seed", "1")
@@ -89,8 +118,8 @@ def test_each_run_without_out_gets_a_new_folder(primtrain, toy_dataset, tmp_path
     for _ in range(2):
         primtrain("run", toy_dataset.parent, *BRIEFLY)
     assert {path.parent.name for path in tmp_path.glob("runs/*/metrics.json")} == {
-        "toy-vlbert-pretrain-seed0",
-        "toy-vlbert-pretrain-seed0-2",
+        "toy-vlbert-maml-seed0",
+        "toy-vlbert-maml-seed0-2",
     }
 
 
@@ -104,7 +133,10 @@ def test_a_different_run_is_replaced_only_on_request(
     primtrain(*command, "--overwrite")
     assert weights(run) != weights(toy_run)
     assert "Replacing the earlier run" in primtrain(*command).err
-    assert len((run / "log.jsonl").read_text().splitlines()) == 2
+    assert len((run / "log.jsonl").read_text().splitlines()) == 3
+    primtrain(*command, "--overwrite", "--method", "pretrain")
+    assert "pretrained_val" not in read(run, "metrics.json")
+    assert len(list((run / "tensorboard").iterdir())) == 1
 
 
 def test_out_must_be_a_free_folder_outside_the_dataset(refusal, toy_dataset, tmp_path, monkeypatch):
@@ -139,6 +171,16 @@ def test_missing_or_empty_data_is_refused(refusal, tmp_path):
     assert "no training items" in refusal("run", write_dataset(tmp_path, []))
 
 
+def test_another_task_is_refused_but_can_be_read(refusal, toy_dataset, tmp_path, monkeypatch):
+    monkeypatch.setitem(ITEMS_BY_TASK, "vqa", COMPOSITION_ITEMS)
+    dataset = shutil.copytree(toy_dataset, tmp_path / "data")
+    manifest = read(dataset, "manifest.json") | {"task": "vqa"}
+    (dataset / "manifest.json").write_text(json.dumps(manifest))
+    for command in ("run", "study"):
+        assert "is a vqa dataset" in refusal(command, dataset, "--out", tmp_path / "run")
+    assert ShardDataset(dataset, "train")[0]["features"].shape == (2, 8)
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_cut_shard_is_named(refusal, toy_dataset, tmp_path, workers):
     dataset = shutil.copytree(toy_dataset, tmp_path / "data")
@@ -164,9 +206,14 @@ def test_the_paper_profile_sets_the_size_and_flags_override_it(primtrain, tmp_pa
     assert [record["settings"][name] for name in ("learning_rate", "epochs")] == [1e-4, 1]
 
 
+def test_the_paper_profile_gives_lxmert_its_own_depths():
+    settings = RunSettings.resolve(dataset="any", profile="paper", model="lxmert", cross_depth=3)
+    assert (settings.depth, settings.vision_depth, settings.cross_depth) == (9, 5, 3)
+    assert settings.inner_learning_rate == settings.meta_learning_rate == 5e-5
+
+
 def test_larger_datasets_get_fewer_epochs():
-    settings = RunSettings(dataset="any")
-    assert [settings.epochs_for(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
+    assert [default_epochs(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
 
 
 def test_help_needs_no_torch():

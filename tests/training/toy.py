@@ -1,22 +1,28 @@
 """Small datasets, written with primschema alone."""
 
+import json
 from collections import Counter
 from itertools import product
+from random import Random
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from primschema import Dataset, Manifest
 from primschema.hashing import item_id
-from primschema.manifest import MANIFEST_NAME, SplitRecord
-from primschema.tables import COMPOSITION_ITEMS
-from primschema.writer import Sample, write_shard
-from primtrain.data.pairs import PairItems, read_items
+from primschema.manifest import MANIFEST_NAME, EpisodesRecord, SplitRecord
+from primschema.tables import COMPOSITION_ITEMS, EPISODES
+from primschema.writer import Sample, seal, write_shard
+from primtrain.data.pairs import PairItems, View, read_items
 from primtrain.data.vocabulary import Vocabulary
 
 COLOURS = ("red", "green", "blue", "white")
 SHAPES = {"ball": "rolls", "box": "stands", "kite": "flies"}
 HELD_OUT = ("red", "kite")
 TINY_MODEL = ("--width", "32", "--heads", "2", "--batch-size", "32", "--device", "cpu")
+BRIEFLY = (*TINY_MODEL, "--epochs", "2")
+LISTS = ("support_modifier", "support_noun", "query")
 
 
 def image(media_id, text, *pairs, novelty="seen", features=None):
@@ -28,6 +34,10 @@ def image(media_id, text, *pairs, novelty="seen", features=None):
             "media_id": media_id,
             "text": text,
             "words": words,
+            "width": 100,
+            "height": 50,
+            "modifier": " ".join(words[pair[0] : pair[0] + 1]).lower(),
+            "noun": " ".join(words[pair[1] : pair[1] + 1]).lower(),
             "modifier_index": pair[0],
             "noun_index": pair[1],
             "novelty": novelty,
@@ -39,7 +49,7 @@ def image(media_id, text, *pairs, novelty="seen", features=None):
     return Sample(media_id, items, boxes, None if features is None else np.float16(features))
 
 
-def write_dataset(root, train, val=(), test=(), images_per_shard=50):
+def write_dataset(root, train, val=(), test=(), images_per_shard=50, episodes=()):
     splits, files, feature_dim = {}, {}, 0
     for split, samples in {"train": train, "val": val, "test": test}.items():
         shards = []
@@ -51,12 +61,21 @@ def write_dataset(root, train, val=(), test=(), images_per_shard=50):
             feature_dim = 0 if chunk[0].features is None else chunk[0].features.shape[1]
         novelty = Counter(str(item["novelty"]) for sample in samples for item in sample.items)
         splits[split] = SplitRecord(shards=shards, novelty=novelty)
+    record = None
+    if episodes:
+        name = "episodes/episodes-00000.parquet"
+        (root / name).parent.mkdir(exist_ok=True)
+        pq.write_table(pa.Table.from_pylist(episodes, EPISODES), root / name)
+        files[name] = seal(root / name)
+        shots = len(episodes[0]["query"])
+        record = EpisodesRecord(shots=shots, count=len(episodes), seed=0, files=[name])
     manifest = Manifest(
         task="compositions",
         name="toy",
         corpus="toy",
         feature_dim=feature_dim,
         splits=splits,
+        episodes=record,
         files=files,
     )
     root.mkdir(parents=True, exist_ok=True)
@@ -93,9 +112,35 @@ def world(with_features=True, seed=0):
     }
 
 
-def pair_items(root, split="train", max_tokens=64, max_regions=100):
+def draw_episodes(train, seed=0, count=8, shots=4):
+    random, episodes = Random(seed), []
+    items = [item for sample in train for item in sample.items]
+    for target in random.sample(items, count):
+        lists = {}
+        for name, shared in zip(LISTS, [(True, False), (False, True), (True, True)], strict=True):
+            pool = [
+                item["item_id"]
+                for item in items
+                if (item["modifier"] == target["modifier"], item["noun"] == target["noun"])
+                == shared
+            ]
+            lists[name] = random.sample(pool, shots)
+        episodes.append({"modifier": target["modifier"], "noun": target["noun"], **lists})
+    return episodes
+
+
+def read(run, name):
+    return json.loads((run / name).read_text())
+
+
+def weights(run):
+    return (run / "model.safetensors").read_bytes()
+
+
+def pair_items(root, split="train", max_tokens=64, max_regions=100, visual_input="all"):
     """A split's items, and the training vocabulary."""
     dataset = Dataset(root)
     vocabulary = Vocabulary.from_texts(dataset.items("train")["words"])
     table = read_items(dataset, split)
-    return PairItems(dataset, table, vocabulary, max_tokens, max_regions), vocabulary
+    view = View(max_tokens, max_regions, visual_input)
+    return PairItems(dataset, table, vocabulary, view), vocabulary

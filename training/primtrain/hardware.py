@@ -32,8 +32,9 @@ class Hardware:
             workers = min(_GPU_WORKERS, (os.cpu_count() or 1) - 1) if on_gpu else 0
         return cls(chosen, workers, precision)
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+    def autocast(self, enabled: bool = True) -> torch.autocast:
+        enabled = enabled and self.precision == "bf16"
+        return torch.autocast(self.device.type, torch.bfloat16, enabled)
 
 
 def _find_device(name: str) -> torch.device:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import nn
@@ -16,11 +16,12 @@ from primtrain.hardware import Hardware
 from primtrain.objectives import Objective
 
 _WARMUP_SHARE = 0.05
-_STEPS_PER_LOG_LINE = 100
+_STEPS_PER_LOG_LINE = 20
 
 
 @dataclass(frozen=True)
 class Plan:
+    name: str
     epochs: int
     schedule: str
     clip_norm: float
@@ -36,10 +37,12 @@ class Validation:
     criterion: str
 
 
-class Recorder(Protocol):
-    def log(self, event: dict[str, Any]) -> None: ...
-
-    def save_checkpoint(self, model: nn.Module, epoch: int) -> None: ...
+@dataclass(frozen=True)
+class Recorder:
+    log: Callable[[str, int, int, dict[str, float]], None]
+    """Takes the kind of event, the epoch, the step and the figures."""
+    save_checkpoint: Callable[[nn.Module, int], None]
+    """Takes the model and the epoch."""
 
 
 class Trainer:
@@ -69,7 +72,7 @@ class Trainer:
         for epoch in range(1, plan.epochs + 1):
             started = time.monotonic()
             figures = {"loss": self._train_epoch(epoch)}
-            summary = f"epoch {epoch}/{plan.epochs}: loss {figures['loss']:.4f}"
+            summary = f"{self._label(epoch)}: loss {figures['loss']:.4f}"
             keep = True
             if validation:
                 scores = validation.score(self._model.eval())
@@ -82,7 +85,8 @@ class Trainer:
                 kept_epoch = epoch
 
             seconds = round(time.monotonic() - started, 1)
-            self._log("epoch", epoch, **figures, kept=keep, seconds=seconds)
+            figures |= {"kept": keep, "seconds": seconds}
+            self._recorder.log("epoch", epoch, self._step, figures)
             say(f"{summary}, {seconds} s{' (kept)' if keep else ''}")
             if 0 < plan.patience <= epoch - kept_epoch and epoch < plan.epochs:
                 say(f"Stopping early: val has not improved since epoch {kept_epoch}.")
@@ -94,7 +98,7 @@ class Trainer:
         self._model.train()
         steps = self._objective.steps_per_epoch
         total = 0.0
-        with progress(f"epoch {epoch}/{self._plan.epochs}", steps) as advance:
+        with progress(self._label(epoch), steps) as advance:
             for batch in self._objective.batches(epoch):
                 total += self._train_step(batch, epoch)
                 advance(1)
@@ -103,27 +107,31 @@ class Trainer:
     def _train_step(self, batch: object, epoch: int) -> float:
         self._step += 1
         self._optimizer.zero_grad()
+        terms = []
         with self._hardware.autocast():
-            loss = self._objective.loss(self._model, batch)
-        loss.backward()
+            for term in self._objective.losses(self._model, batch):
+                with self._hardware.autocast(enabled=False):
+                    term.backward()
+                terms.append(term.detach())
         norm = nn.utils.clip_grad_norm_(self._model.parameters(), self._plan.clip_norm)
 
-        figures = {"loss": loss.item(), "gradient_norm": norm.item()}
+        figures = {"loss": torch.stack(terms).sum().item(), "gradient_norm": norm.item()}
         for name, value in figures.items():
             if not math.isfinite(value):
                 raise PrimError(
-                    f"Training stopped at step {self._step}, in epoch {epoch}: the "
-                    f"{name.replace('_', ' ')} is {value}. Lower --learning-rate, use "
+                    f"Training stopped at step {self._step}, in {self._label(epoch)}: the "
+                    f"{name.replace('_', ' ')} is {value}. Lower the learning rates, use "
                     "--precision fp32, or check that the dataset's features are finite."
                 )
         if self._step % _STEPS_PER_LOG_LINE == 0:
-            self._log("step", epoch, **figures, learning_rate=self._scheduler.get_last_lr()[0])
+            figures["learning_rate"] = float(self._scheduler.get_last_lr()[0])
+            self._recorder.log("step", epoch, self._step, figures)
         self._optimizer.step()
         self._scheduler.step()
         return figures["loss"]
 
-    def _log(self, event: str, epoch: int, **figures: object) -> None:
-        self._recorder.log({"event": event, "epoch": epoch, "step": self._step, **figures})
+    def _label(self, epoch: int) -> str:
+        return f"{self._plan.name} epoch {epoch}/{self._plan.epochs}"
 
 
 def rate_factor(schedule: str, step: int, steps: int) -> float:

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import safetensors.torch
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, JsonValue
 from safetensors import SafetensorError
 from torch import nn
 
@@ -17,50 +16,22 @@ from primschema import PrimError
 from primschema.hashing import file_sha256
 from primschema.support.console import say
 from primschema.support.files import atomic_path
-from primtrain.data.fingerprint import Fingerprint
 from primtrain.data.vocabulary import Vocabulary
-from primtrain.evaluation import Metrics
-from primtrain.models import ModelConfig
-
-RUN_FORMAT_VERSION = 1
+from primtrain.evaluation import Metrics, Rows
+from primtrain.evaluation.tables import write_csv
+from primtrain.logs import StageLog, clear_logs
+from primtrain.loop import Recorder
+from primtrain.records import RUN_FORMAT_VERSION, Origin, Outcome, RunRecord
 
 _RECORD = "run.json"
 _VOCABULARY = "vocabulary.json"
 _WEIGHTS = "model.safetensors"
-_LOG = "log.jsonl"
+_PRETRAINED = "pretrained.safetensors"
 _METRICS = "metrics.json"
+_PAIRS = "pairs.csv"
 _LOCK = ".lock"
 
 _REMEDY = "Copy the run again, or train it again."
-
-
-class _Record(BaseModel):
-    # Unknown keys are ignored, so a later release can add some within a format version.
-    model_config = ConfigDict(frozen=True)
-
-
-class Outcome(_Record):
-    epoch: int
-    """The epoch whose checkpoint was kept."""
-    chosen_by: str
-    sha256: dict[str, str]
-
-
-class RunRecord(_Record):
-    """run.json: everything but the weights and the words that is needed to score a run again."""
-
-    format_version: int = RUN_FORMAT_VERSION
-    task: str
-    dataset: str
-    splits: dict[str, Fingerprint]
-    model: ModelConfig
-    settings: dict[str, JsonValue]
-    environment: dict[str, JsonValue]
-    outcome: Outcome | None = None
-    """None until the run has finished."""
-
-    def same_experiment(self, other: Self) -> bool:
-        return (self.splits, self.settings) == (other.splits, other.settings)
 
 
 class RunFolder:
@@ -98,28 +69,65 @@ class RunFolder:
                     self._refuse_different_run(record)
                 say(f"Replacing the earlier run in {self.path}.")
             # Results go first, so that they never stand beside another run's record.
-            for name in (_METRICS, _WEIGHTS, _LOG):
+            for name in (_METRICS, _PAIRS, _WEIGHTS, _PRETRAINED):
                 (self.path / name).unlink(missing_ok=True)
+            clear_logs(self.path)
             self._write_json(_RECORD, record.model_dump(mode="json"))
             self._write_json(_VOCABULARY, vocabulary.tokens)
             yield
 
-    def log(self, event: dict[str, Any]) -> None:
-        with (self.path / _LOG).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(event, allow_nan=False) + "\n")
+    @contextmanager
+    def recording(self, stage: str) -> Iterator[Recorder]:
+        def save_checkpoint(model: nn.Module, epoch: int) -> None:
+            self._save(_WEIGHTS, model, {"checkpoint": f"{stage} epoch {epoch}"})
 
-    def save_checkpoint(self, model: nn.Module, epoch: int) -> None:
-        # Not save_file, which leaves a file that only its owner can read.
-        weights = safetensors.torch.save(model.state_dict(), {"epoch": str(epoch)})
-        with atomic_path(self.path / _WEIGHTS) as partial:
-            partial.write_bytes(weights)
+        with closing(StageLog(self.path, stage)) as log:
+            yield Recorder(log, save_checkpoint)
 
-    def finish(self, record: RunRecord, metrics: Metrics, epoch: int, chosen_by: str) -> None:
-        sha256 = {name: file_sha256(self.path / name) for name in (_WEIGHTS, _VOCABULARY)}
-        outcome = Outcome(epoch=epoch, chosen_by=chosen_by, sha256=sha256)
+    def save_pretrained(self, model: nn.Module) -> None:
+        self._save(_PRETRAINED, model)
+
+    def finish(
+        self, record: RunRecord, metrics: Metrics, pairs: Rows, epochs: list[int], chosen_by: str
+    ) -> None:
+        """`epochs` has the epoch that each stage kept."""
+        names = [_WEIGHTS, _VOCABULARY, *([_PRETRAINED] if self.has_pretrained() else [])]
+        outcome = Outcome(
+            epoch=epochs[-1],
+            pretrained_epoch=epochs[0] if len(epochs) > 1 else None,
+            chosen_by=chosen_by,
+            sha256={name: file_sha256(self.path / name) for name in names},
+        )
+        write_csv(self.path / _PAIRS, pairs)
         self._write_json(_METRICS, metrics)
         finished = record.model_copy(update={"outcome": outcome})
         self._write_json(_RECORD, finished.model_dump(mode="json"))
+
+    def holds(self, record: RunRecord) -> bool:
+        """Whether this very experiment has finished here."""
+        if not (self.path / _RECORD).is_file():
+            return False
+        found = self.read_record()
+        return found.outcome is not None and found.same_experiment(record)
+
+    def has_pretrained(self) -> bool:
+        return (self.path / _PRETRAINED).exists()
+
+    def as_origin(self) -> Origin:
+        weights = file_sha256(self.path / _WEIGHTS)
+        return Origin(run=str(self.path.resolve()), weights_sha256=weights)
+
+    def read_finished(self) -> RunRecord:
+        record = self.read_record()
+        if not record.outcome:
+            raise PrimError(f"{self.path} has not finished. Let it end, or train it again.")
+        self.verify(record.outcome)
+        return record
+
+    def read_metrics(self) -> Metrics:
+        with _damage_reported(self.path / _METRICS):
+            metrics: Metrics = json.loads((self.path / _METRICS).read_bytes())
+        return metrics
 
     def read_record(self) -> RunRecord:
         path = self.path / _RECORD
@@ -139,7 +147,9 @@ class RunFolder:
 
     def verify(self, outcome: Outcome) -> None:
         """Check that the weights and the vocabulary are those that the run finished with."""
-        for name in (_WEIGHTS, _VOCABULARY):
+        for name in (_WEIGHTS, _VOCABULARY, _PRETRAINED):
+            if name == _PRETRAINED and name not in outcome.sha256 and not self.has_pretrained():
+                continue
             with _damage_reported(self.path / name):
                 if file_sha256(self.path / name) != outcome.sha256.get(name):
                     raise PrimError(f"{self.path / name} changed after the run ended. {_REMEDY}")
@@ -149,7 +159,19 @@ class RunFolder:
             return Vocabulary(json.loads((self.path / _VOCABULARY).read_bytes()))
 
     def load_checkpoint(self, model: nn.Module) -> None:
-        path = self.path / _WEIGHTS
+        self._load(_WEIGHTS, model)
+
+    def load_pretrained(self, model: nn.Module) -> None:
+        self._load(_PRETRAINED, model)
+
+    def _save(self, name: str, model: nn.Module, metadata: dict[str, str] | None = None) -> None:
+        # Not save_file, which leaves a file that only its owner can read.
+        weights = safetensors.torch.save(model.state_dict(), metadata)
+        with atomic_path(self.path / name) as partial:
+            partial.write_bytes(weights)
+
+    def _load(self, name: str, model: nn.Module) -> None:
+        path = self.path / name
         with _damage_reported(path):
             weights = safetensors.torch.load_file(path)
         try:

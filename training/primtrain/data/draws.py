@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from primschema.hashing import draw
 
-# Columns: modifier, noun.
-_MASKINGS = np.array([[True, False], [False, True], [True, True]])
+MASKINGS = np.array([[True, False], [False, True], [True, True]])
+"""Hide the modifier, the noun, or both."""
 
 
 def epoch_order(item_ids: pa.ChunkedArray, seed: int, epoch: int) -> NDArray[np.intp]:
@@ -17,8 +17,14 @@ def epoch_order(item_ids: pa.ChunkedArray, seed: int, epoch: int) -> NDArray[np.
 
 def epoch_masks(item_ids: pa.ChunkedArray, seed: int, epoch: int) -> NDArray[np.bool_]:
     """[items, 2]: hide the modifier, the noun or both, a third of the time each."""
-    masks: NDArray[np.bool_] = _MASKINGS[_draw_each(item_ids, seed, "mask", epoch) % len(_MASKINGS)]
+    masks: NDArray[np.bool_] = MASKINGS[_draw_each(item_ids, seed, "mask", epoch) % len(MASKINGS)]
     return masks
+
+
+def shuffled(count: int, seed: int, epoch: int) -> NDArray[np.intp]:
+    """An epoch's order of things that have a number and no id: episodes, and their places."""
+    draws = (draw(seed, "order", epoch, number) for number in range(count))
+    return np.argsort(np.fromiter(draws, np.uint64, count), kind="stable")
 
 
 def _draw_each(item_ids: pa.ChunkedArray, seed: int, use: str, epoch: int) -> NDArray[np.uint64]:

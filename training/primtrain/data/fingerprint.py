@@ -18,13 +18,13 @@ class Fingerprint(BaseModel, frozen=True):
     """Apart from `items`, since runs on the same items with other features are comparable."""
 
     @classmethod
-    def of(cls, table: pa.Table, content_columns: Sequence[str]) -> Self:
+    def of(cls, table: pa.Table, item_columns: Sequence[str], media_columns: Sequence[str]) -> Self:
         order = pc.sort_indices(table["item_id"])
-        return cls(
-            count=table.num_rows,
-            items=digest([_column_digest(table[name].take(order)) for name in content_columns]),
-            features=_column_digest(table["features_xxh3"].take(order)),
+        items, features = (
+            digest([_column_digest(table[name].take(order)) for name in columns])
+            for columns in (item_columns, media_columns)
         )
+        return cls(count=table.num_rows, items=items, features=features)
 
 
 def _column_digest(column: pa.ChunkedArray, step: int = 10_000) -> str:

@@ -1,6 +1,7 @@
 """Build batches in a given order, in this process or in workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 import torch
@@ -30,6 +31,12 @@ def load_batches(
         if isinstance(batch, Exception):
             raise batch
         yield batch
+
+
+def in_groups(batches: Iterator[Batch], size: int) -> Iterator[list[Batch]]:
+    """`itertools.batched`, which Python 3.11 lacks."""
+    while group := list(islice(batches, size)):
+        yield group
 
 
 class _Builder(Dataset[Batch | Exception], Generic[Request, Batch]):

@@ -1,7 +1,7 @@
 """Composition items as masked-word batches. Words stay in arrays, and features in the shards."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +11,37 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from primschema import Dataset, DatasetError
+from primschema.tables import LOCATION_FIELDS
 from primtrain.data.loading import load_batches
 from primtrain.data.vocabulary import CLS, MASK, PAD, SEP, UNKNOWN, Vocabulary
 from primtrain.hardware import Hardware
+from primtrain.models import VisualInput
 
 NOVELTIES = ("seen", "novel", "unseen")
 
-CONTENT_COLUMNS = ("item_id", "words", "modifier_index", "noun_index", "novelty")
-"""What decides an item's input, labels and group. The run format pins it, for fingerprints."""
-
-_FEATURE_COLUMNS = (
-    "shard",
-    "sample_key",
-    "row_count",
-    "features_offset",
-    "features_size",
-    "features_xxh3",
+# What decides an item's input, labels and groups. The run format pins both, for fingerprints.
+ITEM_COLUMNS = (
+    "item_id",
+    "media_id",
+    "words",
+    "modifier",
+    "noun",
+    "modifier_index",
+    "noun_index",
+    "novelty",
+    "heldout_pairs",
 )
+MEDIA_COLUMNS = ("features_xxh3", "boxes_xxh3", "width", "height")
+
+_LOCATION_COLUMNS = ("width", "height", *(field.name for field in LOCATION_FIELDS))
+
+
+class View(NamedTuple):
+    """How much of an item a model is shown."""
+
+    max_tokens: int
+    max_regions: int
+    visual_input: VisualInput
 
 
 class PairInputs(NamedTuple):
@@ -41,6 +55,8 @@ class PairInputs(NamedTuple):
     """[items, 2]: which of the two are hidden, and to be predicted."""
     features: Tensor
     """[items, regions, feature_dim], padded. Region 0 is the whole image."""
+    boxes: Tensor
+    """[items, regions, 4], padded: x1, y1, x2, y2 as fractions of the image."""
     region_counts: Tensor
     """[items]: 0 in a dataset without features."""
 
@@ -62,7 +78,9 @@ class PairRequest(NamedTuple):
 
 def read_items(dataset: Dataset, split: str) -> pa.Table:
     """The columns of a split that training reads."""
-    table = dataset.items(split, CONTENT_COLUMNS + _FEATURE_COLUMNS)
+    table = dataset.items(
+        split, list(dict.fromkeys(ITEM_COLUMNS + MEDIA_COLUMNS + _LOCATION_COLUMNS))
+    )
     # Such items would be in no group, and so silently in no figure.
     if strange := set(table["novelty"].unique().to_pylist()).difference(NOVELTIES):
         raise DatasetError(
@@ -76,27 +94,23 @@ class PairItems:
     """Some rows of a split. Wherever an axis has length 2, it is the modifier, then the noun."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        table: pa.Table,
-        vocabulary: Vocabulary,
-        max_tokens: int,
-        max_regions: int,
+        self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, view: View
     ) -> None:
         self.ids: pa.ChunkedArray = table["item_id"]
         self._dataset = dataset
-        self._max_words = max_tokens - 2
-        self._max_regions = max_regions
+        self._max_words = view.max_tokens - 2
+        self._max_regions = view.max_regions
+        self._visible_regions = {"none": 0, "image": 1, "all": view.max_regions}[view.visual_input]
         # Taking rows from many chunks would join them again for every batch.
-        self._locations = table.select(_FEATURE_COLUMNS).combine_chunks()
+        self._locations = table.select(_LOCATION_COLUMNS).combine_chunks()
 
-        lengths = np.asarray(pc.list_value_length(table["words"]), np.int64)
+        self.lengths = np.asarray(pc.list_value_length(table["words"]), np.int64)
         self._words = vocabulary.encode(table["words"])
-        self._bounds = np.concatenate([[0], lengths.cumsum()])
+        self._bounds = np.concatenate([[0], self.lengths.cumsum()])
         self._pairs = np.column_stack(
             [table[name].fill_null(-1).to_numpy() for name in ("modifier_index", "noun_index")]
         )
-        self._check_pairs(lengths)
+        self._check_pairs()
         self.labels: NDArray[np.int32] = self._words[self._bounds[:-1, None] + self._pairs]
 
     def __len__(self) -> int:
@@ -108,6 +122,9 @@ class PairItems:
         """The rows in `order`, on the device. `targets` has an entry for each stored row."""
         slices = (order[start : start + size] for start in range(0, len(order), size))
         requests = [PairRequest(rows, targets[rows]) for rows in slices]
+        return self.load(requests, hardware)
+
+    def load(self, requests: Sequence[PairRequest], hardware: Hardware) -> Iterator[PairBatch]:
         for batch in load_batches(self.batch, requests, hardware):
             yield batch.to(hardware.device)
 
@@ -134,23 +151,24 @@ class PairItems:
         kept = np.sort(np.argsort(distances, kind="stable")[: self._max_words])
         return words[kept], np.searchsorted(kept, pair)
 
-    def _regions(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.float16], NDArray[np.int64]]:
+    def _regions(self, rows: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
+        """Features, boxes and counts. As in the paper, an ablated region is zeroed, not removed."""
         feature_dim = self._dataset.manifest.feature_dim
-        if not feature_dim:
-            return np.zeros((len(rows), 0, 0), np.float16), np.zeros(len(rows), np.int64)
-        images = [
-            self._dataset.features(location)[: self._max_regions]
-            for location in self._locations.take(rows).to_pylist()
-        ]
-        counts = np.array([len(image) for image in images], np.int64)
+        locations = self._locations.take(rows).to_pylist() if feature_dim else []
+        counts = np.zeros(len(rows), np.int64)
+        counts[: len(locations)] = [min(each["row_count"], self._max_regions) for each in locations]
         features = np.zeros((len(rows), counts.max(), feature_dim), np.float16)
-        for padded, image in zip(features, images, strict=True):
-            padded[: len(image)] = image
-        return features, counts
+        boxes = np.zeros((len(rows), counts.max(), 4), np.float32)
+        for item, location in enumerate(locations):
+            if visible := min(counts[item], self._visible_regions):
+                size = [location["width"], location["height"]] * 2
+                features[item, :visible] = self._dataset.features(location)[:visible]
+                boxes[item, :visible] = self._dataset.boxes(location)[:visible] / size
+        return features, boxes, counts
 
-    def _check_pairs(self, lengths: NDArray[np.int64]) -> None:
+    def _check_pairs(self) -> None:
         # All texts share one array, so a stray position would silently read another item's word.
-        outside = ((self._pairs < 0) | (self._pairs >= lengths[:, None])).any(axis=1)
+        outside = ((self._pairs < 0) | (self._pairs >= self.lengths[:, None])).any(axis=1)
         faulty = np.flatnonzero(outside | (self._pairs[:, 0] == self._pairs[:, 1]))
         if faulty.size:
             raise DatasetError(

@@ -1,4 +1,4 @@
-"""Metrics on stdout, for a person or for a program."""
+"""Results on stdout, for a person or for a program."""
 
 import json
 
@@ -6,26 +6,64 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from primtrain.evaluation import Metrics
+from primtrain.evaluation import PRETRAINED, Metrics
 
 # Wide enough never to be reached: in a narrow terminal rich would cut digits off.
 _UNLIMITED_WIDTH = 1000
 
 
 def print_metrics(metrics: Metrics, as_json: bool) -> None:
+    """A table with a column for each split; before it, the pre-trained model's, if there is one."""
     if as_json:
         print(json.dumps(metrics, indent=2, allow_nan=False))
         return
-    table = Table("metric", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for split in metrics:
-        table.add_column(split, justify="right")
+    earlier = {
+        split.removeprefix(PRETRAINED): figures
+        for split, figures in metrics.items()
+        if split.startswith(PRETRAINED)
+    }
+    if earlier:
+        _print_table("pre-trained", earlier)
+        print()
+    final = {split: figures for split, figures in metrics.items() if PRETRAINED not in split}
+    _print_table("after episodes" if earlier else "metric", final)
+
+
+def print_runs(runs: dict[str, Metrics], names: list[str], as_json: bool) -> None:
+    """Some figures of several runs: a table for each name, with a row for each run."""
+    if as_json:
+        print(json.dumps(runs, indent=2, allow_nan=False))
+        return
+    splits = [split for split in next(iter(runs.values())) if PRETRAINED not in split]
+    for name in names:
+        rows = [[run, *(_cell(runs[run][split], name) for split in splits)] for run in runs]
+        _print([name, *splits], rows)
+        print()
+
+
+def _print_table(title: str, metrics: Metrics) -> None:
     fullest_first = sorted(metrics.values(), key=len, reverse=True)
-    for name in dict.fromkeys(name for figures in fullest_first for name in figures):
-        table.add_row(name, *(_cell(figures.get(name)) for figures in metrics.values()))
-    Console(width=_UNLIMITED_WIDTH).print(table)
+    rows = [
+        [name, *(_cell(figures, name) for figures in metrics.values())]
+        for name in dict.fromkeys(name for figures in fullest_first for name in figures)
+        if not name.endswith(("_low", "_high"))
+    ]
+    _print([title, *metrics], rows)
 
 
-def _cell(value: float | None) -> str:
+def _print(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(width=_UNLIMITED_WIDTH, markup=False).print(table)
+
+
+def _cell(figures: dict[str, float], name: str) -> str:
+    value = figures.get(name)
     if value is None:
         return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if f"{name}_low" not in figures:
+        return f"{value:.4f}"
+    return f"{value:.4f} [{figures[f'{name}_low']:.3f}, {figures[f'{name}_high']:.3f}]"

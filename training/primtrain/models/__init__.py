@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 MODELS = {
     "vlbert": "primtrain.models.vlbert:VLBert",
+    "lxmert": "primtrain.models.lxmert:Lxmert",
 }
+
+VisualInput = Literal["all", "image", "none"]
 
 
 class ModelConfig(BaseModel, frozen=True):
@@ -26,8 +29,11 @@ class ModelConfig(BaseModel, frozen=True):
     """0 for a text-only model."""
     max_tokens: int
     max_regions: int
+    visual_input: VisualInput = "all"
     width: int
     depth: int
+    vision_depth: int = 1
+    cross_depth: int = 2
     heads: int
     dropout: float
 

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-INITIAL_STD = 0.02
+from primtrain.data.pairs import PairInputs
+from primtrain.models.dropout import Dropout
+
+_INITIAL_STD = 0.02
 _FEED_FORWARD_RATIO = 4
 
 
@@ -36,6 +39,18 @@ class Packing:
         return padded.index_copy_(0, self.slots, packed).view(*self.present.shape, -1)
 
 
+def select_targets(vectors: Tensor, packing: Packing, inputs: PairInputs) -> tuple[Tensor, Packing]:
+    """The vectors of the hidden words, from sequences that each begin with their text."""
+    lengths = packing.present.sum(1)
+    starts = lengths.cumsum(0) - lengths
+    targets = Packing.where(inputs.targets)
+    return vectors.index_select(0, targets.pack(starts[:, None] + inputs.positions)), targets
+
+
+def learnt_vector(width: int) -> nn.Parameter:
+    return nn.Parameter(torch.randn(width) * _INITIAL_STD)
+
+
 def layer_norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-12)
 
@@ -43,7 +58,7 @@ def layer_norm(width: int) -> nn.LayerNorm:
 def initialise(module: nn.Module) -> None:
     """For `Module.apply`."""
     if isinstance(module, nn.Linear | nn.Embedding):
-        nn.init.normal_(module.weight, std=INITIAL_STD)
+        nn.init.normal_(module.weight, std=_INITIAL_STD)
     if isinstance(module, nn.Linear):
         nn.init.zeros_(module.bias)
 
@@ -57,23 +72,28 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = layer_norm(width)
 
     def forward(
         self, queries: Tensor, query_packing: Packing, context: Tensor, context_packing: Packing
     ) -> Tensor:
         keys, values = context_packing.pad(self.key_value(context)).chunk(2, dim=-1)
-        attended = F.scaled_dot_product_attention(
-            self._split_heads(query_packing.pad(self.query(queries))),
-            self._split_heads(keys),
-            self._split_heads(values),
-            attn_mask=context_packing.present[:, None, None, :],
-            dropout_p=self.dropout.p if self.training else 0.0,
-        )
+        heads = map(self._split_heads, (query_packing.pad(self.query(queries)), keys, values))
+        attended = self._attend(*heads, present=context_packing.present[:, None, None, :])
         update = self.output(query_packing.pack(attended.transpose(1, 2).flatten(2)))
         result: Tensor = self.norm(queries + self.dropout(update))
         return result
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, *, present: Tensor) -> Tensor:
+        if not (self.training and queries.is_cpu):
+            rate = self.dropout.rate if self.training else 0.0
+            return F.scaled_dot_product_attention(queries, keys, values, present, rate)
+        # A CPU has no fused kernel with dropout, and PyTorch's fallback is slower than this.
+        penalty = torch.where(present, 0.0, -torch.inf).to(queries.dtype)
+        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT + penalty
+        weights: Tensor = self.dropout(scores.softmax(-1))
+        return weights @ values
 
     def _split_heads(self, vectors: Tensor) -> Tensor:
         return torch.unflatten(vectors, -1, (self.heads, -1)).transpose(1, 2)
@@ -84,7 +104,7 @@ class FeedForward(nn.Module):
         super().__init__()
         self.expand = nn.Linear(width, _FEED_FORWARD_RATIO * width)
         self.output = nn.Linear(_FEED_FORWARD_RATIO * width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = layer_norm(width)
 
     def forward(self, vectors: Tensor) -> Tensor:

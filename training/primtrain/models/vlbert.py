@@ -6,7 +6,16 @@ from torch import Tensor, nn
 from primtrain.data.pairs import PairInputs
 from primtrain.data.vocabulary import PAD
 from primtrain.models import ModelConfig
-from primtrain.models.bert import INITIAL_STD, Layer, Packing, WordHead, initialise, layer_norm
+from primtrain.models.bert import (
+    Layer,
+    Packing,
+    WordHead,
+    initialise,
+    layer_norm,
+    learnt_vector,
+    select_targets,
+)
+from primtrain.models.dropout import Dropout
 
 
 class VLBert(nn.Module):
@@ -18,10 +27,10 @@ class VLBert(nn.Module):
         self.words = nn.Embedding(config.vocabulary_size, width)
         # After T text tokens, every region has position T and [END] has T + 1.
         self.positions = nn.Embedding(config.max_tokens + 2, width)
-        self.text_segment = _learnt_vector(width)
+        self.text_segment = learnt_vector(width)
         self.image = ImageEmbedding(config.feature_dim, width) if config.feature_dim else None
         self.norm = layer_norm(width)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(
             Layer(width, config.heads, config.dropout) for _ in range(config.depth)
         )
@@ -40,10 +49,8 @@ class VLBert(nn.Module):
         for layer in early_layers:
             hidden = layer(hidden, packing, hidden, packing)
         # The head reads only the targets, so the last layer computes nothing else.
-        starts = lengths.cumsum(0) - lengths
-        targets = Packing.where(inputs.targets)
-        queries = hidden.index_select(0, targets.pack(starts[:, None] + inputs.positions))
-        logits: Tensor = self.head(last_layer(queries, targets, hidden, packing), self.words.weight)
+        hidden = last_layer(*select_targets(hidden, packing, inputs), hidden, packing)
+        logits: Tensor = self.head(hidden, self.words.weight)
         return logits
 
     def _embed(self, inputs: PairInputs) -> tuple[Tensor, Tensor]:
@@ -72,9 +79,9 @@ class ImageEmbedding(nn.Module):
         self.projection = nn.Linear(feature_dim, width)
         self.text_norm = layer_norm(width)
         self.region_norm = layer_norm(width)
-        self.region_token = _learnt_vector(width)
-        self.end_token = _learnt_vector(width)
-        self.segment = _learnt_vector(width)
+        self.region_token = learnt_vector(width)
+        self.end_token = learnt_vector(width)
+        self.segment = learnt_vector(width)
         # As published: the model starts blind, and lets the image in as these gains grow.
         nn.init.zeros_(self.text_norm.weight)
         nn.init.zeros_(self.region_norm.weight)
@@ -87,7 +94,3 @@ class ImageEmbedding(nn.Module):
         whole_image = self.text_norm(packing.pad(projected)[:, :1])
         regions = self.region_norm(projected) + self.region_token + self.segment
         return whole_image, packing.pad(regions), self.end_token + self.segment
-
-
-def _learnt_vector(width: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(width) * INITIAL_STD)

@@ -1,4 +1,4 @@
-"""The training methods. A new one is a file here and a line in METHODS."""
+"""The training methods. A new one is a class here and a line in METHODS."""
 
 from __future__ import annotations
 
@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 METHODS = {
     "pretrain": "primtrain.objectives.pretrain:Pretraining",
+    "maml": "primtrain.objectives.episodic:Maml",
+    "fomaml": "primtrain.objectives.episodic:FirstOrderMaml",
+    "reptile": "primtrain.objectives.episodic:Reptile",
+    "finetune": "primtrain.objectives.finetune:Finetuning",
 }
 
 Batch = TypeVar("Batch")
@@ -24,8 +28,8 @@ class Objective(Protocol[Batch]):
     def batches(self, epoch: int) -> Iterable[Batch]:
         """An epoch's batches, on the device. Epochs count from 1."""
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        """A scalar whose gradient is the step to take."""
+    def losses(self, model: nn.Module, batch: Batch) -> Iterable[Tensor]:
+        """The terms of a step's loss. Each is back-propagated, and so freed, before the next."""
 
 
 def find_method(name: str) -> Callable[..., Objective[Any]]:

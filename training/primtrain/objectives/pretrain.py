@@ -11,6 +11,11 @@ from primtrain.data.pairs import PairBatch, PairItems
 from primtrain.hardware import Hardware
 
 
+def word_loss(model: nn.Module, batch: PairBatch) -> Tensor:
+    """The mean cross-entropy of the hidden words."""
+    return F.cross_entropy(model(batch.inputs), batch.labels)
+
+
 class Pretraining:
     def __init__(self, items: PairItems, batch_size: int, seed: int, hardware: Hardware) -> None:
         self.steps_per_epoch = math.ceil(len(items) / batch_size)
@@ -24,6 +29,5 @@ class Pretraining:
         targets = epoch_masks(self._items.ids, self._seed, epoch)
         return self._items.batches(order, targets, self._batch_size, self._hardware)
 
-    def loss(self, model: nn.Module, batch: PairBatch) -> Tensor:
-        """The mean cross-entropy of the hidden words."""
-        return F.cross_entropy(model(batch.inputs), batch.labels)
+    def losses(self, model: nn.Module, batch: PairBatch) -> Iterator[Tensor]:
+        yield word_loss(model, batch)

@@ -1,0 +1,47 @@
+"""95% percentile intervals. Items of one image are not independent, so images are resampled."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_RESAMPLES = 1000
+_BOUNDS = (0.025, 0.975)
+
+
+class Bootstrap:
+    def __init__(self, images: NDArray[Any]) -> None:
+        """`images` names each item's image. The order of the items is immaterial."""
+        self._image_of_item = np.unique(images, return_inverse=True)[1]
+        self.images = int(self._image_of_item.max(initial=-1)) + 1
+
+    def ratio(self, name: str, amounts: NDArray[Any], counts: NDArray[Any]) -> dict[str, float]:
+        """sum(amounts) / sum(counts), each given per item, as `name`, `name_low` and `name_high`.
+
+        Where nothing counts there is no figure, and where one image counts there is no interval.
+        """
+        totals = np.stack([np.bincount(self._image_of_item, each) for each in (amounts, counts)])
+        counting_images = np.count_nonzero(totals[1])
+        if not counting_images:
+            return {}
+        figures = {name: float(totals[0].sum() / totals[1].sum())}
+        if counting_images == 1:
+            return figures
+        above, below = np.einsum("ri,ti->tr", _resamples(self.images), totals)
+        low, high = np.quantile(above[below > 0] / below[below > 0], _BOUNDS)
+        return figures | {f"{name}_low": float(low), f"{name}_high": float(high)}
+
+    def mean(self, name: str, values: NDArray[Any]) -> dict[str, float]:
+        return self.ratio(name, values, np.ones(len(values)))
+
+
+@lru_cache(maxsize=64)
+def _resamples(images: int) -> NDArray[np.uint8]:
+    """[resamples, images]: how often each image is drawn. The same for every model and seed."""
+    # Unlike a Generator's, RandomState's stream is frozen across NumPy's releases.
+    random = np.random.RandomState(0)
+    counts = np.empty((_RESAMPLES, images), np.uint8)
+    for resample in counts:
+        resample[:] = np.bincount(random.randint(images, size=images), minlength=images)
+    return counts

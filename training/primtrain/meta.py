@@ -1,0 +1,128 @@
+"""MAML, first-order MAML and Reptile, for any `nn.Module`.
+
+Each function takes one episode and returns a scalar whose gradient is that method's
+meta-gradient, so the outer step is an ordinary `backward()` and any optimiser. The inner steps are
+plain gradient descent on every parameter that requires a gradient, and leave the model's own
+parameters as they are.
+
+Loop over episodes: under `torch.vmap`, an affine LayerNorm gives a wrong second-order gradient.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+Batch = TypeVar("Batch")
+LossFunction = Callable[[Any, Batch], Tensor]
+"""`loss(model, batch)`: a scalar."""
+
+_Weights = dict[str, Tensor]
+
+
+def maml_loss(
+    model: nn.Module,
+    loss: LossFunction[Batch],
+    support: Batch,
+    query: Batch,
+    *,
+    inner_lr: float,
+    inner_steps: int = 1,
+) -> Tensor:
+    """The query loss after adapting to the support set, differentiable through the adaptation."""
+    learner = _Learner(model, loss)
+    # The fused attention kernels have no second derivative.
+    with sdpa_kernel(SDPBackend.MATH):
+        adapted = learner.adapt(support, inner_lr, inner_steps, second_order=True)
+    return learner.loss_at(adapted, query)
+
+
+def fomaml_loss(
+    model: nn.Module,
+    loss: LossFunction[Batch],
+    support: Batch,
+    query: Batch,
+    *,
+    inner_lr: float,
+    inner_steps: int = 1,
+) -> Tensor:
+    """The same value as `maml_loss`; its gradient is the query's, at the adapted weights."""
+    learner = _Learner(model, loss)
+    adapted = learner.adapt(support, inner_lr, inner_steps, second_order=False)
+    return learner.loss_at(adapted, query)
+
+
+def reptile_loss(
+    model: nn.Module,
+    loss: LossFunction[Batch],
+    support: Batch,
+    *,
+    inner_lr: float,
+    inner_steps: int,
+) -> Tensor:
+    """The inner steps' mean loss. Its gradient is (initial - adapted) / (inner_lr * inner_steps).
+
+    SGD at the rate epsilon * inner_lr * inner_steps thus moves epsilon of the way to the adapted
+    weights. With one inner step, this is ordinary training on the support set.
+    """
+    _require_steps(inner_steps)
+    learner = _Learner(model, loss)
+    initial = weights = learner.weights()
+    terms = []
+    # Summing the gradients keeps the digits that subtracting two close weights would lose.
+    for _ in range(inner_steps):
+        value, gradients = learner.differentiate(weights, support, second_order=False)
+        weights = _descend(weights, gradients, inner_lr)
+        slope = torch.stack([(initial[name] * g).sum() for name, g in gradients.items()]).sum()
+        terms.append(value.detach() + (slope - slope.detach()))
+    return torch.stack(terms).mean()
+
+
+class _Learner(nn.Module):
+    """A model with its loss, so that the loss sees the real model while its weights are swapped."""
+
+    def __init__(self, model: nn.Module, loss: LossFunction[Any]) -> None:
+        super().__init__()
+        self.model = model
+        self._loss = loss
+
+    def forward(self, batch: object) -> Tensor:
+        return self._loss(self.model, batch)
+
+    def weights(self) -> _Weights:
+        """A tied weight is listed once, and `functional_call` puts it in all its places."""
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def loss_at(self, weights: _Weights, batch: object) -> Tensor:
+        value: Tensor = functional_call(self, weights, (batch,), tie_weights=True)
+        return value
+
+    def differentiate(
+        self, weights: _Weights, batch: object, second_order: bool
+    ) -> tuple[Tensor, _Weights]:
+        """The loss, and the gradients of the weights that it depends on."""
+        value = self.loss_at(weights, batch)
+        gradients = torch.autograd.grad(
+            value, list(weights.values()), create_graph=second_order, allow_unused=True
+        )
+        return value, {name: g for name, g in zip(weights, gradients, strict=True) if g is not None}
+
+    def adapt(self, support: object, rate: float, steps: int, second_order: bool) -> _Weights:
+        _require_steps(steps)
+        weights = self.weights()
+        for _ in range(steps):
+            _, gradients = self.differentiate(weights, support, second_order)
+            weights = _descend(weights, gradients, rate)
+        return weights
+
+
+def _descend(weights: _Weights, gradients: _Weights, rate: float) -> _Weights:
+    return weights | {name: weights[name].sub(g, alpha=rate) for name, g in gradients.items()}
+
+
+def _require_steps(steps: int) -> None:
+    if steps < 1:
+        raise ValueError(f"inner_steps is {steps}, but must be at least 1")
