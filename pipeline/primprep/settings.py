@@ -57,6 +57,8 @@ class DatasetSettings(PipelineSettings):
     """Images or videos in a shard."""
     seed: int = 0
     """Of every random choice."""
+    dry_run: bool = False
+    """Show split sizes, disk space and cached stages, and open no image or video."""
 
     @model_validator(mode="after")
     def _weights_have_a_model(self) -> Self:
