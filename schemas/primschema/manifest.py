@@ -1,8 +1,9 @@
 """manifest.json: what a dataset holds and how it was made, with nothing of where or when."""
 
 import json
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 from typing import Literal
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, field_validator
 
@@ -94,13 +95,15 @@ class Manifest(_Record):
     warnings: list[str] = []
     files: dict[str, FileRecord]
 
-    @field_validator("files")
+    @field_validator("files", "splits")
     @classmethod
-    def _stay_inside(cls, files: dict[str, FileRecord]) -> dict[str, FileRecord]:
-        for name in files:
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+    def _stay_inside(cls, named: dict[str, object]) -> dict[str, object]:
+        for name in named:
+            # As any system would read it: servers undo %2e, and Windows knows \ and drives.
+            path = PureWindowsPath(unquote(name))
+            if path.anchor or ".." in path.parts or "\0" in name:
                 raise ValueError(f"{name} lies outside the dataset")
-        return files
+        return named
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"

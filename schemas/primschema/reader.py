@@ -2,18 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from fsspec.core import url_to_fs
 from numpy.typing import NDArray
 
 from primschema.errors import DatasetError
-from primschema.hashing import checksum
-from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, Manifest, SplitRecord
+from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest, SplitRecord
+from primschema.members import BOXES, Item, Member, features_member
+from primschema.storage import Span, open_storage
 from primschema.tables import EPISODES, ITEMS_BY_TASK
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
@@ -22,19 +22,24 @@ _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 class Dataset:
     """A built dataset. It holds no open file, so it can be pickled and forked freely.
 
-    `location` is the dataset's folder, or a folder with exactly one dataset directly below it.
+    `location` is the dataset's folder or URL, or one with exactly one dataset directly below it.
     """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.filesystem, root = url_to_fs(os.fspath(location))
-        self.root: str = self._find_root(root.rstrip("/"), os.fspath(location))
+        self.storage = open_storage(location)
+        self.root, text = self._find_manifest(os.fspath(location))
         path = self.path(MANIFEST_NAME)
-        self.manifest = Manifest.from_json(self.filesystem.cat_file(path), path)
+        self.manifest = Manifest.from_json(text, path)
         if self.manifest.task not in ITEMS_BY_TASK:
             raise DatasetError(
                 f"{path} is for the task {self.manifest.task!r}, which this release does not "
                 "know. Upgrade primprep."
             )
+
+    @property
+    def filesystem(self) -> Any:
+        """The fsspec file system that holds it. Ask again after a fork."""
+        return self.storage.filesystem
 
     def path(self, name: str) -> str:
         """The full path of a file that the manifest names."""
@@ -59,52 +64,71 @@ class Dataset:
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         """One of the dataset's Parquet files."""
-        data = self._read(name)
-        if hashlib.sha256(data).hexdigest() != self.manifest.files[name].sha256:
+        record = self._record(name)
+        try:
+            data = self.storage.read(self.path(name), record.size)
+        except FileNotFoundError:
+            raise DatasetError(f"{self.path(name)} is missing. {_REMEDY}") from None
+        if hashlib.sha256(data).hexdigest() != record.sha256:
             raise DatasetError(f"{self.path(name)} differs from its manifest entry. {_REMEDY}")
         return pq.ParquetFile(pa.BufferReader(data)).read(columns and list(columns))
 
-    def features(self, item: Mapping[str, Any]) -> NDArray[np.float16]:
+    def features(self, item: Item) -> NDArray[np.float16]:
         """An item's features, [rows, feature_dim]; feature_dim is 0 where none were computed."""
-        if not self.manifest.feature_dim:
-            return np.empty((item["row_count"], 0), np.float16)
-        return self._array(item, "features", np.dtype("<f2"), self.manifest.feature_dim)
+        return self.features_of([item])[0]
 
-    def boxes(self, item: Mapping[str, Any]) -> NDArray[np.float32]:
+    def boxes(self, item: Item) -> NDArray[np.float32]:
         """An item's boxes, [rows, 4]: x1, y1, x2, y2 in pixels. A video's have no rows."""
-        if item["boxes_offset"] is None:
-            return np.empty((0, 4), np.float32)
-        return self._array(item, "boxes", np.dtype("<f4"), 4)
+        return self.boxes_of([item])[0]
 
-    def _array(
-        self, item: Mapping[str, Any], field: str, dtype: np.dtype[Any], width: int
-    ) -> NDArray[Any]:
-        name, offset, size = item["shard"], item[f"{field}_offset"], item[f"{field}_size"]
-        if name not in self.manifest.files:
-            raise DatasetError(f"{name} is not a shard of {self.root}. {_REMEDY}")
-        data = bytearray(self._read(name, offset, offset + size))
-        if checksum(data) != item[f"{field}_xxh3"]:
-            fault = "is cut short" if len(data) < size else "is altered"
-            raise DatasetError(
-                f"{self.path(name)} {fault} at the {field} of sample {item['sample_key']}. "
-                f"{_REMEDY}"
-            )
-        # The index gives the shape, which saves parsing the .npy header: most of np.load's time.
-        rows = item["row_count"]
-        header = size - rows * width * dtype.itemsize
-        if header != 10 + int.from_bytes(data[8:10], "little"):
-            raise DatasetError(
-                f"The {field} of sample {item['sample_key']} in {self.path(name)} do not have "
-                f"the recorded shape, {rows} by {width}. {_REMEDY}"
-            )
-        return np.frombuffer(data, dtype, offset=header).reshape(rows, width)
+    def features_of(self, items: Sequence[Item]) -> list[NDArray[np.float16]]:
+        """Each item's `features`, in order. This is the quick way to read a batch."""
+        if not self.manifest.feature_dim:
+            return [np.empty((item["row_count"], 0), np.float16) for item in items]
+        return self._arrays(items, features_member(self.manifest.feature_dim))
 
-    def _read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+    def boxes_of(self, items: Sequence[Item]) -> list[NDArray[np.float32]]:
+        """Each item's `boxes`, in order. This is the quick way to read a batch."""
+        stored = iter(self._arrays([i for i in items if i["boxes_offset"] is not None], BOXES))
+        return [
+            np.empty((0, 4), np.float32) if item["boxes_offset"] is None else next(stored)
+            for item in items
+        ]
+
+    def _arrays(self, items: Sequence[Item], member: Member) -> list[NDArray[Any]]:
+        spans = [self._span(item, member) for item in items]
+        distinct = list(dict.fromkeys(spans))
         try:
-            data: bytes = self.filesystem.cat_file(self.path(name), start, end)
-        except FileNotFoundError:
-            raise DatasetError(f"{self.path(name)} is missing. {_REMEDY}") from None
-        return data
+            read = dict(zip(distinct, self.storage.read_spans(distinct), strict=True))
+        except FileNotFoundError as error:
+            raise DatasetError(f"{error.filename} is missing. {_REMEDY}") from None
+
+        arrays = []
+        served: set[Span] = set()
+        for item, span in zip(items, spans, strict=True):
+            # A copy, so that masking one item in place cannot change another of its sample.
+            data = read[span].copy() if span in served else read[span]
+            served.add(span)
+            try:
+                arrays.append(member.decode(data, item))
+            except ValueError as fault:
+                raise DatasetError(f"{span.path} {fault}. {_REMEDY}") from None
+        return arrays
+
+    def _span(self, item: Item, member: Member) -> Span:
+        name, offset, size = item["shard"], item[member.offset], item[member.size]
+        if offset is None or not 0 <= offset < offset + size <= self._record(name).size:
+            raise DatasetError(
+                f"The {member.field} of sample {item['sample_key']} do not lie within "
+                f"{self.path(name)}. {_REMEDY}"
+            )
+        return Span(self.path(name), offset, size)
+
+    def _record(self, name: str) -> FileRecord:
+        """Only what the manifest lists is ever opened, and its names stay inside the dataset."""
+        if name not in self.manifest.files:
+            raise DatasetError(f"{name} is not a file of {self.root}. {_REMEDY}")
+        return self.manifest.files[name]
 
     def _split(self, split: str) -> SplitRecord:
         if split not in self.manifest.splits:
@@ -113,18 +137,17 @@ class Dataset:
             )
         return self.manifest.splits[split]
 
-    def _find_root(self, root: str, as_given: str) -> str:
-        filesystem = self.filesystem
-        if filesystem.isfile(f"{root}/{MANIFEST_NAME}"):
-            return root
-        children = filesystem.ls(root, detail=False) if filesystem.isdir(root) else []
-        below: list[str] = sorted(
-            child.rstrip("/")
-            for child in children
+    def _find_manifest(self, as_given: str) -> tuple[str, bytes]:
+        """The dataset's root, and the text of its manifest."""
+        root = self.storage.root
+        if (text := self._manifest_in(root)) is not None:
+            return root, text
+        below = {
+            f"{root}/{name}": text
+            for name in self.storage.names_in(root)
             # Hidden folders are builds in progress.
-            if not child.rstrip("/").rpartition("/")[2].startswith(".")
-            and filesystem.isfile(f"{child.rstrip('/')}/{MANIFEST_NAME}")
-        )
+            if not name.startswith(".") and (text := self._manifest_in(f"{root}/{name}"))
+        }
         if len(below) > 1:
             raise DatasetError(f"{as_given} holds several datasets. Name one: {', '.join(below)}")
         if not below:
@@ -132,4 +155,15 @@ class Dataset:
                 f"No dataset at {as_given}: there is no {MANIFEST_NAME} in it or directly below "
                 "it. Build one with `primprep build`."
             )
-        return below[0]
+        return below.popitem()
+
+    def _manifest_in(self, folder: str) -> bytes | None:
+        try:
+            return self.storage.read(f"{folder}/{MANIFEST_NAME}")
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        except PermissionError:
+            # Such as lost+found, beside the dataset.
+            if folder == self.storage.root:
+                raise
+            return None

@@ -1,11 +1,12 @@
 """Check a dataset against its manifest: every file, index and array."""
 
 import hashlib
+import io
 import json
 import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import itemgetter
 from typing import Any
 
@@ -13,13 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from primschema.errors import DatasetError
 from primschema.manifest import ShardRecord
+from primschema.members import BOXES, features_member
 from primschema.reader import Dataset
 from primschema.tables import ITEMS_BY_TASK, LOCATION_FIELDS
 
-_CHUNK_BYTES = 8 << 20
+_TAR_BUFFER_BYTES = 64 << 10
 _LOCATION_COLUMNS = {field.name for field in LOCATION_FIELDS}
+
+# A sample's members by extension, each with its offset in the tar.
+_Members = dict[str, tuple[int, bytes]]
 
 
 def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None) -> list[str]:
@@ -29,75 +33,119 @@ def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None
     sharded = {name for shard in shards for name in (shard.tar, shard.index)}
     problems: list[str] = []
     for name in sorted(manifest.files.keys() - sharded):
-        problems += _check_file(dataset, name)
+        problems += _DigestingReader(dataset, name).damage()
         advance(1)
     for shard in shards:
-        damage = [*_check_file(dataset, shard.tar), *_check_file(dataset, shard.index)]
-        problems += damage or _check_shard(dataset, shard)
+        problems += _check_shard(dataset, shard)
         advance(2)
     problems += _check_for_strays(dataset)
     return problems or list(_check_totals(dataset))
 
 
-def _check_file(dataset: Dataset, name: str) -> Iterator[str]:
-    expected = dataset.manifest.files[name]
-    sha256, size = hashlib.sha256(), 0
-    try:
-        with dataset.filesystem.open(dataset.path(name), "rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                sha256.update(chunk)
-                size += len(chunk)
-    except FileNotFoundError:
-        yield f"{name} is missing"
-        return
-    if size != expected.size:
-        yield f"{name} has {size:,} bytes, not {expected.size:,}"
-    elif sha256.hexdigest() != expected.sha256:
-        yield f"{name} is altered: its SHA-256 differs from the manifest's"
+class _DigestingReader(io.RawIOBase):
+    """Reads a file once, from start to end, and then says whether it was the manifest's."""
+
+    def __init__(self, dataset: Dataset, name: str) -> None:
+        self._name, self._expected = name, dataset.manifest.files[name]
+        self._chunks = dataset.storage.chunks(dataset.path(name), self._expected.size)
+        self._unread = memoryview(b"")
+        self._sha256, self._size, self._missing = hashlib.sha256(), 0, False
+
+    def read(self, size: int = -1) -> bytes:
+        self._unread = self._unread or memoryview(self._next_chunk())
+        data = self._unread if size < 0 else self._unread[:size]
+        self._unread = self._unread[len(data) :]
+        return bytes(data)
+
+    def damage(self) -> list[str]:
+        while self._next_chunk():
+            pass
+        if self._missing:
+            return [f"{self._name} is missing"]
+        if self._size > self._expected.size:
+            return [f"{self._name} has more than its {self._expected.size:,} bytes"]
+        if self._size < self._expected.size:
+            return [f"{self._name} has {self._size:,} bytes, not {self._expected.size:,}"]
+        if self._sha256.hexdigest() != self._expected.sha256:
+            return [f"{self._name} is altered: its SHA-256 differs from the manifest's"]
+        return []
+
+    def _next_chunk(self) -> bytes:
+        try:
+            chunk = next(self._chunks, b"")
+        except FileNotFoundError:
+            self._missing, chunk = True, b""
+        self._sha256.update(chunk)
+        self._size += len(chunk)
+        return chunk
 
 
 def _check_shard(dataset: Dataset, shard: ShardRecord) -> list[str]:
-    """The files are as they were written; this checks that they agree with each other."""
+    """The tar is read once, for its digest and its samples together."""
+    file = _DigestingReader(dataset, shard.tar)
+    if index_damage := _DigestingReader(dataset, shard.index).damage():
+        return file.damage() + index_damage
+    try:
+        fault = _disagreement(dataset, shard, file)
+    except (tarfile.TarError, ValueError) as error:
+        fault = f"{shard.tar} cannot be read with {shard.index}: {error}"
+    return file.damage() or ([fault] if fault else [])
+
+
+def _disagreement(dataset: Dataset, shard: ShardRecord, file: io.RawIOBase) -> str | None:
     table = dataset.table(shard.index)
     for field in ITEMS_BY_TASK[dataset.manifest.task]:
         if field.name not in table.schema.names or table[field.name].type != field.type:
-            return [f"{shard.index} has no column {field.name} of type {field.type}"]
+            return f"{shard.index} has no column {field.name} of type {field.type}"
     samples = [list(rows) for _, rows in groupby(table.to_pylist(), itemgetter("sample_key"))]
     if (len(samples), len(table)) != (shard.media, shard.items):
-        return [f"{shard.index} has other numbers of samples and items than the manifest gives"]
+        return f"{shard.index} has other numbers of samples and items than the manifest gives"
 
-    with (
-        dataset.filesystem.open(dataset.path(shard.tar), "rb") as file,
-        tarfile.open(fileobj=file, mode="r:") as tar,
-    ):
-        documents = {member.name: member for member in tar if member.name.endswith(".json")}
-        if list(documents) != [f"{rows[0]['sample_key']}.json" for rows in samples]:
-            return [f"{shard.tar} holds other samples than {shard.index} lists"]
-        for member, rows in zip(documents.values(), samples, strict=True):
-            file.seek(member.offset_data)
-            if fault := _sample_fault(dataset, rows, json.loads(file.read(member.size))):
-                return [f"{shard.tar}, sample {rows[0]['sample_key']}: {fault}"]
-    return []
+    with tarfile.open(fileobj=file, mode="r|", bufsize=_TAR_BUFFER_BYTES) as tar:
+        for rows, stored in zip_longest(samples, _samples_in(tar)):
+            if not rows or not stored or stored[0] != rows[0]["sample_key"]:
+                return f"{shard.tar} holds other samples than {shard.index} lists"
+            if fault := _sample_fault(dataset, shard, rows, stored[1]):
+                return f"{shard.tar}, sample {stored[0]}: {fault}"
+    return None
+
+
+def _samples_in(tar: tarfile.TarFile) -> Iterator[tuple[str, _Members]]:
+    for key, entries in groupby(tar, lambda entry: entry.name.partition(".")[0]):
+        members = {}
+        for entry in entries:
+            if entry.isfile() and (content := tar.extractfile(entry)):
+                members[entry.name.partition(".")[2]] = (entry.offset_data, content.read())
+        yield key, members
 
 
 def _sample_fault(
-    dataset: Dataset, rows: list[dict[str, Any]], document: dict[str, Any]
+    dataset: Dataset, shard: ShardRecord, rows: list[dict[str, Any]], members: _Members
 ) -> str | None:
+    first = rows[0]
     items = [{k: v for k, v in row.items() if k not in _LOCATION_COLUMNS} for row in rows]
-    if items != document["items"]:
+    document = json.loads(members["json"][1]) if "json" in members else None
+    if not isinstance(document, dict) or items != document.get("items"):
         return "its items differ from those in the index"
-    try:
-        arrays = dataset.features(rows[0]), dataset.boxes(rows[0])
-    except DatasetError as error:
-        return str(error)
-    return None if all(np.isfinite(array).all() for array in arrays) else "it is not finite"
+    location = itemgetter(*_LOCATION_COLUMNS)
+    if first["shard"] != shard.tar or any(location(row) != location(first) for row in rows):
+        return "its items point elsewhere"
+
+    width = dataset.manifest.feature_dim
+    arrays = [features_member(width)] if width else []
+    for member in arrays if first[BOXES.offset] is None else [*arrays, BOXES]:
+        offset, data = members.get(f"{member.field}.npy", (-1, b""))
+        if offset != first[member.offset]:
+            return f"its {member.field} are not where the index has them"
+        if not np.isfinite(member.decode(np.frombuffer(data, np.uint8), first)).all():
+            return "it is not finite"
+    return None
 
 
 def _check_for_strays(dataset: Dataset) -> Iterator[str]:
     """Other tools find shards by pattern, so they would read one that the manifest lacks."""
     for split in dataset.manifest.splits:
-        for path in dataset.filesystem.find(dataset.path(split)):
-            name = path.removeprefix(dataset.path(""))
+        for name in (f"{split}/{file}" for file in dataset.storage.names_in(dataset.path(split))):
             if name.endswith((".tar", ".parquet")) and name not in dataset.manifest.files:
                 yield f"{name} is not in the manifest"
 

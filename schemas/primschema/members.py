@@ -1,0 +1,48 @@
+"""A sample's arrays, from the bytes of a .npy member, checked against the item's columns."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primschema.hashing import checksum
+
+Item = Mapping[str, Any]
+
+# The magic string and version, then two bytes that give the length of the rest of the header.
+_NPY_PREFIX_BYTES = 10
+
+
+class Member:
+    """One kind of array. `offset`, `size` and `xxh3` name the columns that describe it."""
+
+    def __init__(self, field: str, dtype: str, width: int) -> None:
+        self.field = field
+        self.offset, self.size, self.xxh3 = (f"{field}_{x}" for x in ("offset", "size", "xxh3"))
+        self._dtype = np.dtype(dtype)
+        self._width = width
+
+    def decode(self, data: NDArray[np.uint8], item: Item) -> NDArray[Any]:
+        """A view of `data`. A ValueError gives the fault, in words that follow the tar's name."""
+        view, rows = data.data, item["row_count"]
+        # The index gives the shape, which saves parsing the .npy header: most of np.load's time.
+        header = len(view) - rows * self._width * self._dtype.itemsize
+        if len(view) < item[self.size]:
+            fault = "is cut short"
+        elif checksum(view) != item[self.xxh3]:
+            fault = "is altered"
+        elif header != _NPY_PREFIX_BYTES + int.from_bytes(view[8:_NPY_PREFIX_BYTES], "little"):
+            fault = f"lacks the recorded shape, {rows} by {self._width},"
+        else:
+            return np.ndarray((rows, self._width), self._dtype, data, header)
+        raise ValueError(f"{fault} at the {self.field} of sample {item['sample_key']}")
+
+
+BOXES = Member("boxes", "<f4", 4)
+
+
+@cache
+def features_member(feature_dim: int) -> Member:
+    return Member("features", "<f2", feature_dim)

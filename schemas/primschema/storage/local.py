@@ -1,0 +1,60 @@
+"""A dataset in a folder, read with no layer between the kernel and the arrays."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primschema.storage.base import CHUNK_BYTES, Span, Storage
+
+
+class LocalStorage(Storage):
+    def __init__(self, folder: str) -> None:
+        self.root = os.path.normpath(Path(folder).expanduser().absolute())
+
+    @property
+    def filesystem(self) -> Any:
+        from fsspec.implementations.local import LocalFileSystem
+
+        return LocalFileSystem()
+
+    def read(self, path: str, size: int = 0) -> bytes:
+        return Path(path).read_bytes()
+
+    def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
+        buffers = [np.empty(span.size, np.uint8) for span in spans]
+        by_file: defaultdict[str, list[int]] = defaultdict(list)
+        for position, span in enumerate(spans):
+            by_file[span.path].append(position)
+        for path, positions in by_file.items():
+            with FileIO(path) as file:
+                for position in positions:
+                    file.seek(spans[position].offset)
+                    buffers[position] = _fill(buffers[position], file)
+        return buffers
+
+    def chunks(self, path: str, size: int) -> Iterator[bytes]:
+        with FileIO(path) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in Path(folder).iterdir())
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+
+
+def _fill(buffer: NDArray[np.uint8], file: FileIO) -> NDArray[np.uint8]:
+    """Network file systems may give less than was asked for before the file ends."""
+    filled = file.readinto(buffer.data)
+    while filled < len(buffer):
+        if not (more := file.readinto(buffer.data[filled:])):
+            return buffer[:filled]
+        filled += more
+    return buffer

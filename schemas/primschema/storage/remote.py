@@ -1,0 +1,174 @@
+"""A dataset at a URL, read by concurrent ranged requests that are tried again when they fail."""
+
+import errno
+import os
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import numpy as np
+from fsspec.core import url_to_fs
+from numpy.typing import NDArray
+
+from primschema.errors import DatasetError
+from primschema.storage.base import CHUNK_BYTES, Span, Storage
+
+Answer = TypeVar("Answer")
+
+RETRY_PAUSES_SECONDS = (0.2, 0.5, 1.5, 4.0)
+_REQUESTS_IN_FLIGHT = 16
+_CHUNKS_IN_FLIGHT = 8
+# Apart from the generator that users seed, and not copied by a fork.
+_jitter = random.SystemRandom()
+
+# A forked child must not collect the file systems that it inherits: closing their connections
+# would take them out of the event queue that it shares with its parent.
+_kept_alive: dict[int, Any] = {}
+
+
+class AccessDeniedError(DatasetError):
+    """The server wants credentials, or others than those given."""
+
+
+class RemoteStorage(Storage):
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._serves_ranges = False
+        filesystem, path = self._connect()
+        self.root = filesystem.unstrip_protocol(path.rstrip("/"))
+
+    @property
+    def filesystem(self) -> Any:
+        return self._connect()[0]
+
+    def read(self, path: str, size: int = 0) -> bytes:
+        return _persist(path, lambda: self.filesystem.cat_file(path), lambda got: len(got) >= size)
+
+    def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
+        fetched = self._fetch_all([(span, span.size) for span in spans])
+        return [np.frombuffer(data, np.uint8).copy() for data in fetched]
+
+    def chunks(self, path: str, size: int) -> Iterator[bytes]:
+        # Asking for a byte past the end shows a file that is too long.
+        requests = [
+            (Span(path, start, min(CHUNK_BYTES, size + 1 - start)), min(CHUNK_BYTES, size - start))
+            for start in range(0, size + 1, CHUNK_BYTES)
+        ]
+        for first in range(0, len(requests), _CHUNKS_IN_FLIGHT):
+            group = requests[first : first + _CHUNKS_IN_FLIGHT]
+            for (span, _), data in zip(group, self._fetch_all(group), strict=True):
+                yield data
+                if len(data) < span.size:
+                    return
+
+    def names_in(self, folder: str) -> list[str]:
+        # HTTP has no listing: fsspec would guess one from the links on whatever page it is sent.
+        if folder.startswith(("http://", "https://")):
+            return []
+        filesystem = self.filesystem
+        filesystem.invalidate_cache()
+        try:
+            paths = _persist(folder, lambda: filesystem.ls(folder, detail=False))
+        except (FileNotFoundError, AccessDeniedError):
+            return []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+
+    def _connect(self) -> tuple[Any, str]:
+        """Never kept: fsspec has one for each process, and for each thread if need be."""
+        try:
+            filesystem, path = url_to_fs(self._url)
+        except ImportError as error:
+            extra = ": pip install 'primprep[s3]'" if "s3fs" in str(error) else ""
+            raise DatasetError(f"Cannot open {self._url}. {error}{extra}") from None
+        except Exception as error:
+            raise DatasetError(
+                f"Cannot open {self._url} ({_describe(error)}). Name a folder, or a URL that "
+                "fsspec knows."
+            ) from error
+        _kept_alive[id(filesystem)] = filesystem
+        return filesystem, path
+
+    def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[bytes]:
+        if requests and not self._serves_ranges:
+            # Once and alone, or a server that ignores ranges would send many whole shards at once.
+            self._fetch(Span(requests[0][0].path, 0, 1), 0)
+            self._serves_ranges = True
+        return list(_threads(os.getpid()).map(lambda request: self._fetch(*request), requests))
+
+    def _fetch(self, span: Span, least: int) -> bytes:
+        def request() -> bytes:
+            try:
+                end = span.offset + span.size
+                return bytes(self.filesystem.cat_file(span.path, start=span.offset, end=end))
+            except Exception as error:
+                if _status(error) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                    return b""
+                raise
+
+        data = _persist(span.path, request, lambda got: len(got) >= least)
+        if len(data) > span.size:
+            raise DatasetError(
+                f"The server of {span.path} ignores range requests, which reading a shard needs. "
+                "Download the dataset, or serve it from one that honours them."
+            )
+        return data
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, as threads do not survive a fork."""
+    return ThreadPoolExecutor(_REQUESTS_IN_FLIGHT, "primschema-read")
+
+
+def _persist(
+    path: str, request: Callable[[], Answer], is_whole: Callable[[Answer], bool] = lambda _: True
+) -> Answer:
+    """Ask until the answer is whole. The last answer is returned even if it is not."""
+    pauses = list(RETRY_PAUSES_SECONDS)
+    while True:
+        try:
+            answer = request()
+            if is_whole(answer) or not pauses:
+                return answer
+        except DatasetError:
+            raise
+        except FileNotFoundError:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+        except Exception as error:  # Each back end has errors of its own, with no common base.
+            if _is_denial(error):
+                raise AccessDeniedError(
+                    f"No access to {path} ({_describe(error)}). Give credentials that may read "
+                    "it: for S3, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+                    "FSSPEC_S3_ANON=true if it is public."
+                ) from error
+            if not pauses:
+                raise DatasetError(
+                    f"Cannot read {path} in {len(RETRY_PAUSES_SECONDS) + 1} tries "
+                    f"({_describe(error)}). Check the address, the server and the network."
+                ) from error
+        time.sleep(pauses.pop(0) * _jitter.uniform(0.5, 1.5))
+
+
+def _status(error: BaseException) -> int | None:
+    """The HTTP status behind an error of aiohttp, gcsfs or s3fs."""
+    response = getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):
+        status: int | None = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return status
+    return getattr(error, "status", None) or getattr(error, "code", None)
+
+
+def _is_denial(error: Exception) -> bool:
+    return (
+        isinstance(error, PermissionError)
+        or _status(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        or type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError")
+    )
+
+
+def _describe(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
