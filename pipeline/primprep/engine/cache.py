@@ -2,17 +2,24 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import xxhash
 
+from primprep.engine.locks import FolderLock
 from primschema.hashing import digest
 from primschema.support.files import atomic_path
 
-_RECIPE_NAME = "recipe.json"
+MARKER_NAME = ".primprep-cache"
+RECIPE_NAME = "recipe.json"
+DIGEST = re.compile(r"[0-9a-f]{32}")
+ENTRY = re.compile(rf"{DIGEST.pattern}\.arrow")
+PARTIAL = re.compile(rf"\.({ENTRY.pattern}|{RECIPE_NAME})\.{DIGEST.pattern}\.partial")
 _CHECKSUM_BYTES = 16
 
 
@@ -51,21 +58,42 @@ class StageCache:
     """The entries of one stage under one recipe."""
 
     def __init__(self, root: Path, stage: str, recipe: dict[str, Any]) -> None:
+        self._root = root
         self._recipe = recipe
         self._folder = root / stage / digest(recipe)
 
     def entry(self, keys: Sequence[str]) -> Path:
         return self._folder / f"{digest(keys)}.arrow"
 
+    def claim(self) -> FolderLock | None:
+        """Keep these entries from being pruned while the lock lives, and clear what kills left.
+
+        There is no lock in a cache that is read-only, or on a file system without locks.
+        """
+        with suppress(OSError), FolderLock(self._folder, shared=False):
+            for path in self._folder.iterdir():
+                if PARTIAL.fullmatch(path.name):
+                    path.unlink(missing_ok=True)
+        try:
+            return FolderLock(self._folder, shared=True)
+        except OSError:
+            return None
+
+    def mark_used(self, entries: Sequence[Path]) -> None:
+        """A file's time is that of its last use, which pruning goes by."""
+        for path in [self._folder / RECIPE_NAME, *entries]:
+            with suppress(OSError):
+                os.utime(path)
+
     def explain_miss(self, entries: Sequence[Path]) -> str:
-        """Why these entries cannot be reused. Ask before `mark_used`."""
+        """Why these entries cannot be reused. Ask before `prepare`."""
         if any(entry.exists() for entry in entries):
             return "damaged cache entries"
         if any(self._folder.glob("*.arrow")):
             return "inputs not yet in the cache"
         others = [
             path
-            for path in self._folder.parent.glob(f"*/{_RECIPE_NAME}")
+            for path in self._folder.parent.glob(f"*/{RECIPE_NAME}")
             if path.parent != self._folder
         ]
         if not others:
@@ -76,9 +104,11 @@ class StageCache:
             return "cached only with other settings"
         return "changed " + ", ".join(_differences(latest, self._recipe))
 
-    def mark_used(self) -> None:
-        with atomic_path(self._folder / _RECIPE_NAME) as partial:
+    def prepare(self) -> None:
+        with atomic_path(self._folder / RECIPE_NAME) as partial:
             partial.write_text(json.dumps(self._recipe, indent=2))
+        with suppress(PermissionError):
+            (self._root / MARKER_NAME).touch()
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -17,7 +17,10 @@ class Address(NamedTuple):
 
 
 class Results(Generic[Row]):
-    def __init__(self, stage: Stage[Row], partitions: Iterable[tuple[Path, list[str]]]) -> None:
+    def __init__(
+        self, stage: Stage[Row], partitions: Iterable[tuple[Path, list[str]]], claim: object = None
+    ) -> None:
+        self._claim = claim  # Results may outlive the engine, and must not be pruned meanwhile.
         self._identify = stage.identify
         self._addresses = {
             key: Address(entry, row) for entry, keys in partitions for row, key in enumerate(keys)

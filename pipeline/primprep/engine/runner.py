@@ -39,22 +39,24 @@ class Engine:
         self.cluster = cluster
         self.cache = cache.resolve()
         self.reports: list[StageReport] = []
+        self._claims: list[object] = []
 
     def run(self, stage: Stage[Row], rows: Iterable[Row]) -> Results[Row]:
         """Give `rows` in an order that does not vary between builds, or little will be reused."""
         started = time.monotonic()
         distinct = {stage.identify(row): row for row in rows}
         cache = StageCache(self.cache, stage.name, stage.recipe)
-        partitions = [
-            (cache.entry(keys), keys) for keys in partition(distinct, stage.partition_size)
-        ]
+        claim = cache.claim()
+        self._claims.append(claim)
+        partitions = _partitions(stage, distinct, cache)
         absent = [(entry, keys) for entry, keys in partitions if not is_intact(entry)]
 
         reason, loads = None, 0
         if absent:
             reason = cache.explain_miss([entry for entry, _ in absent])
-            cache.mark_used()
+            cache.prepare()
             loads = self._compute(stage, distinct, absent)
+        cache.mark_used([entry for entry, _ in partitions])
 
         report = StageReport(
             stage=stage.name,
@@ -67,12 +69,18 @@ class Engine:
         )
         self.reports.append(report)
         say(str(report))
-        return Results(stage, partitions)
+        return Results(stage, partitions, claim)
 
     def run_keyed(self, stage: Stage[Row], rows: Mapping[str, Row]) -> dict[str, Address]:
         """As `run`, giving the address of each row's output under that row's key."""
         results = self.run(stage, rows.values())
         return {key: results.address(row) for key, row in rows.items()}
+
+    def cached_share(self, stage: Stage[Row], rows: Iterable[Row]) -> tuple[int, int]:
+        """How many distinct rows `run` would reuse, of how many. It starts and writes nothing."""
+        distinct = dict.fromkeys(map(stage.identify, rows))
+        partitions = _partitions(stage, distinct, StageCache(self.cache, stage.name, stage.recipe))
+        return sum(len(keys) for entry, keys in partitions if is_intact(entry)), len(distinct)
 
     def _compute(
         self, stage: Stage[Row], rows: dict[str, Row], partitions: list[tuple[Path, list[str]]]
@@ -89,3 +97,9 @@ class Engine:
                 loads += loaded
                 advance(len(partitions[position][1]))
         return loads
+
+
+def _partitions(
+    stage: Stage[Row], keys: Iterable[str], cache: StageCache
+) -> list[tuple[Path, list[str]]]:
+    return [(cache.entry(run), run) for run in partition(keys, stage.partition_size)]
