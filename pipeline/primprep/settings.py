@@ -51,6 +51,8 @@ class DatasetSettings(PipelineSettings):
     """The feature model: timm[:MODEL], detectron2[:ZOO_NAME or CONFIG], or none."""
     region_weights: str | None = None
     """A checkpoint for the --regions model."""
+    features: Path | None = None
+    """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
     """Of the vision models; auto is fp16 on a GPU and fp32 on a CPU."""
     shard_size: int = Field(default=1000, ge=1, le=100_000)
@@ -91,14 +93,24 @@ class BuildSettings(CaptionSettings, DatasetSettings):
     episodes: int = Field(default=_EPISODES, ge=1)
     """How many episodes to draw."""
 
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        if given.get("features"):
+            given.setdefault("regions", "none")
+        return super().resolve(**given)
+
+    @model_validator(mode="after")
+    def _one_source_of_features(self) -> Self:
+        if self.features and self.regions != "none":
+            raise ValueError("--features takes the place of --regions")
+        return self
+
 
 class EffectsSettings(DatasetSettings):
     profiles: ClassVar[Profiles] = {"paper": {"tagger": "nltk", "clip_seconds": 0.64}}
 
     task: Literal["vqa", "tvg"]
     """Visual question answering, or temporal video grounding."""
-    features: Path | None = None
-    """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
     videos: Path | None = None
     """The videos' folder."""
     clip_seconds: float = Field(default=1.0, ge=0.01)

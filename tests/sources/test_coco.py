@@ -5,7 +5,7 @@ import pytest
 
 from corpora import pack, write_coco
 from primprep.engine.ledger import Ledger
-from primprep.sources import files, read_corpus
+from primprep.sources import read_corpus, unpacking
 from primprep.sources.corpus import ReadOptions, Text
 from primschema import PrimError
 
@@ -120,7 +120,7 @@ def test_a_broken_file_is_named(coco, name, content, message):
 
 def test_an_archive_cannot_unpack_without_limit(coco, monkeypatch):
     zip_all(coco)
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(unpacking, "MAX_FILE_BYTES", 100)
     with pytest.raises(PrimError, match="over 100 bytes"):
         read_corpus(coco, Ledger())
 

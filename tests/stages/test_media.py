@@ -4,7 +4,7 @@ from PIL import Image
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
-from primprep.sources.corpus import Box, Media, Text
+from primprep.sources.corpus import Box, Boxes, Media, Text
 from primprep.stages.boxes import MAX_BOXES, box_rows, check_boxes
 from primprep.stages.images import check_images
 from primprep.stages.media_files import CAPTIONED_IMAGES as IMAGES
@@ -13,7 +13,7 @@ from primschema import PrimError
 
 
 def media(folder, file="a.jpg", size=(60, 40), boxes=((6, 4, 30, 20),)):
-    numbered = [Box(str(number), corners) for number, corners in enumerate(boxes)]
+    numbered = Boxes(Box(str(number), corners) for number, corners in enumerate(boxes))
     return Media(str(file), "train", folder, file, size, [Text("t", "A cat.")], numbered)
 
 

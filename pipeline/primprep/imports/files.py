@@ -3,16 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self, TypeVar, cast
 
+from primprep.sources.digests import digest_each
 from primschema.errors import PrimError
 from primschema.hashing import file_sha256
-from primschema.support.console import progress
 
-_READING_THREADS = 8
 # GQA's objects are in 16 files, in no order.
 _KEPT_OPEN = 32
 
@@ -37,12 +35,8 @@ class FeatureFile(NamedTuple):
 
 
 def digest_files(files: list[FeatureFile]) -> dict[FeatureFile, str]:
-    digests = {}
-    with ThreadPoolExecutor(_READING_THREADS) as pool, progress("features", len(files)) as advance:
-        for file, sha256 in zip(files, pool.map(file_sha256, (f.path for f in files)), strict=True):
-            digests[file] = sha256
-            advance(1)
-    return digests
+    digests = digest_each([file.path for file in files], file_sha256, "features")
+    return dict(zip(files, digests, strict=True))
 
 
 class _Closable(Protocol):

@@ -37,4 +37,5 @@ class PlainText:
 
 def fold(text: str) -> str:
     """Lower case, straight apostrophes and no control codes, each character at its position."""
-    return text.translate(_FOLDS).lower()
+    is_plain = text.isascii() and text.isprintable()
+    return (text if is_plain else text.translate(_FOLDS)).lower()

@@ -10,8 +10,9 @@ from primprep.engine.arrays import MatrixReader
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
-from primprep.engine.results import Address, Results
+from primprep.engine.results import Results
 from primprep.engine.runner import Engine
+from primprep.imports import FeatureStore, open_features
 from primprep.language import find_parser
 from primprep.language.synonyms import load_synonyms
 from primprep.language.tokens import Parser
@@ -22,11 +23,14 @@ from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.stages.boxes import box_rows, check_boxes
 from primprep.stages.composition_samples import CompositionShard
-from primprep.stages.episode_drawing import EpisodeSource, Target
+from primprep.stages.episode_drawing import EpisodeSource
 from primprep.stages.episodes import EpisodeOptions, add_episodes
+from primprep.stages.feature_rows import FeatureRows, fit_import
+from primprep.stages.garbage import rare_collections
 from primprep.stages.holdout import NAMED, Holdout, choose_pairs
 from primprep.stages.image_lists import ImageLists, read_image_lists
 from primprep.stages.images import Image, check_images
+from primprep.stages.imported import import_features
 from primprep.stages.media_files import CAPTIONED_IMAGES
 from primprep.stages.parse import parse_stage, read_pairs
 from primprep.stages.regions import Regions, extract_regions
@@ -52,8 +56,10 @@ class _Plan(NamedTuple):
     lists: ImageLists | None
     parser: Backend[Parser]
     extractor: Backend[RegionExtractor] | None
+    store: FeatureStore | None
 
 
+@rare_collections()
 def build_compositions(settings: BuildSettings) -> Build:
     out = settings.out or Path("shards") / settings.dataset
     cache = choose_cache(settings, out)
@@ -69,7 +75,10 @@ def build_compositions(settings: BuildSettings) -> Build:
         replacing_dataset(out) as folder,
         Cluster(settings.workers, settings.scheduler, device) as cluster,
     ):
-        plan = _Plan(settings, source, holdout, lists, parser, _find_extractor(settings, cluster))
+        store = open_features(settings.features) if settings.features else None
+        plan = _Plan(
+            settings, source, holdout, lists, parser, _find_extractor(settings, cluster), store
+        )
         engine = Engine(cluster, cache)
         manifest = _build(plan, engine, folder)
     return Build(out, manifest, engine.reports)
@@ -87,7 +96,15 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
     images: dict[str, Image] = {}
     if plan.extractor:
         media, images = check_images(media, CAPTIONED_IMAGES, engine, ledger, settings.skip_missing)
-    media = [check_boxes(record, ledger) for record in media]
+    features: dict[str, FeatureRows] = {}
+    imported: dict[str, Any] = {}
+    if plan.store:
+        media, features, layout = fit_import(
+            import_features(media, plan.store, engine, ledger, settings.skip_missing), ledger
+        )
+        imported = {"features": plan.store.origin | {"rows": layout}}
+    else:
+        media = [check_boxes(record, ledger) for record in media]
     ledger.enforce_budget(settings.drop_budget)
 
     parsed = engine.run(parse_stage(plan.parser), captions(media))
@@ -100,11 +117,11 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
     if settings.shots:
         _require_shots(splits, settings.shots)
 
-    features: dict[str, Address] = {}
     if plan.extractor:
         # Every image, whatever its split, so that other held-out pairs rerun no model.
         regions = {m.id: Regions(images[m.id], box_rows(m, whole_image=True)) for m in media}
-        features = extract_regions(regions, plan.extractor, engine)
+        addresses = extract_regions(regions, plan.extractor, engine)
+        features = {media_id: FeatureRows(address) for media_id, address in addresses.items()}
     records, files = write_splits(
         folder,
         splits.images,
@@ -123,8 +140,8 @@ def _build(plan: _Plan, engine: Engine, folder: Path) -> Manifest:
         name="sample" if corpus.name == "sample" else settings.dataset,
         corpus=corpus.name,
         credit=corpus.credit,
-        feature_dim=MatrixReader()(features[media[0].id]).shape[1] if features else 0,
-        settings=_recorded_settings(plan),
+        feature_dim=MatrixReader()(features[media[0].id].address).shape[1] if features else 0,
+        settings=_recorded_settings(plan) | imported,
         models={role: backend.record for role, backend in backends.items() if backend},
         counts=ledger.close(_count_kept(splits)),
         splits={
@@ -182,7 +199,7 @@ def _require_items(splits: Splits, plan: _Plan, ledger: Ledger) -> None:
 def _require_shots(splits: Splits, shots: int) -> None:
     """Episodes are drawn last, but their refusal should not wait for hours of features."""
     items = (
-        (image.media.id, Target(pair.modifier, pair.noun, pair.kind))
+        (image.media.id, (pair.modifier, pair.noun, pair.kind))
         for image in splits.images["train"]
         for caption in image.captions
         for pair in caption.pairs

@@ -22,6 +22,7 @@ from primprep.settings import EffectsSettings
 from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Corpus, Media, ReadOptions
 from primprep.stages.effect_samples import EffectsShard, MediaPlan
+from primprep.stages.garbage import rare_collections
 from primprep.stages.official_splits import OVERLAP, divide
 from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
@@ -40,6 +41,7 @@ _RECORDED = {
 }
 
 
+@rare_collections()
 def build_effects(settings: EffectsSettings) -> Build:
     out = settings.out or Path("shards") / settings.task
     cache = choose_cache(settings, out)

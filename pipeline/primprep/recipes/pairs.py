@@ -18,6 +18,8 @@ from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.stages.composition_samples import item_columns
+from primprep.stages.garbage import rare_collections
+from primprep.stages.gather import gather_rows
 from primprep.stages.parse import parse_stage
 from primschema.errors import PrimError
 from primschema.support.console import warn
@@ -33,6 +35,7 @@ class Extraction(NamedTuple):
     stages: list[StageReport]
 
 
+@rare_collections()
 def extract_pairs(settings: PairsSettings) -> Extraction:
     if settings.out.suffix != ".parquet":
         raise PrimError(f"--out {settings.out} must end in .parquet.")
@@ -66,7 +69,7 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
 
 
 def _rows(media: list[Media], parsed: Results[str]) -> Iterator[dict[str, Any]]:
-    parses = parsed.read(captions(media), "char_starts", "char_ends", "pairs")
+    parses = gather_rows(map(parsed.address, captions(media)), "char_starts", "char_ends", "pairs")
     for record in media:
         for text, parse in zip(record.texts, parses, strict=False):
             for pair in parse["pairs"]:

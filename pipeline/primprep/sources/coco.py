@@ -1,6 +1,6 @@
 """COCO 2014 and 2017: captions_<split><year>.json, with boxes from instances_<split><year>.json."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,7 +78,7 @@ def read_instances(
         if media := find(image.get("id")):
             # The boxes were drawn at the size that this file gives.
             media.size = as_size(image.get("width"), image.get("height")) or media.size
-    for row in files.rows(name, document, "annotations"):
+    for row in _using_up(files.rows(name, document, "annotations")):
         media_id, category = row.get("image_id"), names.get(as_id(row.get("category_id")), ())
         collector.add_box(
             find(media_id), media_id, row.get("id"), row.get("bbox"), category, xywh=True
@@ -93,8 +93,15 @@ def _read_captions(
     for image in files.rows(name, document, "images"):
         size = image.get("width"), image.get("height")
         collector.add_media(image.get("id"), split, folder, image.get("file_name"), size)
-    for row in files.rows(name, document, "annotations"):
+    for row in _using_up(files.rows(name, document, "annotations")):
         media_id = row.get("image_id")
         media = collector.get(media_id, split)
         collector.add_text(media, media_id, row.get("id"), row.get("caption"))
     return is_generated(document)
+
+
+def _using_up(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Free each row as it is read, so that the corpus can grow into the document's memory."""
+    rows.reverse()
+    while rows:
+        yield rows.pop()

@@ -1,12 +1,12 @@
 """Take a reader's raw records: count each, keep the sound ones and record the rest."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import (
     MAX_TEXT_CHARACTERS,
-    Box,
     Media,
     Text,
     as_id,
@@ -26,8 +26,9 @@ class Collector:
         return media if media and media.split == split else None
 
     def sorted_media(self) -> list[Media]:
+        """Close the collection."""
         for media in self._media.values():
-            media.texts.sort(key=lambda text: _natural(text.id))
+            media.texts = sorted(self._without_repeated_ids(media), key=lambda t: _natural(t.id))
         return sorted(self._media.values(), key=lambda media: _natural(media.id))
 
     def bad_media(self, record_id: str, reason: str) -> None:
@@ -69,8 +70,6 @@ class Collector:
                 raise ValueError("its image is not among the source's images")
             if text_id is None:
                 raise ValueError(f"its id is {raw_id!r}")
-            if any(other.id == text_id for other in media.texts):
-                raise ValueError("a second caption with this id")
             media.texts.append(Text(text_id, checked_text(text, "caption")))
         except ValueError as fault:
             self.bad_text(f"{media_id}/{raw_id}", str(fault))
@@ -87,7 +86,7 @@ class Collector:
         *,
         xywh: bool = False,
     ) -> None:
-        numbers = [as_number(value) for value in values] if isinstance(values, list) else []
+        numbers = list(map(as_number, values)) if isinstance(values, list) else []
         if media is None:
             self.bad_box(f"{media_id}/{box_id}", "its image is not among the source's images")
         elif len(numbers) != 4 or not all(map(math.isfinite, numbers)):
@@ -96,7 +95,14 @@ class Collector:
             self.ledger.read("box")
             x1, y1, x2, y2 = numbers
             corners = (x1, y1, x1 + x2, y1 + y2) if xywh else (x1, y1, x2, y2)
-            media.boxes.append(Box(as_id(box_id) or str(box_id), corners, names))
+            media.boxes.add(as_id(box_id) or str(box_id), corners, names)
+
+    def _without_repeated_ids(self, media: Media) -> Iterable[Text]:
+        texts: dict[str, Text] = {}
+        for text in media.texts:
+            if texts.setdefault(text.id, text) is not text:
+                self.ledger.drop("text", f"{media.id}/{text.id}", "a second text with this id")
+        return texts.values()
 
 
 def checked_text(text: object, noun: str) -> str:

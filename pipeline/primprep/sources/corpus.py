@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -45,6 +46,39 @@ class Box(NamedTuple):
     """What the annotation calls it: a category, or attributes."""
 
 
+class Boxes:
+    """An image's boxes, in a sixth of the memory of a list of them. A corpus has millions."""
+
+    __slots__ = ("corners", "ids", "names")
+
+    def __init__(self, boxes: Iterable[Box] = ()) -> None:
+        self.ids: list[str] = []
+        self.corners = array("d")
+        """Four values for each box."""
+        self.names: list[tuple[str, ...]] = []
+        for box in boxes:
+            self.add(*box)
+
+    def add(self, box_id: str, corners: Corners, names: tuple[str, ...] = ()) -> None:
+        # Most corpora number each image's boxes afresh.
+        self.ids.append(sys.intern(box_id) if len(box_id) <= 3 else box_id)
+        self.corners.extend(corners)
+        self.names.append(names)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Box]:
+        values = iter(self.corners)
+        return map(Box, self.ids, zip(values, values, values, values, strict=True), self.names)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Boxes | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"Boxes({list(self)})"
+
+
 @dataclass(slots=True)
 class Media:
     id: str
@@ -55,7 +89,7 @@ class Media:
     size: tuple[int, int] | None
     """Width and height, where known."""
     texts: list[Text] = field(default_factory=list)
-    boxes: list[Box] = field(default_factory=list)
+    boxes: Boxes = field(default_factory=Boxes)
     duration: float | None = None
     """Of a video, in seconds, where known."""
 
@@ -102,6 +136,8 @@ def captions(media: Iterable[Media]) -> list[str]:
 
 def as_id(value: object) -> str | None:
     """42, 42.0 and "42" are one id: tools that rewrite JSON turn each into the others."""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | str):
@@ -125,7 +161,9 @@ def as_names(*values: object) -> tuple[str, ...]:
 
 def as_number(value: object) -> float:
     """NaN for anything that is not a number."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if type(value) is float:
+        return value
+    if isinstance(value, bool) or not isinstance(value, (int, float, str)):
         return math.nan
     try:
         return float(value)

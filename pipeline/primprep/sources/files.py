@@ -1,22 +1,17 @@
 """Annotation files as people have them: unpacked, gzipped, or still inside the download's .zip."""
 
 import codecs
-import gzip
 import json
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
+from zipfile import ZipFile
 
+from primprep.sources.unpacking import member_names, open_zip, read_file, read_member
 from primschema.errors import PrimError
-
-MAX_FILE_BYTES = 4 << 30
-_CHUNK_BYTES = 1 << 20
-_UNREADABLE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
 
 
 class AnnotationFiles:
@@ -32,6 +27,7 @@ class AnnotationFiles:
         folders = (*(root / name for name in self._subfolders), root)
         self._folders = [folder for folder in folders if folder.is_dir()]
         self._open_archives = ExitStack()
+        self._opened: dict[Path, ZipFile] = {}
         # Flickr has 63,000 files: one listing is much quicker than asking after each.
         self._listings: dict[str, dict[str, Path]] = {}
 
@@ -60,8 +56,10 @@ class AnnotationFiles:
             return read_file(path)
         if name not in self._archived:
             raise PrimError(f"{self.root} has no {name}. Download the corpus's annotations again.")
-        archive, member = self._archived[name]
-        return _read_limited(lambda: archive.open(member), f"{name} in {archive.filename}")
+        path, member = self._archived[name]
+        if path not in self._opened:
+            self._opened[path] = self._open_archives.enter_context(open_zip(path))
+        return read_member(self._opened[path], member)
 
     def text(self, name: str) -> str:
         return decode(self.read(name), self.origin(name))
@@ -106,30 +104,21 @@ class AnnotationFiles:
         return self._listings[subfolder]
 
     @cached_property
-    def _archived(self) -> dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
+    def _archived(self) -> dict[str, tuple[Path, str]]:
+        """The archive that holds each file, and its name there."""
         members = {}
         paths = {
             p for folder in self._folders for glob in self._archives for p in folder.glob(glob)
         }
         for path in sorted(path for path in paths if not path.name.startswith(".")):
-            try:
-                archive = self._open_archives.enter_context(zipfile.ZipFile(path))
-            except _UNREADABLE as error:
-                raise PrimError(f"{path} is damaged ({error}). Download it again.") from None
-            for member in archive.infolist():
-                top, _, rest = member.filename.partition("/")
-                members[rest if top in self._subfolders else member.filename] = (archive, member)
+            for member in member_names(path):
+                top, _, rest = member.partition("/")
+                members[rest if top in self._subfolders else member] = (path, member)
         return members
 
 
 def first_folder(candidates: Iterable[Path], otherwise: Path) -> Path:
     return next((folder for folder in candidates if folder.is_dir()), otherwise)
-
-
-def read_file(path: Path) -> bytes:
-    if path.suffix == ".gz":
-        return _read_limited(lambda: gzip.open(path), str(path))
-    return _read_limited(lambda: path.open("rb"), str(path))
 
 
 def read_text(path: Path) -> str:
@@ -170,20 +159,3 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {key!r:.80} is given twice")
     return record
-
-
-def _read_limited(open_file: Callable[[], IO[bytes] | gzip.GzipFile], origin: str) -> bytes:
-    chunks, size = [], 0
-    try:
-        with open_file() as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > MAX_FILE_BYTES:
-                    raise PrimError(
-                        f"{origin} unpacks to over {MAX_FILE_BYTES:,} bytes, the limit for one "
-                        "annotation file."
-                    )
-    except _UNREADABLE as error:
-        raise PrimError(f"{origin} is damaged ({error}). Download it again.") from None
-    return b"".join(chunks)

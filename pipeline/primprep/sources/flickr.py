@@ -75,7 +75,7 @@ def _read_image(
     media = collector.add_media(image_id, split, folder, f"{image_id}.jpg", size)
     # Captions count from 1, as in the corpus's own list of unrelated captions.
     for number, line in enumerate(filter(str.strip, lines(sentences)), start=1):
-        collector.add_text(media, image_id, number, _PHRASE.sub(r"\1", line).strip())
+        collector.add_text(media, image_id, number, "".join(_PHRASE.split(line)).strip())
     # A box counts once, however many chains name it.
     for number, box in enumerate(annotation.iter("bndbox"), start=1):
         collector.add_box(media, image_id, number, _corners(box))

@@ -1,5 +1,6 @@
 """A user's own captions: JSON Lines, with an image or a caption on each line (docs/sources.md)."""
 
+from collections import Counter
 from pathlib import Path
 from typing import ClassVar
 
@@ -32,6 +33,10 @@ class _CaptionLines(LineReader):
         "height": ("height",),
     }
 
+    def __init__(self, collector: Collector) -> None:
+        super().__init__(collector)
+        self._repeats: Counter[tuple[str, str]] = Counter()
+
     def reject(self, where: str, reason: str) -> None:
         self._collector.bad_media(where, reason)
 
@@ -56,8 +61,9 @@ class _CaptionLines(LineReader):
         text_id = None
         if isinstance(caption, dict):
             text_id, caption = caption.get("id"), caption.get("text", caption.get("caption"))
+        words = media.id, str(caption)
         if text_id is None:
             # From the words and not the position, so that reordering lines changes no item id.
-            repeats = sum(text.text == caption for text in media.texts)
-            text_id = digest([caption, repeats])[:12]
+            text_id = digest([caption, self._repeats[words]])[:12]
+        self._repeats[words] += 1
         self._collector.add_text(media, media.id, text_id, caption)

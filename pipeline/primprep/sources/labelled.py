@@ -4,7 +4,7 @@ import math
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from primprep.sources.collector import Collector, checked_text
@@ -77,7 +77,7 @@ class LabelledCollector(Collector):
         rank: dict[str | None, int] = {split: number for number, split in enumerate(roles)}
         for media in self._media.values():
             media.texts.sort(key=lambda text: (rank[text.split], text.text, repr(text.label)))
-            media.texts = self._with_unique_ids(media)
+            media.texts = list(_named(media.texts))
             if media.texts:
                 media.split = str(media.texts[0].split)
             else:
@@ -92,17 +92,15 @@ class LabelledCollector(Collector):
         self.ledger.read("text")
         media.texts.append(text)
 
-    def _with_unique_ids(self, media: Media) -> list[Text]:
-        texts: dict[str, Text] = {}
-        repeats: Counter[object] = Counter()
-        for text in media.texts:
-            if text.id == _UNNAMED:
-                content = text.text, text.label
-                text = text._replace(id=digest([*content, repeats[content]])[:12])
-                repeats[content] += 1
-            if texts.setdefault(text.id, text) is not text:
-                self.ledger.drop("text", f"{media.id}/{text.id}", "a second text with this id")
-        return list(texts.values())
+
+def _named(texts: list[Text]) -> Iterator[Text]:
+    repeats: Counter[object] = Counter()
+    for text in texts:
+        if text.id == _UNNAMED:
+            content = text.text, text.label
+            text = text._replace(id=digest([*content, repeats[content]])[:12])
+            repeats[content] += 1
+        yield text
 
 
 def as_duration(value: object) -> float | None:

@@ -10,7 +10,7 @@ from primprep.backend import Backend
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.sources.corpus import Box, Media, drop_media
+from primprep.sources.corpus import Box, Boxes, Media, drop_media
 from primprep.stages.images import Image
 from primprep.stages.imported import Import
 from primprep.stages.regions import Regions, images_in_a_partition
@@ -27,18 +27,22 @@ def with_imported_boxes(imported: Import, ledger: Ledger) -> Media | None:
     media = imported.media
     if imported.boxes is None:
         if len(media.boxes) == imported.rows:
-            numbered = [box._replace(id=str(row)) for row, box in enumerate(media.boxes)]
-            return replace(media, boxes=numbered)
+            return numbered_from(0, media)
         reason = (
             f"{imported.rows} feature rows with no boxes, and {len(media.boxes)} annotated boxes"
         )
         drop_media(ledger, media, reason)
         return None
-    rows = enumerate(imported.boxes)
+    rows = enumerate(imported.boxes.tolist())
     boxes = [Box(str(row), (x1, y1, x2, y2)) for row, (x1, y1, x2, y2) in rows if x2 or y2]
     ledger.read("box", imported.rows - len(boxes))
     ledger.exclude("box", "padding", imported.rows - len(boxes))
     return _with_boxes(replace(media, size=imported.size or media.size), boxes, ledger)
+
+
+def numbered_from(first_row: int, media: Media) -> Media:
+    rows = enumerate(media.boxes, first_row)
+    return replace(media, boxes=Boxes(box._replace(id=str(row)) for row, box in rows))
 
 
 def with_detections(
@@ -82,7 +86,7 @@ def with_a_region(media: Media, ledger: Ledger) -> Media:
 def _with_boxes(media: Media, boxes: list[Box], ledger: Ledger) -> Media:
     ledger.exclude("box", "replaced", len(media.boxes))
     ledger.read("box", len(boxes))
-    return replace(media, boxes=boxes)
+    return replace(media, boxes=Boxes(boxes))
 
 
 def _detect(rows: list[Regions], detector: Detector) -> pa.Table:

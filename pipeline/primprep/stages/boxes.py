@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primprep.engine.ledger import Ledger
-from primprep.sources.corpus import Box, Corners, Media
+from primprep.sources.corpus import Boxes, Corners, Media
 
 MAX_BOXES = 999
 # COCO rounds x and width apart, so their sum can pass the edge. That is no fault to record.
@@ -15,7 +15,9 @@ _LEAST_SIDE_PIXELS = 0.01
 
 
 def check_boxes(media: Media, ledger: Ledger) -> Media:
-    kept: list[Box] = []
+    if _are_plainly_sound(media):
+        return media
+    kept = Boxes()
     for box in media.boxes:
         record_id = f"{media.id}/{box.id}"
         if media.size is None:
@@ -27,9 +29,9 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
         elif fault := _fault(box.corners, clipped):
             ledger.drop("box", record_id, f"{fault}: {_show(box.corners)}")
         elif clipped == box.corners:
-            kept.append(box)
+            kept.add(*box)
         else:
-            kept.append(box._replace(corners=clipped))
+            kept.add(box.id, clipped, box.names)
             if (
                 max(abs(a - b) for a, b in zip(box.corners, clipped, strict=True))
                 > _ROUNDING_PIXELS
@@ -40,8 +42,20 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
 
 def box_rows(media: Media, whole_image: bool = False) -> NDArray[np.float32]:
     """Each box in the source's order; before them the whole image, if asked and of known size."""
-    first = [(0, 0, *media.size)] if whole_image and media.size else []
-    return np.array([*first, *(box.corners for box in media.boxes)], np.float32).reshape(-1, 4)
+    first = (0, 0, *media.size) if whole_image and media.size else ()
+    return np.array([*first, *media.boxes.corners], np.float32).reshape(-1, 4)
+
+
+def _are_plainly_sound(media: Media) -> bool:
+    """A quick test, which nearly every image passes."""
+    if media.size is None or len(media.boxes) > MAX_BOXES:
+        return not media.boxes
+    width, height = media.size
+    values = iter(media.boxes.corners)
+    return all(
+        x1 >= 0 and y1 >= 0 and x1 + 1 < x2 <= width and y1 + 1 < y2 <= height
+        for x1, y1, x2, y2 in zip(values, values, values, values, strict=True)
+    )
 
 
 def _clip(corners: Corners, width: int, height: int) -> Corners:

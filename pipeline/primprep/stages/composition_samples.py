@@ -1,82 +1,72 @@
 """The samples of a composition dataset. An item is one pair of one caption."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from primprep.engine.arrays import MatrixReader
-from primprep.engine.results import Address, Results, read_rows
+from primprep.engine.results import Address, Results
 from primprep.language.rules import Pair
 from primprep.sources.corpus import Text
 from primprep.stages.boxes import box_rows
+from primprep.stages.feature_rows import FeatureRows
+from primprep.stages.gather import gather_rows
 from primprep.stages.parse import WORD_COLUMNS
-from primprep.stages.splits import ParsedImage, Splits
+from primprep.stages.splits import ParsedImage, Splits, novelty
 from primschema.hashing import item_id
 from primschema.writer import Sample
 
 
-class _Item(NamedTuple):
-    pair: Pair
-    novelty: str
-    heldout_pairs: list[str]
-
-
-class _Caption(NamedTuple):
-    text: Text
-    words: Address
-    items: list[_Item]
-
-
-class _Image(NamedTuple):
-    media_id: str
-    size: tuple[int, int] | None
-    boxes: NDArray[np.float32]
-    features: Address | None
-    captions: list[_Caption]
-
-
 class CompositionShard:
+    """Held as plain lists and tuples, which pickle several times quicker than named ones."""
+
     def __init__(
         self,
         images: Sequence[ParsedImage],
         splits: Splits,
         parsed: Results[str],
-        features: Mapping[str, Address],
+        features: Mapping[str, FeatureRows],
     ) -> None:
-        def plan(text: Text, pairs: list[Pair]) -> _Caption:
-            items = [
-                _Item(pair, splits.novelty(pair), splits.holdout.match(pair)) for pair in pairs
-            ]
-            return _Caption(text, parsed.address(text.text), items)
-
-        self._images = [
-            _Image(
-                media.id,
-                media.size,
-                box_rows(media, whole_image=True),
-                features.get(media.id),
-                [plan(caption.text, caption.pairs) for caption in captions],
-            )
-            for media, captions in images
-        ]
+        captions = [caption for image in images for caption in image.captions]
+        self._images = [(media.id, media.size, len(its)) for media, its in images]
+        boxes = [box_rows(media, whole_image=True) for media, _ in images]
+        self._boxes, self._box_ends = np.concatenate(boxes), np.cumsum(list(map(len, boxes)))
+        self._features = [features.get(media.id) for media, _ in images]
+        self._texts = [(caption.text.id, caption.text.text) for caption in captions]
+        self._parses: list[tuple[Path, int]] = [(*parsed.address(text),) for _, text in self._texts]
+        self._holdout = splits.holdout
+        self._seen = splits.seen & {pair[:2] for caption in captions for pair in caption.pairs}
 
     def samples(self) -> Iterator[Sample]:
-        addresses = (caption.words for image in self._images for caption in image.captions)
-        all_words = read_rows(addresses, *WORD_COLUMNS)
+        parses = gather_rows(map(Address._make, self._parses), *WORD_COLUMNS, "pairs")
+        captions = zip(self._texts, parses, strict=True)
         read = MatrixReader()
-        for image in self._images:
-            width, height = image.size or (None, None)
+        for (media_id, size, count), boxes, features in zip(
+            self._images, np.split(self._boxes, self._box_ends[:-1]), self._features, strict=True
+        ):
             items = [
-                item_columns(image.media_id, caption.text, words, pair)
-                | words
-                | {"width": width, "height": height, "novelty": novelty, "heldout_pairs": heldout}
-                for caption, words in zip(image.captions, all_words, strict=False)
-                for pair, novelty, heldout in caption.items
+                item
+                for text, parse in islice(captions, count)
+                for item in self._items(media_id, size, Text(*text), parse)
             ]
-            features = read(image.features) if image.features else None
-            yield Sample(image.media_id, items, image.boxes, features)
+            yield Sample(media_id, items, boxes, features.read(read) if features else None)
+
+    def _items(
+        self, media_id: str, size: tuple[int, int] | None, text: Text, parse: dict[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        width, height = size or (None, None)
+        for pair in [Pair(**found) for found in parse.pop("pairs") if found["nominal"]]:
+            yield {
+                **item_columns(media_id, text, parse, pair),
+                **parse,
+                "width": width,
+                "height": height,
+                "novelty": novelty(pair, self._holdout, self._seen),
+                "heldout_pairs": self._holdout.match(pair),
+            }
 
 
 def item_columns(media_id: str, text: Text, words: Mapping[str, Any], pair: Pair) -> dict[str, Any]:

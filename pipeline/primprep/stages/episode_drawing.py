@@ -4,11 +4,12 @@ An episode has a target pair. Its query items are of that pair; its support item
 pair's words, and come from images that have neither the pair nor a synonym of it.
 """
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain, islice
 from itertools import count as count_up
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ DEFAULT_SHOTS = 32
 _TARGETS_WANTED = 10
 
 Rows = NDArray[np.intp]
+Key = TypeVar("Key")
 
 
 class Target(NamedTuple):
@@ -39,22 +41,43 @@ class Pools(NamedTuple):
     query: Rows
 
 
+class _Index(Generic[Key]):
+    """The rows that have each key, given each pair's key and each row's pair."""
+
+    def __init__(self, key_of_pair: list[Key], pair_of_row: Rows) -> None:
+        self._numbers: dict[Key, int] = {}
+        of_pair = [self._numbers.setdefault(key, len(self._numbers)) for key in key_of_pair]
+        of_row = np.array(of_pair, np.intp)[pair_of_row]
+        self._rows = np.argsort(of_row, kind="stable")
+        self._sizes = np.bincount(of_row)
+        self._ends = np.cumsum(self._sizes)
+
+    def __getitem__(self, key: Key) -> Rows:
+        if (number := self._numbers.get(key)) is None:
+            return self._rows[:0]
+        return self._rows[self._ends[number] - self._sizes[number] : self._ends[number]]
+
+    def sizes(self) -> Iterator[tuple[Key, int]]:
+        return zip(self._numbers, self._sizes.tolist(), strict=True)
+
+
 class EpisodeSource:
     """Training items, given as (media id, pair) rows, indexed by their words."""
 
-    def __init__(self, items: Iterable[tuple[str, Target]], synonyms: Synonyms) -> None:
+    def __init__(self, items: Iterable[tuple[str, tuple[str, ...]]], synonyms: Synonyms) -> None:
         self._synonyms = synonyms
         image_numbers: dict[str, int] = {}
-        images = []
-        self._of_pair: defaultdict[Target, list[int]] = defaultdict(list)
-        self._of_modifier: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-        self._of_noun: defaultdict[str, list[int]] = defaultdict(list)
-        for row, (media_id, pair) in enumerate(items):
+        pair_numbers: dict[tuple[str, ...], int] = {}
+        images, pairs = array("q"), array("q")
+        for media_id, pair in items:
             images.append(image_numbers.setdefault(media_id, len(image_numbers)))
-            self._of_pair[pair].append(row)
-            self._of_modifier[pair.modifier, pair.kind].append(row)
-            self._of_noun[pair.noun].append(row)
+            pairs.append(pair_numbers.setdefault(pair, len(pair_numbers)))
+        self._image_count = len(image_numbers)
         self._image_of_row = np.array(images, np.intp)
+        targets, pair_of_row = list(map(Target._make, pair_numbers)), np.array(pairs, np.intp)
+        self._of_pair = _Index(targets, pair_of_row)
+        self._of_modifier = _Index([(t.modifier, t.kind) for t in targets], pair_of_row)
+        self._of_noun = _Index([t.noun for t in targets], pair_of_row)
 
     def choose_shots(self, asked: int | None) -> int:
         """`asked`, if any pair has that many; by default as many as enough pairs have, or 0."""
@@ -74,30 +97,30 @@ class EpisodeSource:
         self, item_ids: Sequence[str], shots: int, count: int, seed: int
     ) -> Iterator[dict[str, Any]]:
         """Targets come in shuffled rounds, so none repeats before every other has had a turn."""
-        targets = [
-            target
-            for target, rows in self._of_pair.items()
-            if len(rows) >= shots and self._capacity(target) >= shots
-        ]
-        if not targets:
+        candidates = [target for target, size in self._of_pair.sizes() if size >= shots]
+        # A capacity costs a pass over its words' items, so only those that come up are worked out.
+        is_target = cache(lambda target: self._capacity(target) >= shots)
+        if not any(map(is_target, candidates)):
             return
         keys = item_keys(item_ids)
         rounds = (
-            sorted(targets, key=lambda target: draw(seed, "targets", turn, *target))
+            sorted(candidates, key=lambda target: draw(seed, "targets", turn, *target))
             for turn in count_up()
         )
-        for number, target in enumerate(islice((t for turn in rounds for t in turn), count)):
+        targets = filter(is_target, chain.from_iterable(rounds))
+        for number, target in enumerate(islice(targets, count)):
             episode: dict[str, Any] = target._asdict()
             for name, rows in self._pools(target)._asdict().items():
-                order = np.argsort(random_bits(keys[rows], draw(seed, name, number), 1)[:, 0])
-                episode[name] = [item_ids[row] for row in rows[order[:shots]]]
+                bits = random_bits(keys[rows], draw(seed, name, number), 1)[:, 0]
+                least = np.argpartition(bits, shots - 1)[:shots]
+                episode[name] = [item_ids[row] for row in rows[least[np.argsort(bits[least])]]]
             yield episode
 
     def _largest_capacities(self, wanted: int, ceiling: int) -> list[int]:
         """The most shots that the best `wanted` targets allow, each at most `ceiling`."""
         best: list[int] = []
-        for target, rows in sorted(self._of_pair.items(), key=lambda entry: -len(entry[1])):
-            if len(best) == wanted and best[-1] >= min(len(rows), ceiling):
+        for target, size in sorted(self._of_pair.sizes(), key=lambda entry: -entry[1]):
+            if len(best) == wanted and best[-1] >= min(size, ceiling):
                 break
             if capacity := min(self._capacity(target), ceiling):
                 best = sorted([*best, capacity], reverse=True)[:wanted]
@@ -108,22 +131,19 @@ class EpisodeSource:
 
     def _pools(self, target: Target) -> Pools:
         lists = self._synonyms.adjectives if target.kind == "adjective" else self._synonyms.verbs
-        alike = [
-            row
-            for modifier in _related(target.modifier, lists)
-            for noun in _related(target.noun, self._synonyms.nouns)
-            for row in self._of_pair.get(Target(modifier, noun, target.kind), ())
-        ]
-        barred = self._image_of_row[alike]
+        barred = np.zeros(self._image_count, bool)
+        for modifier in _related(target.modifier, lists):
+            for noun in _related(target.noun, self._synonyms.nouns):
+                alike = self._of_pair[Target(modifier, noun, target.kind)]
+                barred[self._image_of_row[alike]] = True
 
-        def elsewhere(rows: list[int]) -> Rows:
-            candidates = np.array(rows, np.intp)
-            return candidates[~np.isin(self._image_of_row[candidates], barred)]
+        def elsewhere(rows: Rows) -> Rows:
+            return rows[~barred[self._image_of_row[rows]]]
 
         return Pools(
             elsewhere(self._of_modifier[target.modifier, target.kind]),
             elsewhere(self._of_noun[target.noun]),
-            np.array(self._of_pair[target], np.intp),
+            self._of_pair[target],
         )
 
 

@@ -1,24 +1,26 @@
 """The episodes of a dataset, from its training items alone."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.language.synonyms import Synonyms
 from primprep.stages.episode_drawing import DEFAULT_SHOTS, EpisodeSource, Target
-from primschema.hashing import checksum, digest
+from primprep.stages.garbage import rare_collections
+from primschema.hashing import digest
 from primschema.manifest import EpisodesRecord, Manifest
 from primschema.support.console import warn
 from primschema.tables import EPISODES
 from primschema.writer import seal
 
 _FILE = "episodes/episodes-00000.parquet"
-_COLUMNS = ["item_id", "media_id", *Target._fields]
 _SCHEMA = pa.schema([("episodes", pa.list_(pa.struct(EPISODES)))])
 
 
@@ -30,7 +32,7 @@ class EpisodeOptions(NamedTuple):
 
 
 class _Request(NamedTuple):
-    items: pa.Table
+    indexes: list[Path]
     items_digest: str
     options: EpisodeOptions
 
@@ -39,10 +41,8 @@ def add_episodes(
     folder: Path, manifest: Manifest, options: EpisodeOptions, engine: Engine
 ) -> Manifest:
     """Write episodes into a dataset that is being built and has none, and list them."""
-    indexes = (folder / shard.index for shard in manifest.splits["train"].shards)
-    items = pa.concat_tables(pq.read_table(index, columns=_COLUMNS) for index in indexes)
-    columns = [checksum("\0".join(column.to_pylist()).encode()) for column in items.columns]
-    request = _Request(items, digest(columns), options)
+    indexes = [folder / shard.index for shard in manifest.splits["train"].shards]
+    request = _Request(indexes, _digest_items(indexes), options)
     stage = Stage(name="episodes", version=1, compute=_draw, identify=_identify, partition_size=1)
     (result,) = engine.run(stage, [request]).read([request], "episodes")
 
@@ -60,16 +60,40 @@ def add_episodes(
     return manifest.model_copy(update={"episodes": record, "files": files})
 
 
+def _columns(indexes: list[Path], *names: str) -> Iterator[list[list[str]]]:
+    """A shard at a time, as all the items' words at once would take a gigabyte."""
+    for index in indexes:
+        with pq.ParquetFile(index) as file:
+            table = file.read(names, use_threads=False)
+        yield [table[name].to_pylist() for name in names]
+
+
+def _digest_items(indexes: list[Path]) -> str:
+    """Of all that episodes depend on, and so of neither features nor the size of a shard."""
+    names = "item_id", "media_id", *Target._fields
+    digests = [xxhash.xxh3_128() for _ in names]
+    for columns in _columns(indexes, *names):
+        for running, values in zip(digests, columns, strict=True):
+            running.update("\0".join([*values, ""]).encode())
+    return digest([running.hexdigest() for running in digests])
+
+
 def _identify(request: _Request) -> str:
     _, *numbers = request.options
     return digest([request.items_digest, asdict(request.options.synonyms), numbers])
 
 
+@rare_collections()
 def _draw(requests: list[_Request], _: None) -> pa.Table:
     rows = []
-    for items, _digest, (synonyms, asked, how_many, seed) in requests:
-        item_ids, media_ids, *pairs = (column.to_pylist() for column in items.columns)
-        source = EpisodeSource(zip(media_ids, map(Target, *pairs), strict=True), synonyms)
+    for indexes, _digest, (synonyms, asked, how_many, seed) in requests:
+        item_ids = [item_id for (ids,) in _columns(indexes, "item_id") for item_id in ids]
+        items = (
+            item
+            for media_ids, *words in _columns(indexes, "media_id", *Target._fields)
+            for item in zip(media_ids, zip(*words, strict=True), strict=True)
+        )
+        source = EpisodeSource(items, synonyms)
         shots = source.choose_shots(asked)
         drawn = source.episodes(item_ids, shots, how_many, seed) if shots else ()
         rows.append({"episodes": list(drawn)})

@@ -10,7 +10,8 @@ from primprep.backend import library_versions
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.sources.corpus import Box, Media, drop_media
+from primprep.sources.corpus import Box, Boxes, Media, drop_media
+from primprep.stages.gather import gather_rows
 from primprep.stages.media_files import FileKind, MediaFile, digest_files, locate
 from primprep.vision.images import ImageFacts, ImageFault, probe_image
 
@@ -43,7 +44,7 @@ def check_images(
         partition_size=256,
         libraries=library_versions("pillow"),
     )
-    probed = engine.run(stage, files).read(files, *_SCHEMA.names)
+    probed = gather_rows(map(engine.run(stage, files).address, files), *_SCHEMA.names)
 
     sound, images = [], {}
     for (record, _), file, row in zip(present, files, probed, strict=True):
@@ -90,10 +91,10 @@ def _reconcile(media: Media, facts: ImageFacts, ledger: Ledger) -> tuple[Media, 
     boxes = media.boxes
     if size != annotated:
         across, down = size[0] / annotated[0], size[1] / annotated[1]
-        boxes = [
+        boxes = Boxes(
             Box(box_id, (x1 * across, y1 * down, x2 * across, y2 * down), names)
             for box_id, (x1, y1, x2, y2), names in boxes
-        ]
+        )
         repairs.append(f"boxes rescaled from the annotated {_show(annotated)} to {_show(size)}")
     if repairs:
         ledger.repair("media", media.id, "; ".join(repairs))

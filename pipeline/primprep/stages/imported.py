@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from primprep.engine.arrays import matrix_columns
 from primprep.engine.ledger import MISSING, Ledger
@@ -14,6 +15,7 @@ from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.imports import FeatureFault, FeatureRef, FeatureStore
 from primprep.sources.corpus import Media, drop_media, exclude_media
+from primprep.stages.gather import gather_rows
 from primschema.errors import PrimError
 
 _DETAILS = pa.schema(
@@ -30,23 +32,27 @@ class Import(NamedTuple):
     media: Media
     features: Address
     rows: int
-    boxes: list[list[float]] | None
+    boxes: NDArray[np.float32] | None
     size: tuple[int, int] | None
+
+
+def import_stage() -> Stage[FeatureRef]:
+    return Stage("features", 1, _import, attrgetter("identity"), 128)
 
 
 def import_features(
     media: list[Media], store: FeatureStore, engine: Engine, ledger: Ledger, skip_missing: bool
 ) -> list[Import]:
-    matched = _match(media, store, ledger, skip_missing)
+    matched = match_features(media, store, ledger, skip_missing)
     references = [reference for _, reference in matched]
-    stage: Stage[FeatureRef] = Stage("features", 1, _import, attrgetter("identity"), 128)
-    results = engine.run(stage, references)
+    results = engine.run(import_stage(), references)
 
     imports = []
     first_of_width: dict[int, str] = {}
     widths: Counter[int] = Counter()
-    rows = results.read(references, "shape", *_DETAILS.names)
-    for (record, reference), row in zip(matched, rows, strict=True):
+    addresses = list(map(results.address, references))
+    rows = gather_rows(addresses, "shape", *_DETAILS.names)
+    for (record, _), address, row in zip(matched, addresses, rows, strict=True):
         if row["fault"]:
             drop_media(ledger, record, f"its features: {row['fault']}")
             continue
@@ -54,7 +60,8 @@ def import_features(
         widths[width] += 1
         first_of_width.setdefault(width, record.id)
         size = row["size"] and tuple(row["size"])
-        imports.append(Import(record, results.address(reference), count, row["boxes"], size))
+        boxes = np.array(row["boxes"], np.float32) if row["boxes"] else None
+        imports.append(Import(record, address, count, boxes, size))
     if len(widths) > 1:
         found = (
             f"{n:,} of width {w}, such as {first_of_width[w]}" for w, n in widths.most_common()
@@ -66,7 +73,7 @@ def import_features(
     return imports
 
 
-def _match(
+def match_features(
     media: list[Media], store: FeatureStore, ledger: Ledger, skip_missing: bool
 ) -> list[tuple[Media, FeatureRef]]:
     found = [(record, store.find(record)) for record in media]

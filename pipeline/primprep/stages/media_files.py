@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +9,9 @@ import xxhash
 
 from primprep.engine.ledger import MISSING, Ledger
 from primprep.sources.corpus import Media, drop_media, exclude_media
+from primprep.sources.digests import digest_each
 from primschema.errors import PrimError
-from primschema.support.console import progress
 
-_READING_THREADS = 8
 _NAMES_SHOWN = 3
 
 
@@ -43,7 +41,7 @@ class MediaFile(NamedTuple):
         return data
 
     def check(self) -> None:
-        self._expect(_digest(self.path).digest)
+        self._expect(_digest(self.path))
 
     def _expect(self, digest: str) -> None:
         if digest != self.digest:
@@ -84,14 +82,10 @@ def locate(
 
 def digest_files(paths: list[Path]) -> list[MediaFile]:
     """Every build reads every file: a size and a time do not show that one is unchanged."""
-    files = []
-    with ThreadPoolExecutor(_READING_THREADS) as pool, progress("digests", len(paths)) as advance:
-        for file in pool.map(_digest, paths):
-            files.append(file)
-            advance(1)
-    return files
+    digests = digest_each(paths, _digest, "digests")
+    return [MediaFile(path, digest) for path, digest in zip(paths, digests, strict=True)]
 
 
-def _digest(path: Path) -> MediaFile:
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        return MediaFile(path, hashlib.file_digest(file, xxhash.xxh3_128).hexdigest())
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -1,6 +1,10 @@
 """Captions to words and pairs."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, islice
+from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
 
@@ -9,6 +13,8 @@ from primprep.engine.results import Results
 from primprep.engine.stage import Stage
 from primprep.language.rules import Pair, find_pairs
 from primprep.language.tokens import Parser, Token
+from primprep.stages.garbage import rare_collections
+from primprep.stages.gather import gather_batches
 from primschema.tables import PAIR_FIELDS, WORD_FIELDS
 
 WORD_COLUMNS = [field.name for field in WORD_FIELDS]
@@ -24,26 +30,44 @@ def parse_stage(parser: Backend[Parser]) -> Stage[str]:
 
 
 def read_pairs(parsed: Results[str], texts: Iterable[str]) -> Iterator[list[Pair]]:
-    for row in parsed.read(texts, "pairs"):
-        yield [Pair(**pair) for pair in row["pairs"]]
+    shared = _SharedPairs()
+    for table in gather_batches(map(parsed.address, texts), "pairs"):
+        lists = table["pairs"].combine_chunks()
+        columns = (column.to_pylist() for column in lists.flatten().flatten())
+        pairs = map(shared.__getitem__, zip(*columns, strict=True))
+        for count in lists.value_lengths().to_pylist():
+            yield list(islice(pairs, count))
 
 
+class _SharedPairs(dict[tuple[Any, ...], Pair]):
+    """Millions of pairs are made of a few thousand words, and most of them recur."""
+
+    def __missing__(self, values: tuple[Any, ...]) -> Pair:
+        pair = Pair._make((*map(sys.intern, values[:3]), *values[3:]))
+        self[pair] = pair
+        return pair
+
+
+@rare_collections()
 def _parse(texts: list[str], parser: Parser) -> pa.Table:
-    return pa.Table.from_pylist([_row(tokens) for tokens in parser.parse(texts)], _SCHEMA)
+    parses = parser.parse(texts)
+    offsets = pa.array(accumulate(map(len, parses), initial=0), pa.int32())
+    tokens = list(chain.from_iterable(parses))
+    # A token's first fields are those of the word columns, in their order.
+    columns = [
+        pa.ListArray.from_arrays(
+            offsets, pa.array(list(map(itemgetter(place), tokens)), field.type.value_type)
+        )
+        for place, field in enumerate(WORD_FIELDS)
+    ]
+    pairs = pa.array(list(map(_distinct_pairs, parses)), pa.list_(_PAIR))
+    return pa.Table.from_arrays([*columns, pairs], schema=_SCHEMA)
 
 
-def _row(tokens: list[Token]) -> dict[str, object]:
+def _distinct_pairs(tokens: list[Token]) -> list[Pair]:
     # The words of one written token can share its span, and an item's id comes from its spans.
     pairs = {
         (tokens[pair.modifier_index].start, tokens[pair.noun_index].start): pair
         for pair in find_pairs(tokens)
     }
-    return {
-        "words": [token.text for token in tokens],
-        "lemmas": [token.lemma for token in tokens],
-        "upos": [token.upos for token in tokens],
-        "xpos": [token.xpos for token in tokens],
-        "char_starts": [token.start for token in tokens],
-        "char_ends": [token.end for token in tokens],
-        "pairs": [pair._asdict() for pair in pairs.values()],
-    }
+    return list(pairs.values())

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 import pyarrow as pa
 
 from primprep.engine.cluster import Cluster
+from primprep.stages.garbage import rare_collections
 from primschema.manifest import FileRecord, ShardRecord, SplitRecord
 from primschema.support.console import progress
 from primschema.writer import Sample, write_shard
@@ -48,6 +49,7 @@ def write_splits(
     return {split: SplitRecord(shards=records) for split, records in by_split.items()}, files
 
 
+@rare_collections()
 def _write(
     folder: Path, split: str, number: int, plan: ShardPlan, schema: pa.Schema
 ) -> tuple[ShardRecord, dict[str, FileRecord]]:

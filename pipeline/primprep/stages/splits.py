@@ -1,7 +1,7 @@
 """Divide parsed images into train, val and test, so that training never sees a held-out pair."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,8 +29,9 @@ class Caption(NamedTuple):
 
     @classmethod
     def of(cls, text: Text, candidates: list[Pair], holdout: Holdout) -> "Caption":
-        heldout = frozenset(name for pair in candidates for name in holdout.match(pair))
-        return cls(text, [pair for pair in candidates if pair.nominal], heldout or _NONE)
+        heldout = [name for pair in candidates for name in holdout.match(pair)]
+        pairs = [pair for pair in candidates if pair.nominal]
+        return cls(text, pairs, frozenset(heldout) if heldout else _NONE)
 
 
 # Nearly every caption has none, and each empty set of its own would take 216 bytes.
@@ -59,13 +60,17 @@ class Splits:
         return (pair for image in images for caption in image.captions for pair in caption.pairs)
 
     def novelty(self, pair: Pair) -> str:
-        if self.holdout.match(pair):
-            return "novel"
-        return "seen" if (pair.modifier, pair.noun) in self.seen else "unseen"
+        return novelty(pair, self.holdout, self.seen)
 
     def novelty_counts(self, split: str) -> dict[str, int]:
         counts = Counter(map(self.novelty, self.pairs(split)))
-        return {novelty: counts[novelty] for novelty in NOVELTIES}
+        return {label: counts[label] for label in NOVELTIES}
+
+
+def novelty(pair: Pair, holdout: Holdout, seen: Container[tuple[str, str]]) -> str:
+    if holdout.match(pair):
+        return "novel"
+    return "seen" if (pair.modifier, pair.noun) in seen else "unseen"
 
 
 def split_images(
@@ -143,8 +148,8 @@ def count_heldout(images: list[ParsedImage], holdout: Holdout) -> dict[str, dict
     source_splits = sorted({image.media.split for image in images})
     counts = {pair: {split: [0, 0] for split in source_splits} for pair in holdout.lemmas}
     for image in images:
-        found = Counter(pair for caption in image.captions for pair in caption.heldout)
-        for pair, captions in found.items():
+        found = [pair for caption in image.captions for pair in caption.heldout]
+        for pair in set(found):
             counts[pair][image.media.split][0] += 1
-            counts[pair][image.media.split][1] += captions
+            counts[pair][image.media.split][1] += found.count(pair)
     return counts

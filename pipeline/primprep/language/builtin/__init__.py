@@ -4,7 +4,8 @@ tokenizer -> lexicon (what each word can be) -> tagger (what it is here)
           -> phrases (edges inside noun phrases) -> clauses (edges between them)
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from primprep.backend import Backend
 from primprep.language.builtin.clauses import attach
@@ -15,6 +16,9 @@ from primprep.language.provenance import code_sha256, files_sha256
 from primprep.language.tokens import Parser, Token
 from primschema import PrimError
 from primschema.manifest import ModelRecord
+
+# `Token._make` without its call in Python, which took a tenth of the parser's time.
+_as_token: Callable[[tuple[object, ...]], Token] = partial(tuple.__new__, Token)
 
 
 class BuiltinParser:
@@ -31,12 +35,9 @@ class BuiltinParser:
         lemmas = list(map(self._lexicon.lemma, forms, tags))
         universal = universal_tags(lemmas, tags)
         heads, relations = attach(words, lemmas, tags, universal)
-        return [
-            Token(text[start:end], lemma, upos, xpos, start, end, head, relation)
-            for (start, end), lemma, upos, xpos, head, relation in zip(
-                spans, lemmas, universal, tags, heads, relations, strict=True
-            )
-        ]
+        written = [text[start:end] for start, end in spans]
+        columns = written, lemmas, universal, tags, *zip(*spans, strict=True), heads, relations
+        return list(map(_as_token, zip(*columns, strict=True)))
 
 
 def find(argument: str) -> Backend[Parser]:

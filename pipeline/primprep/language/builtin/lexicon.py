@@ -6,9 +6,9 @@ those packages would bring in NLTK, spaCy and torch.
 """
 
 import gzip
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from primprep.language.builtin.tags import ADJECTIVES, NOUNS, UNIVERSAL
 from primprep.language.builtin.words import (
@@ -36,7 +36,8 @@ _SUFFIX_TAGS = (
 )
 
 
-class Word(NamedTuple):
+@dataclass(slots=True)
+class Word:
     """A word's commonest Penn tag, and its tag as each part of speech ("" if it cannot be one)."""
 
     form: str
@@ -46,17 +47,17 @@ class Word(NamedTuple):
     adjective: str = ""
     adverb: bool = False
     animate: bool = False
+    is_open: bool = field(init=False)
+    continues_phrase: bool = field(init=False)
+    """Whether a noun's modifier can stand straight before this word."""
 
-    @property
-    def is_open(self) -> bool:
-        return bool(self.noun or self.verb or self.adjective)
-
-    @property
-    def continues_phrase(self) -> bool:
-        """Whether a noun's modifier can stand straight before this word."""
+    def __post_init__(self) -> None:
+        self.is_open = bool(self.noun or self.verb or self.adjective)
         if self.usual in NOUNS or self.usual in ADJECTIVES:
-            return self.form not in ("next", "full")
-        return self.usual == "HYPH" or (bool(self.noun) and self.usual in ("VB", "VBP"))
+            self.continues_phrase = self.form not in ("next", "full")
+        else:
+            could_be_noun = bool(self.noun) and self.usual in ("VB", "VBP")
+            self.continues_phrase = self.usual == "HYPH" or could_be_noun
 
 
 def data_files() -> tuple[Path, Path]:

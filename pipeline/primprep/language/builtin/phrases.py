@@ -9,10 +9,11 @@ from primprep.language.tokens import NO_HEAD
 
 _PARTICIPLES = ("VBG", "VBN")
 _BEFORE_JOINER = ADJECTIVES | {",", "VBN"}
+_JOINERS = frozenset({"POS", "HYPH", "CC", ","})
 _RELATIONS = {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Tree:
     """A tagged caption and the edges drawn so far.
 
@@ -100,6 +101,10 @@ def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:
 
 def _link_phrase(tree: Tree, start: int, end: int) -> int:
     tags = tree.tags
+    if _JOINERS.isdisjoint(tags[start:end]):  # Most phrases: each word describes the last.
+        for index in range(start, end - 1):
+            tree.link(index, end - 1, _relation(tags[index]))
+        return end - 1
     marks = [i for i in range(start + 1, end - 1) if tags[i] == "POS" and tags[i - 1] in NOUNS]
     head = NO_HEAD
     for stop in (*marks, end):  # In "a man's red hat", each part owns the next.

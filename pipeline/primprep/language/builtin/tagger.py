@@ -37,8 +37,9 @@ def penn_tags(words: Sequence[Word]) -> list[str]:
     tags = []
     for position, word in enumerate(words, start=1):
         choose = _content_word if word.is_open else _function_word
-        tags.append(choose(past, word, padded[position : position + _LOOKAHEAD]))
-        past.advance(word, tags[-1])
+        tag = choose(past, word, padded[position : position + _LOOKAHEAD])
+        tags.append(tag)
+        past.advance(word, tag)
     return tags
 
 

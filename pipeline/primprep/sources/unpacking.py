@@ -1,0 +1,90 @@
+"""Read plain, gzipped and zipped files, and refuse early those that would fill the memory."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from primschema.errors import PrimError
+
+MAX_FILE_BYTES = 4 << 30
+# Annotations pack to a fiftieth at best, and a bomb to a thousandth. Small files may do either.
+MAX_PACKING_RATIO = 300
+ALWAYS_UNPACKED_BYTES = 256 << 20
+# Python unpacks the other methods without regard to the size that the archive states.
+BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+_CHUNK_BYTES = 1 << 20
+# RuntimeError is for a password, and ValueError for a damaged name or offset.
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
+
+
+def read_file(path: Path) -> bytes:
+    packed = path.stat().st_size
+    _check_file(packed, str(path))
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    chunks, size = [], 0
+    with _naming(str(path)), gzip.open(path) as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            chunks.append(chunk)
+            size += len(chunk)
+            _check_file(size, str(path))
+            _check_ratio(size, packed, path)
+    return b"".join(chunks)
+
+
+def open_zip(path: Path) -> zipfile.ZipFile:
+    with _naming(str(path)):
+        return zipfile.ZipFile(path)
+
+
+def member_names(path: Path) -> list[str]:
+    status = path.stat()
+    return _member_names(path, status.st_size, status.st_ctime_ns)
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    origin, member = f"{name} in {archive.filename}", archive.getinfo(name)
+    _check_file(member.file_size, origin)
+    if member.compress_type not in BOUNDED_METHODS:
+        raise PrimError(f"{origin} is packed by another method than deflate. Unpack it first.")
+    with _naming(origin), archive.open(member) as file:
+        # One byte more reaches the end, where the checksum is compared.
+        return file.read(member.file_size + 1)
+
+
+@lru_cache(maxsize=8)
+def _member_names(path: Path, size: int, _changed: int) -> list[str]:
+    """Each reader asks whether an archive is its own, and listing Flickr's takes a second."""
+    with open_zip(path) as archive:
+        _check_ratio(sum(member.file_size for member in archive.infolist()), size, path)
+        return archive.namelist()
+
+
+def _check_file(size: int, origin: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise PrimError(
+            f"{origin} unpacks to over {MAX_FILE_BYTES:,} bytes, the limit for one annotation file."
+        )
+
+
+def _check_ratio(unpacked: int, packed: int, path: Path) -> None:
+    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
+        raise PrimError(
+            f"{path} unpacks to over {MAX_PACKING_RATIO} times its size, which annotations do "
+            "not. If it is sound, unpack it first."
+        )
+
+
+@contextmanager
+def _naming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_UNREADABLE, OSError) as error:
+        raise PrimError(
+            f"{origin} is damaged or unreadable ({error}). Download it again."
+        ) from None

@@ -1,0 +1,21 @@
+"""Keep Python's cycle collector from walking a corpus again and again while it is being made."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """For work that makes millions of small objects and no cycles. It also decorates."""
+    usual, *older = gc.get_threshold()
+    if usual >= _ALLOCATIONS_BETWEEN_COLLECTIONS:  # Another thread, or a caller, will restore it.
+        yield
+        return
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(usual, *older)
