@@ -1,10 +1,11 @@
 """The `primprep` command. Each subcommand imports its own work, so that --help is quick."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from primprep import benchmark_commands, checking_commands
+from primprep.display import print_json
 from primprep.settings import (
     BuildSettings,
     EffectsSettings,
@@ -29,14 +30,26 @@ def _build(settings: BuildSettings) -> None:
     """Build a dataset of adjective-noun and verb-noun compositions."""
     from primprep.recipes.compositions import build_compositions
 
-    _report(build_compositions(settings), settings.as_json)
+    if settings.dry_run:
+        _dry_run(settings)
+    else:
+        _report(build_compositions(settings), settings.as_json)
 
 
 def _effects(settings: EffectsSettings) -> None:
     """Build a dataset of word and visual effects, and masks, for VQA or temporal grounding."""
     from primprep.recipes.effects import build_effects
 
-    _report(build_effects(settings), settings.as_json)
+    if settings.dry_run:
+        _dry_run(settings)
+    else:
+        _report(build_effects(settings), settings.as_json)
+
+
+def _dry_run(settings: BuildSettings | EffectsSettings) -> None:
+    from primprep.recipes.dry_run import print_dry_run
+
+    print_dry_run(settings)
 
 
 def _episodes(settings: EpisodesSettings) -> None:
@@ -53,7 +66,7 @@ def _pairs(settings: PairsSettings) -> None:
     captions, pairs, stages = extract_pairs(settings)
     if settings.as_json:
         reports = list(map(asdict, stages))
-        _print_json(out=str(settings.out), captions=captions, pairs=pairs, stages=reports)
+        print_json(out=str(settings.out), captions=captions, pairs=pairs, stages=reports)
     else:
         print(f"Wrote {pairs:,} pairs from {captions:,} captions to {settings.out}")
 
@@ -68,7 +81,7 @@ def _verify(settings: VerifySettings) -> None:
     with progress("verify", files) as advance:
         problems = verify(dataset, advance)
     if settings.as_json:
-        _print_json(ok=not problems, files=files, problems=problems)
+        print_json(ok=not problems, files=files, problems=problems)
     if problems:
         listed = "".join(f"\n  {problem}" for problem in problems[:_PROBLEMS_SHOWN])
         more = "\n  ... (--json lists them all)" if len(problems) > _PROBLEMS_SHOWN else ""
@@ -96,7 +109,7 @@ def _report(build: "Build", as_json: bool) -> None:
             for name, split in manifest.splits.items()
         }
         summary = manifest.model_dump(include={"name", "counts", "episodes", "warnings"})
-        _print_json(out=str(out), splits=splits, stages=list(map(asdict, stages)), **summary)
+        print_json(out=str(out), splits=splits, stages=list(map(asdict, stages)), **summary)
         return
     width = max(map(len, ["episodes", *manifest.splits]))
     print(f"Built {manifest.name} in {out}")
@@ -113,16 +126,14 @@ def _report(build: "Build", as_json: bool) -> None:
         )
 
 
-def _print_json(**fields: object) -> None:
-    print(json.dumps(fields, indent=2))
-
-
 _COMMANDS = [
     Command("build", BuildSettings, _build),
     Command("effects", EffectsSettings, _effects),
     Command("episodes", EpisodesSettings, _episodes),
     Command("pairs", PairsSettings, _pairs),
+    *benchmark_commands.COMMANDS,
     Command("verify", VerifySettings, _verify),
+    *checking_commands.COMMANDS,
     Command("sample", SampleSettings, _sample),
 ]
 

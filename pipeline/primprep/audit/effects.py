@@ -1,0 +1,76 @@
+"""What the low-effect sets hold, and effects where they give an answer away."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from primprep.audit.contents import Contents
+from primprep.audit.findings import Check, Finding
+from primprep.display import counted
+
+_LOW_SETS = Check("low_sets", "Low-effect sets")
+_GIVEN_AWAY = Check("test_effects", "Frame effects outside train")
+
+
+def check_low_sets(contents: Contents) -> Finding:
+    """An invariant sample masks part of the low set, and is trained to keep its answer."""
+    table = contents.splits["train"]
+    batches = [_holdings(batch) for batch in table.to_batches() if len(batch)]
+    if not batches:
+        return _LOW_SETS.found("unchecked", "The dataset has no training item.")
+    counts = {name: sum(int(batch[name].sum()) for batch in batches) for name in batches[0]}
+    shares = {name: count / len(table) for name, count in counts.items()}
+    shown = {name: f"{n:,} ({shares[name]:.1%})" if n else "none" for name, n in counts.items()}
+    message = (
+        f"Of {counted(len(table), 'training item')}, the low set of words holds a noun in "
+        f"{shown['noun']} and a verb in {shown['verb']}."
+    )
+    if "moment_clip" in shown:
+        message += f" That of clips holds one of the true moment in {shown['moment_clip']}."
+    figures = {"items": len(table), "holding": counts, "shares": shares}
+    if not any(shares.values()):
+        return _LOW_SETS.found("pass", message, (), **figures)
+    rates = contents.manifest.settings.get("mask_rates")
+    if isinstance(rates, dict) and rates.get("strict"):
+        message += " The manifest says --strict, which keeps them out. Build it again."
+        return _LOW_SETS.found("warn", message, (), **figures)
+    message += " An invariant sample can then mask what its answer rests on; --strict prevents it."
+    return _LOW_SETS.found("note", message, (), **figures)
+
+
+def _holdings(batch: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
+    """For each thing that a low set should not hold, the items whose set does."""
+    lengths = pc.list_value_length(batch["xpos"]).fill_null(0).to_numpy()
+    rows, positions = _members(batch["word_low"])
+    tags = pc.list_flatten(batch["xpos"]).take((np.cumsum(lengths) - lengths)[rows] + positions)
+    holders = {
+        name: rows[pc.starts_with(tags, family).to_numpy(zero_copy_only=False)]
+        for name, family in (("noun", "NN"), ("verb", "VB"))
+    }
+    holders["noun_or_verb"] = np.concatenate(list(holders.values()))
+    if "moment_clips" in batch.schema.names:
+        low, moment = (_members(batch[name]) for name in ("visual_low", "moment_clips"))
+        holders["moment_clip"] = np.intersect1d(*(r << 32 | p for r, p in (low, moment))) >> 32
+    return {name: np.isin(np.arange(len(batch)), found) for name, found in holders.items()}
+
+
+def _members(lists: pa.ListArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The row and the value of each member of each list."""
+    sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return np.repeat(np.arange(len(lists)), sizes), lists.flatten().to_numpy().astype(np.int64)
+
+
+def check_test_effects(contents: Contents) -> Finding:
+    splits = [
+        split
+        for split, table in contents.splits.items()
+        if split != "train" and table["visual_low"].null_count < len(table)
+    ]
+    if not splits:
+        return _GIVEN_AWAY.found("pass", "Only train has frame effects.", splits=splits)
+    message = (
+        f"Frame effects are stored for {', '.join(splits)}. They are 1 in the true moment, so a "
+        "model must not be given them."
+    )
+    return _GIVEN_AWAY.found("warn", message, splits=splits)

@@ -1,0 +1,155 @@
+"""Held-out pairs where a model could learn from them: in train, or in val, which chooses it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from primprep.audit.contents import Contents, first_rows
+from primprep.audit.findings import Check, Finding
+from primprep.audit.recorded import Recorded
+from primprep.audit.suspects import with_both_words
+from primprep.backend import Backend
+from primprep.display import counted
+from primprep.language.rules import find_pairs
+from primprep.language.tokens import Parser
+from primschema.support.console import progress
+
+_STORED = Check("heldout_items", "Held-out pairs in training items")
+_PARSED = Check("heldout_captions", "Held-out pairs in training captions")
+_ADJACENT = Check("heldout_adjacent", "Held-out words side by side")
+
+_BATCH = 500
+
+
+class _Caption(NamedTuple):
+    split: str
+    media_id: str
+    text_id: str
+    text: str
+
+
+_Found = dict[_Caption, set[str]]
+
+
+def check_heldout(
+    contents: Contents, recorded: Recorded, parser: Backend[Parser] | None
+) -> Iterator[Finding]:
+    if not recorded.pairs:
+        yield _STORED.found("unchecked", "The manifest records no held-out pairs.")
+        return
+    splits = [split for split in ("train", "val") if split in contents.splits]
+    stored = _in_items(contents, splits, recorded)
+    yield _judge_items(stored, sum(len(contents.splits[split]) for split in splits), recorded)
+
+    lemmas, total = _suspects(contents, splits, recorded)
+    parsed = _in_parses(list(lemmas), recorded, parser) if parser else {}
+    yield _judge_parses(parsed, len(lemmas), total, parser, contents)
+
+    unlinked = {c: words for c, words in lemmas.items() if c not in stored and c not in parsed}
+    yield _judge_neighbours(unlinked, recorded)
+
+
+def _in_items(contents: Contents, splits: list[str], recorded: Recorded) -> _Found:
+    found: _Found = defaultdict(set)
+    for split in splits:
+        for row in contents.pairs_among(split, recorded.counts_as, *_Caption._fields[1:]):
+            found[_Caption(split, *row[3:])].update(recorded.counts_as[row[:3]])
+    return found
+
+
+def _suspects(
+    contents: Contents, splits: list[str], recorded: Recorded
+) -> tuple[dict[_Caption, list[str]], int]:
+    """The stored lemmas of the captions that are worth parsing, and the number of all captions."""
+    suspects, total = {}, 0
+    for split in splits:
+        table = contents.splits[split]
+        captions = first_rows(table, "media_id", "text_id", "text")
+        total += len(captions)
+        texts = table["text"].take(captions).combine_chunks()
+        rows = captions.take(pa.array(with_both_words(texts, recorded), pa.int64()))
+        for row in table.select([*_Caption._fields[1:], "lemmas"]).take(rows).to_pylist():
+            lemmas = row.pop("lemmas")
+            suspects[_Caption(split, **row)] = lemmas
+    return suspects, total
+
+
+def _in_parses(captions: list[_Caption], recorded: Recorded, parser: Backend[Parser]) -> _Found:
+    found: _Found = defaultdict(set)
+    if not captions:
+        return found
+    model = parser.load("cpu")
+    with progress("parse", len(captions)) as advance:
+        for first in range(0, len(captions), _BATCH):
+            batch = captions[first : first + _BATCH]
+            for caption, tokens in zip(batch, model.parse([c.text for c in batch]), strict=True):
+                for pair in find_pairs(tokens):
+                    if names := recorded.counts_as.get((pair.kind, pair.modifier, pair.noun)):
+                        found[caption].update(names)
+            advance(len(batch))
+    return found
+
+
+def _judge_items(found: _Found, items: int, recorded: Recorded) -> Finding:
+    if found:
+        message = f"Train or val has items of a held-out pair, in {_extent(found)}."
+        return _STORED.found("fail", message, _examples(found), captions=len(found))
+    message = (
+        f"None of the {items:,} items of train and val is one of the "
+        f"{counted(len(recorded.pairs), 'held-out pair')} or a synonym."
+    )
+    return _STORED.found("pass", message, captions=0)
+
+
+def _judge_parses(
+    found: _Found, parsed: int, total: int, parser: Backend[Parser] | None, contents: Contents
+) -> Finding:
+    built_with = contents.manifest.models.get("parser")
+    if parser is None:
+        return _PARSED.found(
+            "unchecked",
+            f"The build parsed with {built_with.name if built_with else 'an unrecorded parser'}, "
+            "which an audit does not load unasked. Pass --parser to parse the captions again.",
+        )
+    name = parser.record.name
+    who = f"The build's own parser, {name}," if built_with else f"The parser {name}"
+    if built_with and built_with != parser.record:
+        other = "another version" if built_with.name == name else built_with.name
+        who = f"The parser {name} (the build used {other})"
+    figures = {"captions": len(found), "parsed": parsed, "of": total, "parser": name}
+    scope = f"{parsed:,} of the {total:,} captions of train and val have both words of one"
+    if found:
+        message = f"{who} finds a held-out pair in {_extent(found)}; {scope}."
+        return _PARSED.found("fail", message, _examples(found), **figures)
+    return _PARSED.found("pass", f"{who} finds no held-out pair, though {scope}.", (), **figures)
+
+
+def _judge_neighbours(lemmas: dict[_Caption, list[str]], recorded: Recorded) -> Finding:
+    """What a reader with no grammar takes for the pair: "red bus stop", "a dog and man eat"."""
+    found: _Found = defaultdict(set)
+    for caption, words in lemmas.items():
+        for first, second in pairwise(words):
+            for spelling in (("adjective", first, second), ("verb", second, first)):
+                if names := recorded.counts_as.get(spelling):
+                    found[caption].update(names)
+    if not found:
+        message = "No other caption of train or val has a held-out pair's words side by side."
+        return _ADJACENT.found("pass", message, captions=0)
+    message = (
+        f"In train and val, a held-out pair's words stand side by side in {_extent(found)}, where "
+        'the pair rules do not link them. That can be another phrase ("red bus stop") or a miss.'
+    )
+    return _ADJACENT.found("warn", message, _examples(found), captions=len(found))
+
+
+def _extent(found: _Found) -> str:
+    images = {caption.media_id for caption in found}
+    return f"{counted(len(found), 'caption')} of {counted(len(images), 'image')}"
+
+
+def _examples(found: _Found) -> Iterator[str]:
+    for (split, media_id, text_id, text), names in found.items():
+        yield f"{', '.join(sorted(names))} in {split} {media_id}/{text_id}: {text}"

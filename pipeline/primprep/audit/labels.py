@@ -1,0 +1,65 @@
+"""Whether the labels that scores are grouped by follow from the stored words."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from primprep.audit.contents import Contents
+from primprep.audit.findings import Check, Finding
+from primprep.audit.recorded import Lemmas, Recorded
+from primprep.display import counted
+
+_CHECK = Check("labels", "Novelty labels")
+_COLUMNS = ("item_id", "novelty", "heldout_pairs", "kind", "modifier", "noun")
+
+
+def check_labels(contents: Contents, recorded: Recorded) -> Finding:
+    if not recorded.pairs:
+        return _CHECK.found("unchecked", "The manifest records no held-out pairs.")
+    seen = set(contents.rows("train", "modifier", "noun"))
+
+    def novelty(pair: Lemmas) -> str:
+        if pair in recorded.counts_as:
+            return "novel"
+        return "seen" if pair[1:] in seen else "unseen"
+
+    faults: list[str] = []
+    for split, table in contents.splits.items():
+        counts: Counter[str] = Counter()
+        for row in contents.rows(split, *_COLUMNS):
+            (item_id, label, names), pair = row[:3], row[3:]
+            due, due_names = novelty(pair), recorded.counts_as.get(pair, [])
+            counts[due] += 1
+            if label != due or sorted(names or ()) != due_names:
+                faults.append(
+                    f"{split} item {item_id}, {pair[1]} {pair[2]}, is labelled {label} {names} "
+                    f"and should be {due} {due_names}"
+                )
+        faults += (f"{split} item {fault}" for fault in _misread(table))
+        record = contents.manifest.splits.get(split)
+        if record and record.novelty and Counter(record.novelty) != counts:
+            faults.append(f"The manifest counts {record.novelty} in {split}, not {dict(counts)}")
+
+    if faults:
+        message = f"The stored words contradict {counted(len(faults), 'label')}."
+        return _CHECK.found("fail", message, faults, wrong=len(faults))
+    items = sum(map(len, contents.splits.values()))
+    message = f"The pair and novelty of all {items:,} items follow from their stored words."
+    return _CHECK.found("pass", message, wrong=0)
+
+
+def _misread(table: pa.Table) -> Iterator[str]:
+    """Items whose `modifier` or `noun` is not the lemma at its position, which a trainer masks."""
+    for batch in table.to_batches():
+        lengths = pc.list_value_length(batch["lemmas"]).fill_null(0).to_numpy()
+        lemmas = pc.list_flatten(batch["lemmas"])
+        for role in ("modifier", "noun"):
+            index = batch[f"{role}_index"].fill_null(-1).to_numpy()
+            outside = (index < 0) | (index >= lengths)
+            stored = lemmas.take(pa.array(np.cumsum(lengths) - lengths + index, mask=outside))
+            for row in pc.indices_nonzero(pc.not_equal(stored, batch[role]).fill_null(True)):
+                item_id, word = (batch[name][row.as_py()].as_py() for name in ("item_id", role))
+                yield f"{item_id} has the {role} {word!r}, but its text has {stored[row.as_py()]}"

@@ -1,0 +1,113 @@
+"""The same image or video on both sides: under one id, or as a twin under another."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from primprep.audit.contents import Contents
+from primprep.audit.findings import Check, Finding
+from primprep.audit.whole_images import matching_whole_images
+from primprep.display import counted
+from primprep.stages.media_files import digest_files
+
+_SHARED = Check("shared_media", "Media in two splits")
+_TWINS = Check("twins", "Identical media under two ids")
+
+_Place = tuple[str, str]
+"""A split and a media id."""
+
+
+def check_shared_media(contents: Contents) -> Finding:
+    media, medium = contents.media, contents.medium
+
+    def shared_with(split: str, others: Iterable[str]) -> dict[str, str]:
+        return {
+            media_id: f"{media_id} is in {split} and {other}"
+            for other in others
+            for media_id in sorted(media.get(split, {}).keys() & media[other].keys())
+        }
+
+    trained = shared_with("train", (split for split in media if split != "train"))
+    chosen = shared_with("val", contents.tests)
+    figures = {"with_train": len(trained), "with_val": len(chosen)}
+    if trained:
+        message = f"Train shares {counted(len(trained), medium)} with another split."
+        return _SHARED.found("fail", message, trained.values(), **figures)
+    if chosen:
+        message = (
+            f"Train shares nothing, but val, which chooses checkpoints, shares "
+            f"{counted(len(chosen), medium)} with a test split."
+        )
+        return _SHARED.found("warn", message, chosen.values(), **figures)
+    message = f"None of the {counted(len(media['train']), medium)} of train is in another split."
+    return _SHARED.found("pass", message, (), **figures)
+
+
+def check_twins(contents: Contents, files: Mapping[str, Path]) -> Finding:
+    medium, places = contents.medium, defaultdict(list)
+    for split, media in contents.media.items():
+        for media_id in media:
+            places[media_id].append((split, media_id))
+
+    methods: dict[str, Iterable[list[_Place]]] = {}
+    if files:
+        methods["files"] = ([at for id_ in ids for at in places[id_]] for ids in _same_files(files))
+    if contents.manifest.feature_dim:
+        methods["features"] = _same_features(contents)
+        if contents.manifest.task == "compositions":
+            methods["whole-image features"] = matching_whole_images(contents)
+    twins: dict[_Place, str] = {}
+    for method, groups in methods.items():
+        for original, copy in (pair for group in groups for pair in _across_splits(group)):
+            twins.setdefault(copy, f"{' '.join(copy)} has the {method} of {' '.join(original)}")
+
+    figures = {"twins": len(twins), "files_compared": len(files), "media": len(places)}
+    conclusive, how = _coverage(contents, len(files), len(places))
+    if twins:
+        message = f"Train or val has a twin of {counted(len(twins), medium)} of another split."
+        return _TWINS.found("warn", f"{message} {how}", twins.values(), **figures)
+    if conclusive:
+        return _TWINS.found("pass", f"No {medium} has a twin across splits. {how}", (), **figures)
+    return _TWINS.found("unchecked", f"Twins cannot be ruled out. {how}", (), **figures)
+
+
+def _coverage(contents: Contents, files: int, media: int) -> tuple[bool, str]:
+    """Whether every twin would have shown, and what was compared."""
+    if files == media:
+        return True, f"All {media:,} files were compared."
+    partly = f"Only {files:,} of {media:,} files were found" if files else "No file was compared"
+    remedy = f"{partly}: --source or --{contents.medium}s says where they are."
+    if not contents.manifest.feature_dim:
+        return False, f"The dataset has no features. {remedy}"
+    if contents.manifest.task == "vqa":
+        return False, f"Region features show only twins that have the same boxes. {remedy}"
+    return True, f"The stored features of all {media:,} were compared."
+
+
+def _across_splits(group: list[_Place]) -> Iterator[tuple[_Place, _Place]]:
+    """Each member with one of train or val that a model meets before it. Tests may share."""
+    for earlier in ("train", "val"):
+        originals = [place for place in group if place[0] == earlier][:2]
+        for copy in (place for place in group if place[0] not in ("train", earlier)):
+            yield from ((original, copy) for original in originals if original[1] != copy[1])
+
+
+def _same_files(files: Mapping[str, Path]) -> Iterator[list[str]]:
+    """Only files that share their size with another are read."""
+    by_size = defaultdict(list)
+    for media_id, path in files.items():
+        by_size[path.stat().st_size].append(media_id)
+    suspects = [media_id for ids in by_size.values() if len(ids) > 1 for media_id in ids]
+    by_digest = defaultdict(list)
+    for media_id, file in zip(suspects, digest_files([files[s] for s in suspects]), strict=True):
+        by_digest[file.digest].append(media_id)
+    return (ids for ids in by_digest.values() if len(ids) > 1)
+
+
+def _same_features(contents: Contents) -> Iterator[list[_Place]]:
+    groups = defaultdict(list)
+    for split, media in contents.media.items():
+        for media_id, item in media.items():
+            if item["row_count"]:
+                groups[item["features_xxh3"]].append((split, media_id))
+    return (group for group in groups.values() if len(group) > 1)

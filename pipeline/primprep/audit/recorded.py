@@ -1,0 +1,85 @@
+"""The held-out pairs and synonyms that a manifest records.
+
+The audit matches them with code of its own, so that a fault in the build's cannot hide itself.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+from pydantic import BaseModel, ValidationError
+
+from primschema import Dataset, DatasetError
+from primschema.manifest import MANIFEST_NAME
+
+Lemmas = tuple[str, str, str]
+"""A pair's kind, modifier and noun."""
+
+_KINDS = ("adjective", "verb")
+
+
+class _Words(BaseModel):
+    adjective: list[str]
+    verb: list[str]
+    noun: list[str]
+
+
+class _Lists(BaseModel):
+    adjectives: dict[str, list[str]] = {}
+    verbs: dict[str, list[str]] = {}
+    nouns: dict[str, list[str]] = {}
+
+
+class _Settings(BaseModel):
+    heldout_pairs: dict[str, _Words] = {}
+    synonym_lists: _Lists = _Lists()
+
+
+@dataclass(frozen=True)
+class Recorded:
+    pairs: dict[str, dict[str, set[str]]]
+    """For each held-out pair, the lemmas that count as its `adjective`, `verb` and `noun`."""
+    synonyms: dict[str, dict[str, list[str]]]
+    """For each of those three, the lists by head word."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Recorded":
+        try:
+            settings = _Settings.model_validate(dataset.manifest.settings)
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise DatasetError(
+                f"{dataset.path(MANIFEST_NAME)} is damaged at settings.{place}. Build it again."
+            ) from None
+        synonyms = {role: getattr(settings.synonym_lists, f"{role}s") for role in (*_KINDS, "noun")}
+        pairs = {}
+        for name, words in settings.heldout_pairs.items():
+            modifier, _, noun = name.partition(" ")
+            pairs[name] = {
+                role: {*getattr(words, role), *lists.get(noun if role == "noun" else modifier, ())}
+                for role, lists in synonyms.items()
+            }
+        return cls(pairs, synonyms)
+
+    @cached_property
+    def counts_as(self) -> dict[Lemmas, list[str]]:
+        """Every spelling of a held-out pair, with the pairs that it counts as."""
+        found = defaultdict(list)
+        for name, words in sorted(self.pairs.items()):
+            for kind in _KINDS:
+                for modifier, noun in product(words[kind], words["noun"]):
+                    found[kind, modifier, noun].append(name)
+        return dict(found)
+
+    def modifiers(self, pair: str) -> set[str]:
+        return self.pairs[pair]["adjective"] | self.pairs[pair]["verb"]
+
+    def alike(self, pair: Lemmas) -> set[Lemmas]:
+        """The pair, and all whose words share a synonym list with its own."""
+        kind, modifier, noun = pair
+        return set(product([kind], self._related(modifier, kind), self._related(noun, "noun")))
+
+    def _related(self, word: str, role: str) -> set[str]:
+        lists = self.synonyms.get(role, {}).values()
+        return {word}.union(*(words for words in lists if word in words))

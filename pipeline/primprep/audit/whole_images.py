@@ -1,0 +1,73 @@
+"""Twins by row 0 of a composition dataset's features, which does not depend on an image's boxes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primprep.audit.contents import Contents, Item
+from primschema import Dataset, DatasetError
+from primschema.support.console import progress
+
+# One image in two batches differs by rounding, up to a part in a thousand in half precision.
+_TOLERANCE = 0.004
+# A random projection keeps distances well enough, in a sixty-fourth of the memory.
+_SKETCH_WIDTH = 32
+_ROWS_IN_A_READ = 1000
+
+
+def matching_whole_images(contents: Contents) -> Iterator[list[tuple[str, str]]]:
+    """An image of val or test and, of each other split, one like it; as splits and media ids."""
+    stored = {
+        (split, media_id): item
+        for split, media in contents.media.items()
+        for media_id, item in media.items()
+        if item["row_count"]
+    }
+    sketches = _sketches(contents.dataset, list(stored.values()))
+    # In order of one coordinate, all that can be near a sketch lie in a narrow window around it.
+    order = np.argsort(sketches[:, 0])
+    unsorted = list(stored)
+    sketches, places = sketches[order], [unsorted[row] for row in order]
+    _, splits = np.unique([split for split, _ in places], return_inverse=True)
+    reach = _TOLERANCE * np.linalg.norm(sketches, axis=1)
+    starts = np.searchsorted(sketches[:, 0], sketches[:, 0] - reach, "left")
+    ends = np.searchsorted(sketches[:, 0], sketches[:, 0] + reach, "right")
+    for row, place in enumerate(places):
+        if place[0] != "train":
+            window = slice(starts[row], ends[row])
+            near = starts[row] + np.flatnonzero(
+                np.abs(sketches[window, 1] - sketches[row, 1]) <= reach[row]
+            )
+            near = near[np.linalg.norm(sketches[near] - sketches[row], axis=1) <= reach[row]]
+            near = near[splits[near] != splits[row]]
+            if len(near):
+                _, firsts = np.unique(splits[near], return_index=True)
+                yield [place, *(places[other] for other in near[firsts])]
+
+
+def _sketches(dataset: Dataset, items: list[Item]) -> NDArray[np.float32]:
+    width = dataset.manifest.feature_dim
+    projection = np.random.default_rng(0).standard_normal((width, _SKETCH_WIDTH), np.float32)
+    sketches = np.empty((len(items), _SKETCH_WIDTH), np.float32)
+    with progress("whole images", len(items)) as advance:
+        for first in range(0, len(items), _ROWS_IN_A_READ):
+            batch = items[first : first + _ROWS_IN_A_READ]
+            sketches[first : first + len(batch)] = _first_rows(dataset, batch) @ projection
+            advance(len(batch))
+    return sketches
+
+
+def _first_rows(dataset: Dataset, items: list[Item]) -> NDArray[np.float32]:
+    """Only those bytes are read, many at a time, since the dataset may lie at a URL."""
+    size = dataset.manifest.feature_dim * np.dtype("<f2").itemsize
+    if strays := {item["shard"] for item in items} - dataset.manifest.files.keys():
+        raise DatasetError(f"{min(strays)} is not a shard of {dataset.root}. Build it again.")
+    paths = [dataset.path(item["shard"]) for item in items]
+    starts = [i["features_offset"] + i["features_size"] - i["row_count"] * size for i in items]
+    rows = dataset.filesystem.cat_ranges(paths, starts, [start + size for start in starts])
+    for path, row in zip(paths, rows, strict=True):
+        if not isinstance(row, bytes) or len(row) != size:
+            reason = repr(row) if isinstance(row, Exception) else f"{len(row):,} bytes for {size:,}"
+            raise DatasetError(f"Cannot read from {path} ({reason}). Run `primprep verify`.")
+    return np.frombuffer(b"".join(rows), "<f2").reshape(len(rows), -1).astype(np.float32)

@@ -1,0 +1,119 @@
+"""The commands that look at a dataset, the machine or the cache. Each imports its own work."""
+
+from dataclasses import asdict
+
+from primprep.checking_settings import AuditSettings, CacheSettings, InspectSettings, PageSettings
+from primprep.display import byte_size, counted, plain_table, print_json, terminal
+from primschema.errors import DatasetError
+from primschema.support.commands import Command
+from primschema.support.console import say, warn
+from primschema.support.settings import ReportSettings
+
+
+def _audit(settings: AuditSettings) -> None:
+    """Recheck a dataset for leakage from its stored data, and fail if there is any."""
+    from primprep.audit import audit_dataset
+    from primprep.audit.printing import printed_audit
+    from primschema import Dataset
+
+    audit = audit_dataset(Dataset(settings.dataset), settings).audit
+    if settings.as_json:
+        print_json(**audit.as_json())
+    else:
+        terminal().print(printed_audit(audit, examples=3))
+    if not audit.ok:
+        failed = "; ".join(finding.title.lower() for finding in audit.having("fail"))
+        raise DatasetError(
+            f"{settings.dataset} fails its audit ({failed}). Build it again before you use it."
+        )
+
+
+def _inspect(settings: InspectSettings) -> None:
+    """Show a dataset at a glance: its splits, pairs, rejects, a few items and its audit."""
+    from primprep.audit import audit_dataset
+    from primprep.report.glance import glance, glance_json
+    from primschema import Dataset
+
+    audited = audit_dataset(Dataset(settings.dataset), AuditSettings(dataset=settings.dataset))
+    if settings.as_json:
+        print_json(**glance_json(audited))
+    else:
+        console = terminal()
+        for part in glance(audited):
+            console.print(part)
+
+
+def _report(settings: PageSettings) -> None:
+    """Write one self-contained HTML page that shows a dataset and its audit."""
+    from primprep.report.page import write_report
+
+    out, audit, examples, pictured = write_report(settings)
+    if not audit.ok:
+        warn("The dataset fails its audit. The page says why.")
+    size = out.stat().st_size
+    if settings.as_json:
+        print_json(out=str(out), bytes=size, examples=examples, pictured=pictured, ok=audit.ok)
+    else:
+        shown = f"{counted(examples, 'example')}, {pictured} with pictures"
+        print(f"Wrote {out} ({byte_size(size)}; {shown})")
+
+
+def _doctor(settings: ReportSettings) -> None:
+    """Say which back ends, weights and devices are usable, and how to get the rest."""
+    from primprep.doctor.examination import diagnose, versions
+    from primprep.doctor.probes import PROBES
+
+    say("Importing each back end's libraries. Nothing is downloaded.")
+    found = diagnose()
+    if settings.as_json:
+        checks = {name: {"for": PROBES[name].purpose, **d._asdict()} for name, d in found.items()}
+        print_json(**versions(), checks=checks)
+        return
+    print(", ".join(f"{name} {version}" for name, version in versions().items()))
+    rows = ([PROBES[name].purpose, name, d.status, d.detail] for name, d in found.items())
+    terminal().print(plain_table(["For", "Name", "Status", "Detail"], rows))
+    if any(diagnosis.status == "download" for diagnosis in found.values()):
+        print("A build fetches what is marked `download` when it first needs it.")
+    # Unwrapped, so that each can be copied.
+    for name, diagnosis in found.items():
+        if diagnosis.remedy:
+            print(f"\nTo get {name}:\n  {diagnosis.remedy}")
+
+
+def _cache(settings: CacheSettings) -> None:
+    """List what the cache holds, or prune it."""
+    from primprep.engine.cache import default_cache
+    from primprep.engine.cache_upkeep import list_cache, prune_cache
+
+    root, stage = settings.cache or default_cache(), settings.stage
+    if settings.prune:
+        age, dry_run = settings.older_than, settings.dry_run
+        uses = prune_cache(root, older_than_days=age, stage=stage, dry_run=dry_run)
+        action = "would remove" if dry_run else "removed"
+    else:
+        uses, action = [use for use in list_cache(root) if stage in (None, use.stage)], "holds"
+    size = sum(use.bytes for use in uses)
+    if settings.as_json:
+        recipes = [asdict(use) | {"last_used": use.last_used.isoformat()} for use in uses]
+        print_json(cache=str(root), action=action, bytes=size, recipes=recipes)
+        return
+    if uses:
+        rows = (
+            [
+                *(use.stage, use.recipe[:8], use.model or "", use.entries, byte_size(use.bytes)),
+                f"{use.last_used.astimezone():%Y-%m-%d %H:%M}",
+            ]
+            for use in uses
+        )
+        header = ["Stage", "Recipe", "Model", "Entries", "Size", "Last used"]
+        terminal().print(plain_table(header, rows))
+    print(f"{root}: {action} {byte_size(size) if uses else 'nothing'}")
+
+
+COMMANDS = [
+    Command("audit", AuditSettings, _audit),
+    Command("inspect", InspectSettings, _inspect),
+    Command("report", PageSettings, _report),
+    Command("doctor", ReportSettings, _doctor),
+    Command("cache", CacheSettings, _cache),
+]

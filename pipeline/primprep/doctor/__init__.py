@@ -1,0 +1,1 @@
+"""`primprep doctor`: what this installation can run, and how to get the rest."""

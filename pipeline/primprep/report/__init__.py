@@ -1,0 +1,1 @@
+"""A dataset shown: as one HTML page (`page`), or at a glance in a terminal (`glance`)."""
