@@ -2,38 +2,17 @@ import io
 import json
 import pickle
 import shutil
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from primschema import Dataset, DatasetError, Manifest
+from primschema import Dataset, DatasetError
 from primschema.hashing import checksum, digest, draw, item_id
-from primschema.manifest import SplitRecord
-from primschema.tables import COMPOSITION_ITEMS, LOCATION_FIELDS
+from primschema.storage import as_url
 from primschema.verification import verify
-from primschema.writer import Sample, write_shard
-
-TAR = "train/shard-00000.tar"
-
-
-def sample(media_id, rows, fill=1.0):
-    blank = {field.name: None for field in COMPOSITION_ITEMS if field not in LOCATION_FIELDS}
-    items = [blank | {"item_id": f"{media_id}-{n}", "media_id": media_id} for n in range(2)]
-    boxes = np.arange(rows * 4, dtype=np.float32).reshape(rows, 4)
-    return Sample(media_id, items, boxes, np.arange(rows * 3).reshape(rows, 3) * np.float16(fill))
-
-
-def write(root, **splits):
-    records, files = {}, {}
-    for split, samples in splits.items():
-        shard, its_files = write_shard(root, split, 0, samples, COMPOSITION_ITEMS)
-        records[split] = SplitRecord(shards=[shard])
-        files |= its_files
-    manifest = Manifest(
-        task="compositions", name="t", corpus="t", feature_dim=3, splits=records, files=files
-    )
-    (root / "manifest.json").write_text(manifest.to_json())
-    return root
+from schema.small_datasets import TAR, sample, write
 
 
 @pytest.fixture
@@ -56,6 +35,31 @@ def test_arrays_come_back_by_offset_even_after_pickling(root):
         np.testing.assert_array_equal(dataset.features(item), sample("", rows).features)
         np.testing.assert_array_equal(dataset.boxes(item), sample("", rows).boxes)
     assert verify(dataset) == []
+
+
+def test_a_batch_comes_in_order_and_reads_each_sample_once(root, monkeypatch):
+    dataset = Dataset(root)
+    train, test = (dataset.items(split).to_pylist() for split in ("train", "test"))
+    items = [train[2], test[0], train[0], train[3], train[4]]
+    read_spans, asked = dataset.storage.read_spans, []
+    monkeypatch.setattr(dataset.storage, "read_spans", lambda s: asked.extend(s) or read_spans(s))
+    features = dataset.features_of(items)
+    assert len(asked) == 4
+    features[0][:] = 0
+    for array, rows in zip(features[1:], (1, 2, 5, 0), strict=True):
+        np.testing.assert_array_equal(array, sample("", rows).features)
+    boxes = dataset.boxes_of([items[0] | {"boxes_offset": None}, *items])
+    assert [len(array) for array in boxes] == [0, 5, 1, 2, 5, 0]
+    assert dataset.features_of([]) == dataset.boxes_of([]) == []
+
+
+@pytest.mark.parametrize(
+    "change", [{"shard": "../other.tar"}, {"features_size": 10**15}, {"features_offset": -512}]
+)
+def test_an_item_cannot_point_outside_its_shard(root, change):
+    dataset = Dataset(root)
+    with pytest.raises(DatasetError, match=r"not a file of|do not lie within"):
+        dataset.features(dataset.items("train").to_pylist()[0] | change)
 
 
 def test_an_offset_is_that_of_a_plain_npy_file(root):
@@ -95,6 +99,40 @@ def test_a_damaged_shard_is_named_and_never_served(root, damage, fault):
         dataset.features(dataset.items("train").to_pylist()[-3])
 
 
+def test_a_shard_cut_at_any_member_serves_only_whole_samples(root):
+    dataset, whole = Dataset(root), (root / TAR).read_bytes()
+    items = dataset.items("train").to_pylist()
+    expected = dataset.features_of(items)
+    with tarfile.open(root / TAR) as tar:
+        cuts = [place for member in tar for place in (member.offset, member.offset_data + 1)]
+        cuts.append(tar.offset)  # Only the closing blocks are lost.
+    for cut in cuts:
+        (root / TAR).write_bytes(whole[:cut])
+        assert verify(dataset) == [f"{TAR} has {cut:,} bytes, not {len(whole):,}"]
+        for item, features in zip(items, expected, strict=True):
+            if item["features_offset"] + item["features_size"] <= cut:
+                np.testing.assert_array_equal(dataset.features(item), features)
+            else:
+                with pytest.raises(DatasetError, match=f"{TAR} is cut short"):
+                    dataset.features_of([item])
+
+
+def test_any_altered_block_of_a_shard_is_named(root):
+    dataset, whole = Dataset(root), (root / TAR).read_bytes()
+    for place in range(3, len(whole), 512):
+        (root / TAR).write_bytes(whole[:place] + b"\xff" + whole[place + 1 :])
+        assert verify(dataset) == [f"{TAR} is altered: its SHA-256 differs from the manifest's"]
+
+
+def test_an_index_that_was_sealed_with_another_tar_is_found(root, tmp_path):
+    other = write(tmp_path / "b", train=[sample("img.1", 2, 3), sample("img.2", 5), sample("x", 0)])
+    shutil.copy(other / TAR, root / TAR)
+    record = Dataset(other).manifest.files[TAR].model_dump()
+    edit_manifest(root, lambda manifest: manifest["files"].update({TAR: record}))
+    (problem,) = verify(Dataset(root))
+    assert TAR in problem and "altered at the features of sample 00000-000000" in problem
+
+
 def test_an_altered_index_is_never_served(root):
     shutil.copy(root / "test/items-00000.parquet", root / "train/items-00000.parquet")
     with pytest.raises(DatasetError, match="differs from its manifest"):
@@ -117,13 +155,32 @@ def test_verify_finds_faults_that_digests_cannot(tmp_path, root):
         (lambda m: m.update(task="new"), "task 'new'.*Upgrade"),
         (lambda m: m.pop("splits"), "damaged at splits"),
         (lambda m: m["files"].pop(TAR), "no digest"),
-        (lambda m: m["files"].update({"../x": m["files"][TAR]}), "outside the dataset"),
+        (lambda m: m["splits"].update({"..": m["splits"]["test"]}), "outside the dataset"),
     ],
 )
 def test_a_manifest_that_cannot_be_trusted_is_refused(root, change, message):
     edit_manifest(root, change)
     with pytest.raises(DatasetError, match=message):
         Dataset(root)
+
+
+@pytest.mark.parametrize("name", ["../x", "/x", "a/../../x", "a\\..\\..\\x", "%2e%2e/x", "C:/x"])
+def test_no_name_leads_outside_the_dataset(root, name):
+    edit_manifest(root, lambda manifest: manifest["files"].update({name: manifest["files"][TAR]}))
+    with pytest.raises(DatasetError, match="outside the dataset"):
+        Dataset(root)
+
+
+def test_a_newer_format_is_refused_whatever_it_holds(root):
+    (root / "manifest.json").write_text('{"format_version": 2, "parts": []}')
+    with pytest.raises(DatasetError, match=r"in format 2, .* reads format 1\. Upgrade"):
+        Dataset(root)
+
+
+def test_urls_are_told_from_paths(root):
+    assert as_url(Path("s3://bucket/set")) == as_url("s3://bucket/set") == "s3://bucket/set"
+    assert as_url("shards/a::b") is as_url("C:/shards") is None
+    assert Dataset(f"file://{root}/").root == str(root)
 
 
 def test_a_wrong_feature_width_is_refused(root):
