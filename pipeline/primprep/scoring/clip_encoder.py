@@ -1,7 +1,7 @@
 """Embeds crops, frames and texts with an open_clip model, in batches, on a CPU or a GPU."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 from textwrap import shorten
 
 import numpy as np
@@ -13,10 +13,10 @@ from torch.nn import functional
 
 from primprep.scoring.clip_crops import crop_box, without_far_ends
 from primprep.scoring.clip_loading import LoadedClip
+from primprep.vision.batches import in_fitting_batches
 from primprep.vision.images import decode_rgb
 from primprep.vision.precision import autocast, exact_convolutions, require_finite
 from primprep.vision.regions import RegionRequest
-from primschema.errors import PrimError
 from primschema.support.console import warn
 
 CPU_BATCH, GPU_BATCH = 32, 256
@@ -66,25 +66,18 @@ class ClipEncoder:
         return embeddings
 
     def _embed(self, tower: Tower, inputs: Iterator[Tensor]) -> NDArray[np.float32]:
-        parts = [np.empty((0, self.clip.width), np.float32)]
-        waiting: list[Tensor] = []
-        while waiting := waiting + list(islice(inputs, max(0, self.batch_size - len(waiting)))):
-            batch = waiting[: self.batch_size]
-            try:
-                parts.append(self._run(tower, torch.stack(batch)))
-            except torch.OutOfMemoryError:
-                self._halve(len(batch))
-            else:
-                del waiting[: len(batch)]
-        return np.concatenate(parts)
+        parts = in_fitting_batches(
+            inputs,
+            lambda batch: self._run(tower, torch.stack(batch)),
+            size=lambda: self.batch_size,
+            shrink=self._halve,
+            least="CLIP to read one picture or text",
+        )
+        return np.concatenate([np.empty((0, self.clip.width), np.float32), *parts])
 
-    def _halve(self, failed_size: int) -> None:
-        if failed_size == 1:
-            raise PrimError(
-                "The GPU has too little free memory for CLIP to read one picture or text. "
-                "Free some, or pass --device cpu."
-            )
-        self.batch_size = failed_size // 2
+    def _halve(self, failed_size: int) -> bool:
+        self.batch_size = max(1, failed_size // 2)
+        return failed_size > 1
 
     @torch.inference_mode()
     def _run(self, tower: Tower, batch: Tensor) -> NDArray[np.float32]:

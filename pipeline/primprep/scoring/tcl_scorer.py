@@ -1,7 +1,7 @@
 """Scores every frame of a video against every query with TCL, in bounded memory."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from primprep.scoring.tcl_network import Tcl
 from primprep.scoring.tcl_text import QueryTokenizer
+from primprep.vision.batches import in_fitting_batches
 from primprep.vision.precision import autocast, exact_convolutions, require_finite
-from primschema.errors import PrimError
 
 PIXEL_MEAN = (0.48145466, 0.4578275, 0.40821073)
 PIXEL_STD = (0.26862954, 0.26130258, 0.27577711)
@@ -56,25 +56,34 @@ class TclScorer:
         queries = [self.tokenizer(text) for text in texts]
         # Neighbours in length share a batch, which saves padding.
         distinct = sorted(set(queries), key=lambda ids: (len(ids), ids))
-        try:
-            scores = self._score(pictures, distinct)
-        except torch.OutOfMemoryError as error:
-            raise PrimError(
-                "The GPU has too little free memory for TCL. Free some, or pass --device cpu."
-            ) from error
+        scores = self._score(pictures, distinct)
         require_finite(scores, "TCL's scores", self.precision)
         column = {ids: index for index, ids in enumerate(distinct)}
         return scores[:, [column[ids] for ids in queries]].numpy()
 
     @torch.inference_mode()
     def _score(self, pictures: Iterable[Image.Image], queries: list[tuple[int, ...]]) -> Tensor:
-        step = self.batching.texts
-        texts = [self._encode(queries[i : i + step]) for i in range(0, len(queries), step)]
-        resized = map(self._resize, pictures)
-        rows = [torch.empty(0, len(queries))]
-        while batch := list(islice(resized, self.batching.pictures)):
-            rows.append(self._score_batch(torch.stack(batch), texts).cpu())
-        return torch.cat(rows)
+        @lru_cache(1)
+        def texts(step: int) -> list[_EncodedTexts]:
+            return [self._encode(queries[i : i + step]) for i in range(0, len(queries), step)]
+
+        rows = in_fitting_batches(
+            map(self._resize, pictures),
+            lambda batch: self._score_batch(torch.stack(batch), texts(self.batching.texts)).cpu(),
+            size=lambda: self.batching.pictures,
+            shrink=self._halve,
+            least="TCL to score one picture against one text",
+        )
+        return torch.cat([torch.empty(0, len(queries)), *rows])
+
+    def _halve(self, failed_pictures: int) -> bool:
+        """Fewer pictures first, and then fewer texts."""
+        texts = self.batching.texts
+        if failed_pictures > 1:
+            self.batching = Batching(failed_pictures // 2, texts)
+        elif texts > 1:
+            self.batching = Batching(1, texts // 2)
+        return failed_pictures > 1 or texts > 1
 
     def _encode(self, queries: list[tuple[int, ...]]) -> _EncodedTexts:
         ids = pad_sequence([torch.tensor(ids) for ids in queries], True, -1).to(self.device)

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,10 +14,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from primprep.vision.batches import in_fitting_batches
 from primprep.vision.decoding import decode_on_device, decode_with_pillow, oriented_size
 from primprep.vision.precision import autocast, exact_convolutions, require_finite
 from primprep.vision.regions import RegionRequest, Size, Sizing
-from primschema.errors import PrimError
 
 Result = TypeVar("Result")
 
@@ -93,25 +95,20 @@ class BatchedRunner(ABC, Generic[Result]):
             by_size[self.sizing.apply(oriented_size(request))].append(index)
 
         finished: dict[int, Result] = {}
-        for size, waiting in by_size.items():
-            while waiting:
-                batch = waiting[: self.batching.images]
-                try:
-                    results = self._run([requests[index] for index in batch], size)
-                except torch.OutOfMemoryError:
-                    self._halve_batches(size)
-                else:
-                    finished.update(zip(batch, results, strict=True))
-                    del waiting[: len(batch)]
+        for size, indices in by_size.items():
+            batches = in_fitting_batches(
+                (requests[index] for index in indices),
+                partial(self._run, size=size),
+                size=lambda: self.batching.images,
+                shrink=self._halve_batches,
+                least=f"one image of {size.width} x {size.height} pixels",
+            )
+            finished.update(zip(indices, chain.from_iterable(batches), strict=True))
         return [finished[index] for index in range(len(requests))]
 
-    def _halve_batches(self, size: Size) -> None:
-        if self.batching.halved() == self.batching:
-            raise PrimError(
-                f"The GPU has too little free memory for one image of {size.width} x "
-                f"{size.height} pixels. Free some, or pass --device cpu."
-            )
-        self.batching = self.batching.halved()
+    def _halve_batches(self, _: int) -> bool:
+        before, self.batching = self.batching, self.batching.halved()
+        return self.batching != before
 
     @torch.inference_mode()
     def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[Result]:
