@@ -4,7 +4,8 @@ import signal
 import psutil
 import pytest
 
-from primprep.engine.cluster import Cluster, worker_specs
+from primprep.engine.cluster import Cluster
+from primprep.engine.local_cluster import worker_specs
 from primschema import PrimError
 
 

@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import pytest
 
 from primprep.engine.output import replacing_dataset
 from primschema import Dataset, Manifest, PrimError
+from primschema.manifest import FileRecord
 
 
-def fill(folder, name):
+def fill(folder, name, **files):
     manifest = Manifest(
-        task="compositions", name=name, corpus="", feature_dim=0, splits={}, files={}
+        task="compositions", name=name, corpus="", feature_dim=0, splits={}, files=files
     )
     (folder / "manifest.json").write_text(manifest.to_json())
 
@@ -51,3 +54,31 @@ def test_other_files_are_never_replaced(out):
     with pytest.raises(PrimError, match=r"notes\.txt"), replacing_dataset(out):
         pytest.fail("the build began")
     assert (out / "notes.txt").exists()
+
+
+def test_a_url_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with (
+        pytest.raises(PrimError, match="--out s3://bucket/set is a URL"),
+        replacing_dataset(Path("s3://bucket/set")),
+    ):
+        pytest.fail("the build began")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_dataset_that_lacks_a_file_is_never_swapped_in(out, monkeypatch):
+    monkeypatch.setattr("primschema.support.files._LOOKING_PAUSES_SECONDS", [0])
+    with pytest.raises(PrimError, match="shard is not here"), replacing_dataset(out) as folder:
+        fill(folder, "new", shard=FileRecord(size=1, sha256=""))
+    assert Dataset(out).manifest.name == "old"
+
+
+def test_a_worker_of_an_earlier_build_cannot_write_into_this_one(out):
+    with pytest.raises(KeyboardInterrupt), replacing_dataset(out) as earlier:
+        raise KeyboardInterrupt
+    with replacing_dataset(out) as folder:
+        fill(folder, "new")
+        earlier.mkdir(parents=True, exist_ok=True)
+        fill(earlier, "late")
+    assert Dataset(out).manifest.name == "new"
+    assert [path.name for path in out.parent.iterdir() if path.is_dir()] == ["out"]

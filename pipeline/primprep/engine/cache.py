@@ -49,7 +49,7 @@ def read_entry(path: Path) -> pa.Table:
 def is_intact(path: Path) -> bool:
     try:
         data = memoryview(path.read_bytes())
-    except FileNotFoundError:
+    except OSError:  # Absent, or on a failing part of the disk.
         return False
     return xxhash.xxh3_128_digest(data[:-_CHECKSUM_BYTES]) == data[-_CHECKSUM_BYTES:]
 

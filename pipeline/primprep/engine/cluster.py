@@ -1,16 +1,22 @@
 """The Dask cluster: started or joined when work first needs it, and stopped with the command."""
 
 import logging
-import os
-import tempfile
+import pickle
+import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from primprep.engine.worker import release_model
+from primprep.engine.local_cluster import MOST_DEFAULT_WORKERS, start_local_cluster
+from primprep.engine.parcels import SAME_ENVIRONMENT, SAME_PATHS, Parcel
+from primprep.engine.worker import release_model_when_free
 from primschema.errors import PrimError
 from primschema.support.console import say
 
@@ -19,24 +25,10 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_LOOPBACK = "127.0.0.1"
 _TASKS_IN_FLIGHT_PER_THREAD = 2
-_BYTES_PER_DEFAULT_WORKER = 2 << 30
-_MOST_DEFAULT_WORKERS = 16
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 5
 _WORKER_WAIT_SECONDS = 600
-# A terminal sends Ctrl-C to every process. The command alone answers it, by closing the cluster.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
-
-_LOCAL_CONFIG = {
-    # Dask's default also sets a malloc threshold, which makes torch map each tensor afresh.
-    # One thread a worker keeps results the same for any number of workers.
-    "distributed.nanny.pre-spawn-environ": {
-        f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")
-    },
-    "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.allowed-failures": 2,
-    "logging.distributed": "critical",
-}
 
 
 class Cluster:
@@ -61,12 +53,13 @@ class Cluster:
         if self._device == "cpu":
             return 0
         if self._scheduler:
+            self._await_worker()
             count = sum(bool(info["resources"].get("GPU")) for info in self._worker_details())
             remedy = "Start one worker for each GPU with `--resources GPU=1`"
         else:
             import torch
 
-            count = min(torch.cuda.device_count(), self._workers or _MOST_DEFAULT_WORKERS)
+            count = min(torch.cuda.device_count(), self._workers or MOST_DEFAULT_WORKERS)
             remedy = "Install a CUDA build of torch and its driver"
         if self._device == "cuda" and not count:
             raise PrimError(f"--device cuda: no GPU is available. {remedy}, or use --device cpu.")
@@ -78,49 +71,123 @@ class Cluster:
         """Yield each call's position and result as it ends.
 
         `calls` is consumed only as workers come free, so memory does not grow with its length.
+        A worker refuses a call if it cannot see a Path among the arguments, or a new file's folder.
         """
-        from distributed import KilledWorker, as_completed
-
         client = self.client
         waiting = enumerate(calls)
         running: dict[Future[Any], int] = {}
-        finishing = as_completed(loop=client.loop)
+        finished: SimpleQueue[Future[Any]] = SimpleQueue()
 
         def top_up() -> None:
-            threads = max(sum(client.nthreads().values()), 1)
+            with self._connection():
+                threads = max(sum(client.nthreads().values()), 1)
             room = _TASKS_IN_FLIGHT_PER_THREAD * threads - len(running)
             for position, arguments in islice(waiting, max(room, 0)):
-                future = client.submit(
-                    _Call(function, arguments), pure=False, resources={"GPU": 1} if gpu else None
-                )
+                future = self._submit(function, arguments, gpu)
                 running[future] = position
-                finishing.add(future)
+                future.add_done_callback(finished.put)
 
         top_up()
-        for future in finishing:
+        while running:
             try:
-                result = future.result()
-            except KilledWorker:
-                raise PrimError(
-                    "Workers died repeatedly on one partition, most likely for lack of memory. "
-                    "Run again with fewer --workers: finished partitions are kept."
-                ) from None
-            position = running.pop(future)
+                future = finished.get(timeout=_POLL_SECONDS)
+            except Empty:
+                self._await_worker(gpu)
+                top_up()  # More workers may have joined.
+                continue
+            result, position = self._result(future), running.pop(future)
             top_up()
             yield position, result
 
     @cached_property
     def client(self) -> "Client":
-        return self._join(self._scheduler) if self._scheduler else self._start()
+        self._resources.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph")
+        if self._scheduler:
+            return self._join(self._scheduler)
+        return start_local_cluster(self._workers, self.gpu_count, self._resources)
+
+    def _submit(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], gpu: bool
+    ) -> "Future[Any]":
+        parcel = pickle.dumps(Parcel(function, arguments, checked=bool(self._scheduler)))
+        key = f"{function.__name__}-{uuid.uuid4().hex}"
+        with self._connection():
+            future: Future[Any] = self.client.submit(
+                pickle.loads, parcel, key=key, resources={"GPU": 1} if gpu else None
+            )
+        return future
+
+    def _result(self, future: "Future[Any]") -> Any:
+        from distributed import KilledWorker
+
+        with self._connection():
+            if (error := future.exception()) is None:
+                return future.result()
+            if isinstance(error, CancelledError):
+                raise error
+        if isinstance(error, KilledWorker):
+            remedy = "Give each more" if self._scheduler else "Use fewer --workers"
+            raise PrimError(
+                "Workers died repeatedly on one partition, most likely for lack of memory. "
+                f"{remedy}, and run the command again: finished partitions are kept."
+            )
+        if self._scheduler and isinstance(error, ImportError):
+            raise PrimError(f"A worker cannot run primprep ({error}). {SAME_ENVIRONMENT}")
+        unseen = error.filename if isinstance(error, FileNotFoundError) else None
+        if self._scheduler and unseen and Path(unseen).exists():
+            raise PrimError(f"A worker cannot see {unseen}. {SAME_PATHS}")
+        raise error.with_traceback(future.traceback())
+
+    @contextmanager
+    def _connection(self) -> Iterator[None]:
+        """Dask reports a lost scheduler by many kinds of error, depending on the moment."""
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except Exception as error:
+            lost = isinstance(error, CancelledError | CommClosedError)
+            if not lost and self.client.status == "running":
+                raise
+            raise PrimError(
+                f"Lost the Dask scheduler at {self._scheduler or 'this machine'}. Run the command "
+                "again once it is back: finished partitions are kept."
+            ) from error
 
     def _worker_details(self) -> list[dict[str, Any]]:
-        return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
+        with self._connection():
+            identity = self.client.sync(self.client.scheduler.identity, n_workers=-1)
+        return list(identity["workers"].values())
+
+    def _await_worker(self, gpu: bool = False) -> None:
+        """Workers come and go with a queue's jobs, and Dask pauses one that is short of memory."""
+        wanted = "worker with a GPU" if gpu else "worker"
+        place = self._scheduler or "the local cluster"
+        deadline = None
+        while not any(
+            info["status"] == "running" and (not gpu or info["resources"].get("GPU"))
+            for info in self._worker_details()
+        ):
+            if deadline is None:
+                deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+                say(f"Waiting for a {wanted} to join {place}")
+            if time.monotonic() > deadline:
+                raise PrimError(
+                    f"For {_WORKER_WAIT_SECONDS} s no {wanted} has been running at {place}. Start "
+                    "one with `dask worker ADDRESS --memory-limit 0`, and run the command again: "
+                    "finished partitions are kept."
+                )
+            time.sleep(0.5)
 
     def _join(self, address: str) -> "Client":
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
 
+        # Dask would log a lost connection with tracebacks, beside the command's own message.
+        self._resources.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
-            client = Client(address, timeout=10, set_as_default=False)
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise PrimError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with "
@@ -128,85 +195,11 @@ class Cluster:
             ) from None
         self._resources.enter_context(client)
         self._resources.callback(_release_models, client)
-        if not client.nthreads():
-            say(f"Waiting for a worker to join {address}")
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError:
-            raise PrimError(
-                f"No worker joined {address}. Start one with `dask worker {address}`."
-            ) from None
         return client
-
-    def _start(self) -> "Client":
-        import dask
-        from distributed import Client, Scheduler, SpecCluster
-
-        enter = self._resources.enter_context
-        enter(dask.config.set(_LOCAL_CONFIG))
-        enter(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "Sending large graph")
-        scratch = enter(tempfile.TemporaryDirectory(prefix="primprep-", ignore_cleanup_errors=True))
-        count = self._workers or max(_default_workers(), self.gpu_count)
-        # Dask serves HTTP even with no dashboard, and on every interface unless told otherwise.
-        scheduler = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
-        cluster = SpecCluster(
-            scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
-            workers=worker_specs(count, self.gpu_count, scratch),
-            silence_logs=logging.CRITICAL,
-        )
-        client: Client = enter(Client(enter(cluster), set_as_default=False))
-        return client
-
-
-def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any]]:
-    """The first workers own one GPU each; the rest see none, and share the stages without one."""
-    from distributed import Nanny
-
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = visible.split(",") if visible else [str(index) for index in range(gpus)]
-    return {
-        index: {
-            "cls": Nanny,
-            "options": {
-                "host": _LOOPBACK,
-                "dashboard": False,
-                "dashboard_address": f"{_LOOPBACK}:0",
-                "nthreads": 1,
-                "preload": [_IGNORE_CTRL_C],
-                # Results go to the cache, so Dask has nothing to spill, and a worker that it
-                # paused for memory would never go on. The size of a partition is the bound.
-                "memory_limit": 0,
-                "local_directory": scratch,
-                "silence_logs": logging.CRITICAL,
-                "resources": {"GPU": 1} if index < gpus else {},
-                "env": {"CUDA_VISIBLE_DEVICES": devices[index] if index < gpus else ""},
-            },
-        }
-        for index in range(count)
-    }
-
-
-class _Call:
-    """Hides the arguments from Dask, which would search every list and tuple for tasks."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.__name__ = function.__name__
-        self._function = function
-        self._arguments = arguments
-
-    def __call__(self) -> Any:
-        return self._function(*self._arguments)
-
-
-def _default_workers() -> int:
-    from dask.system import CPU_COUNT
-    from distributed.system import MEMORY_LIMIT
-
-    return max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, _MOST_DEFAULT_WORKERS))
 
 
 def _release_models(client: "Client") -> None:
     """Others' workers outlive the build. A failure here must not hide how the build ended."""
-    with suppress(Exception):
-        client.run(release_model, on_error="ignore")
+    if client.status == "running":
+        with suppress(Exception):
+            client.run(release_model_when_free, on_error="ignore")

@@ -1,50 +1,68 @@
 """Build a dataset beside its place, under a lock, and swap it in only when it is whole."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from primprep.engine.parcels import SAME_PATHS
 from primschema.errors import DatasetError, PrimError
 from primschema.manifest import MANIFEST_NAME, Manifest
+from primschema.storage import as_url
+from primschema.support.files import appears, writing_to
 
 # File managers leave these in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db"}
 
 
+def refuse_url(path: Path, flag: str) -> None:
+    """Ask before resolving a path, which would make a URL a folder below the current one."""
+    if url := as_url(path):
+        raise PrimError(
+            f"{flag} {url} is a URL, and builds write only to a local or shared file system. "
+            "Name a folder, and upload the dataset afterwards: URLs can be read."
+        )
+
+
 @contextmanager
 def replacing_dataset(out: Path) -> Iterator[Path]:
     """Yield an empty folder, which becomes `out` if the block succeeds."""
+    refuse_url(out, "--out")
     out = out.resolve()
     if out.is_mount() or out == Path.cwd():
         raise PrimError(
             f"--out {out} is the current folder or a mount point, which a build cannot replace. "
             "Name a folder below it."
         )
-    out.parent.mkdir(parents=True, exist_ok=True)
     building, retired, lock_file = (
         out.with_name(f".{out.name}.{role}") for role in ("building", "retired", "lock")
     )
     try:
-        lock = FileLock(lock_file).acquire(blocking=False)
+        with writing_to(out):
+            out.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
         raise PrimError(
             f"Another build is writing {out}. Wait for it to end, or choose another --out."
         ) from None
 
-    with lock:
+    with lock, writing_to(out):
         try:
             _tidy(out, building, retired)
             _refuse_other_files(out)
-            building.mkdir()
-            yield building
+            # A name of its own: a cluster's workers may still be writing for a killed build.
+            folder = building / uuid.uuid4().hex
+            folder.mkdir(parents=True)
+            yield folder
+            _require_whole(folder)
             # A build can take hours, and files may have been put there meanwhile.
             _refuse_other_files(out)
             if out.exists():
                 out.rename(retired)
-            building.rename(out)
+            folder.rename(out)
         finally:
             _tidy(out, building, retired)
 
@@ -53,9 +71,18 @@ def _tidy(out: Path, building: Path, retired: Path) -> None:
     """Clear what a build leaves. One that stopped in mid-swap gets its old dataset back."""
     if retired.exists() and building.exists() and not out.exists():
         retired.rename(out)
-    for leftover in (building, retired):
-        if leftover.exists():
-            shutil.rmtree(leftover)
+    # Workers may still be writing there. The next build takes what they add.
+    shutil.rmtree(building, ignore_errors=True)
+    if retired.exists():
+        shutil.rmtree(retired)
+
+
+def _require_whole(folder: Path) -> None:
+    """The manifest repeats what workers said that they wrote."""
+    manifest = Manifest.from_json((folder / MANIFEST_NAME).read_bytes(), MANIFEST_NAME)
+    for name, file in manifest.files.items():
+        if not appears(folder / name) or (folder / name).stat().st_size != file.size:
+            raise PrimError(f"{folder / name} is not here as it was written. {SAME_PATHS}")
 
 
 def _refuse_other_files(out: Path) -> None:

@@ -7,10 +7,14 @@ from pathlib import Path
 
 from primprep.engine.cache import StageCache, is_intact
 from primprep.engine.cluster import Cluster
+from primprep.engine.output import refuse_url
+from primprep.engine.parcels import SAME_PATHS
 from primprep.engine.results import Address, Results
 from primprep.engine.stage import Row, Stage, partition
 from primprep.engine.worker import run_partition
+from primschema.errors import PrimError
 from primschema.support.console import progress, say
+from primschema.support.files import appears
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class StageReport:
 
 class Engine:
     def __init__(self, cluster: Cluster, cache: Path) -> None:
+        refuse_url(cache, "--cache")
         self.cluster = cluster
         self.cache = cache.resolve()
         self.reports: list[StageReport] = []
@@ -94,8 +99,11 @@ class Engine:
         loads = 0
         with progress(stage.name, sum(len(keys) for _, keys in partitions)) as advance:
             for position, loaded in self.cluster.map(run_partition, calls, gpu):
+                entry, keys = partitions[position]
+                if not appears(entry):
+                    raise PrimError(f"A worker wrote {entry}, which is not here. {SAME_PATHS}")
                 loads += loaded
-                advance(len(partitions[position][1]))
+                advance(len(keys))
         return loads
 
 

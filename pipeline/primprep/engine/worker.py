@@ -6,8 +6,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from primprep.backend import Backend, library_versions
 from primprep.engine.cache import write_entry
+from primprep.engine.parcels import SAME_ENVIRONMENT
 from primprep.engine.stage import Row, Stage
 from primschema.errors import PrimError
 
@@ -19,22 +22,44 @@ _model_lock = threading.RLock()
 
 def run_partition(stage: Stage[Row], rows: list[Row], device: str, entry: Path) -> bool:
     """Compute a partition into its cache entry, and say whether that took loading the model."""
-    loaded = False
-    if stage.backend is None:
-        table = stage.compute(rows, None)
-    else:
-        with _model_lock:
-            key = (stage.backend.record.model_dump_json(), device)
-            if key not in _models:
-                release_model()
-                _check_libraries(stage.backend)
-                _models[key] = stage.backend.load(device)
-                loaded = True
-            table = stage.compute(rows, _models[key])
+    try:
+        table, loaded = _compute(stage, rows, device)
+    except RuntimeError as error:
+        # By name, as torch may not be loaded. Batches that do not fit are retried further in.
+        if type(error).__name__ == "OutOfMemoryError":
+            raise PrimError(
+                f"The GPU has too little free memory for the model of the stage {stage.name}. "
+                "Free some, or pass --device cpu."
+            ) from None
+        raise
     if len(table) != len(rows):
         raise RuntimeError(f"Stage {stage.name} gave {len(table)} results for {len(rows)} rows")
     write_entry(entry, table)
     return loaded
+
+
+def _compute(stage: Stage[Row], rows: list[Row], device: str) -> tuple[pa.Table, bool]:
+    if stage.backend is None:
+        return stage.compute(rows, None), False
+    with _model_lock:
+        key = (stage.backend.record.model_dump_json(), device)
+        loading = key not in _models
+        if loading:
+            release_model()
+            _check_libraries(stage.backend)
+            _models[key] = stage.backend.load(device)
+        return stage.compute(rows, _models[key]), loading
+
+
+def release_model_when_free() -> None:
+    """Dask calls this on a worker's event loop, which must not wait for a partition to end."""
+    if _model_lock.acquire(blocking=False):
+        try:
+            release_model()
+        finally:
+            _model_lock.release()
+    else:
+        threading.Thread(target=release_model, daemon=True).start()
 
 
 def release_model() -> None:
@@ -53,5 +78,5 @@ def _check_libraries(backend: Backend[Any]) -> None:
         if installed != recorded[name]:
             raise PrimError(
                 f"A worker has {name} {installed}, but this command has {recorded[name]}. "
-                "Start the workers from the same environment."
+                + SAME_ENVIRONMENT
             )

@@ -1,0 +1,106 @@
+"""A Dask cluster of processes on this machine, which listens on loopback alone."""
+
+import logging
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MOST_DEFAULT_WORKERS = 16
+_BYTES_PER_DEFAULT_WORKER = 2 << 30
+_LOOPBACK = "127.0.0.1"
+
+_CONFIG = {
+    # Dask's default also sets a malloc threshold, which makes torch map each tensor afresh.
+    # One thread a worker keeps results the same for any number of workers.
+    "distributed.nanny.pre-spawn-environ": {
+        f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")
+    },
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.allowed-failures": 2,
+    "logging.distributed": "critical",
+}
+# A terminal sends Ctrl-C to every process. The command alone answers it, by closing the cluster.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) -> "Client":
+    """Closing `resources` stops it."""
+    import dask
+    from distributed import Client, Scheduler, SpecCluster
+
+    enter = resources.enter_context
+    enter(dask.config.set(_CONFIG))
+    scratch = enter(tempfile.TemporaryDirectory(prefix="primprep-", ignore_cleanup_errors=True))
+    # Dask serves HTTP even with no dashboard, and on every interface unless told otherwise.
+    scheduler = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
+    with _ctrl_c_put_off():
+        cluster = SpecCluster(
+            scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
+            workers=worker_specs(workers or max(_default_workers(), gpus), gpus, scratch),
+            silence_logs=logging.CRITICAL,
+        )
+        client: Client = enter(Client(enter(cluster), set_as_default=False))
+    return client
+
+
+@contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    """A half-started cluster cannot be closed, and a worker ignores Ctrl-C only once it is up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would unblock the signal.
+    received: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    # New threads, and the processes that they start, inherit the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if received:
+        signal.raise_signal(signal.SIGINT)
+
+
+def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any]]:
+    """The first workers own one GPU each; the rest see none, and share the stages without one."""
+    from distributed import Nanny
+
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    devices = visible.split(",") if visible else [str(index) for index in range(gpus)]
+    return {
+        index: {
+            "cls": Nanny,
+            "options": {
+                "host": _LOOPBACK,
+                "dashboard": False,
+                "dashboard_address": f"{_LOOPBACK}:0",
+                "nthreads": 1,
+                "preload": [_IGNORE_CTRL_C],
+                # Results go to the cache, so Dask has nothing to spill, and a worker that it
+                # paused for memory would never go on. The size of a partition is the bound.
+                "memory_limit": 0,
+                "local_directory": scratch,
+                "silence_logs": logging.CRITICAL,
+                "resources": {"GPU": 1} if index < gpus else {},
+                "env": {"CUDA_VISIBLE_DEVICES": devices[index] if index < gpus else ""},
+            },
+        }
+        for index in range(count)
+    }
+
+
+def _default_workers() -> int:
+    from dask.system import CPU_COUNT
+    from distributed.system import MEMORY_LIMIT
+
+    return max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, MOST_DEFAULT_WORKERS))
