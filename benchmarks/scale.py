@@ -22,13 +22,13 @@ CAPTIONS, MOST_BOXES, FEATURE_WIDTH = 5, 16, 16
 WIDTH, HEIGHT = 500, 375
 
 WORDS = {
-    "adjective": "young blue old green white black red large small yellow brown tall little wooden "
+    "adjective": "young blue old green yellow tall wooden white black red large small brown little "
     "orange pink busy empty purple dark happy gray dirty colorful wet bright shiny narrow heavy "
     "long quiet rusty sunny tiny soft round modern muddy plain fancy",
-    "actor": "man woman dog boy girl child worker player person lady cat horse bird student baby "
+    "actor": "man woman worker player person dog boy girl child lady cat horse bird student baby "
     "musician tourist farmer runner chef teacher soldier dancer cyclist singer doctor artist cow "
     "vendor surfer climber officer driver athlete teenager goat swimmer clown sailor nurse",
-    "verb": "wearing holding watching carrying riding pushing pulling cleaning touching eating "
+    "verb": "wearing watching pushing pulling cleaning touching holding carrying riding eating "
     "throwing lifting painting fixing selling chasing kicking opening washing dragging passing "
     "following reading moving catching examining grabbing leaving covering approaching",
     "thing": "shirt hat ball jacket bike bag table car guitar boat box chair truck book bus camera "
@@ -44,7 +44,7 @@ PATTERNS = (
     "The {actor} {verb} a {adjective} {thing} {preposition} a {place} .",
     "A {actor} in a {adjective} {thing} is {verb} a {thing} {preposition} a {adjective} {place} .",
     "A {actor} and a {actor} are {verb} the {adjective} {thing} {preposition} the {place} .",
-    "One {adjective} {actor} with a {thing} and a {thing} stands {preposition} the {place} .",
+    "One {adjective} {actor} with a {thing} and a {thing} waits {preposition} the {place} .",
 )
 
 

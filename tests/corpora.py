@@ -42,3 +42,16 @@ def pack(archive, root, paths):
         for path in list(paths):
             packed.write(path, path.relative_to(root))
             path.unlink()
+
+
+def write_flickr(root):
+    """An image in each split, with one caption and one box."""
+    size = "<size><width>50</width><height>40</height></size>"
+    box = "<bndbox><xmin>1</xmin><ymin>3</ymin><xmax>50</xmax><ymax>9</ymax></bndbox>"
+    for folder in ("Sentences", "Annotations"):
+        (root / folder).mkdir(parents=True)
+    for image_id, split in enumerate(("train", "val", "test"), start=1):
+        (root / f"{split}.txt").write_text(f"{image_id}\n")
+        (root / f"Sentences/{image_id}.txt").write_text("[/EN#1/people A tall man] rides .\n")
+        (root / f"Annotations/{image_id}.xml").write_text(f"<a>{size}<object>{box}</object></a>")
+    return root

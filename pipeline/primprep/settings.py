@@ -1,5 +1,6 @@
 """The settings of each command. Every field is a flag and a key of the --config file."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -62,6 +63,14 @@ class DatasetSettings(PipelineSettings):
     dry_run: bool = False
     """Show split sizes, disk space and cached stages, and open no image or video."""
 
+    @property
+    @abstractmethod
+    def usual_name(self) -> str: ...
+
+    @property
+    def folder(self) -> Path:
+        return self.out or Path("shards") / self.usual_name
+
     @model_validator(mode="after")
     def _weights_have_a_model(self) -> Self:
         if self.region_weights and self.regions == "none":
@@ -83,15 +92,20 @@ class BuildSettings(CaptionSettings, DatasetSettings):
     dataset: Literal["compcoco", "compflickr", "custom"]
     """What to build. `custom` takes a corpus in any layout."""
     holdout: str = "all"
-    """The pairs to hold out: all 24, fold 1, 2, 3 or 4, or a file of pairs."""
+    """The pairs to hold out: all 24, fold 1, 2, 3 or 4, or a text, CSV or JSON file."""
     synonyms: Path | None = None
     """The published synonym lists, as a folder or one JSON file [default: the project's own]."""
     image_lists: Path | None = None
-    """The published splits (dataset_splits_N.json, or their folder), to follow exactly."""
+    """A split to follow exactly: a file of export-split, or the published dataset_splits_N.json
+    or their folder."""
     shots: int | None = Field(default=None, ge=1)
     """Items in each of an episode's three lists [default: 32, or fewer on a small corpus]."""
     episodes: int = Field(default=_EPISODES, ge=1)
     """How many episodes to draw."""
+
+    @property
+    def usual_name(self) -> str:
+        return self.dataset
 
     @classmethod
     def resolve(cls, **given: Any) -> Self:
@@ -151,6 +165,10 @@ class EffectsSettings(DatasetSettings):
     strict: bool = False
     """Keep nouns, verbs and the true moment's clips out of the low sets."""
 
+    @property
+    def usual_name(self) -> str:
+        return self.task
+
     @classmethod
     def resolve(cls, **given: Any) -> Self:
         if given.get("profile") == "paper" and given.get("task") == "tvg":
@@ -196,6 +214,37 @@ class PairsSettings(CaptionSettings):
     """The corpus: a folder as downloaded, or JSON Lines."""
     out: Path = Path("pairs.parquet")
     """The Parquet file to write."""
+
+
+class SuggestSettings(CaptionSettings):
+    positional: ClassVar[tuple[str, ...]] = ("source",)
+    profiles: ClassVar[Profiles] = PairsSettings.profiles
+
+    source: Path
+    """The corpus: a folder as downloaded, or JSON Lines."""
+    out: Path | None = None
+    """A file to write for --holdout: .txt, .csv or .json."""
+    synonyms: Path | None = None
+    """The synonym lists that the build will use [default: the project's own]."""
+    count: int = Field(default=24, ge=1)
+    """How many pairs to propose."""
+    min_test_images: int = Field(default=5, ge=1)
+    """The test images that each pair must have."""
+    min_train_images: int = Field(default=50, ge=1)
+    """The training images that each word must keep; it also keeps half of those that it had."""
+    max_removed: float = Field(default=0.2, gt=0, le=1)
+    """The share of the training images that the pairs may remove between them."""
+    seed: int = 0
+    """The build's, which sets a test split aside where the source has none."""
+
+
+class ExportSplitSettings(ReportSettings):
+    positional: ClassVar[tuple[str, ...]] = ("dataset",)
+
+    dataset: str
+    """The dataset's folder."""
+    out: Path = Path("split.json")
+    """The JSON file to write."""
 
 
 class VerifySettings(ReportSettings):

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fuzzing import damage
 from primprep.imports import FeatureFault, open_features
 from primprep.sources.corpus import Media
 from primschema import PrimError
@@ -187,10 +188,7 @@ def test_damage_is_a_fault_or_a_message_and_never_a_crash(tmp_path_factory, layo
     root = tmp_path_factory.mktemp("fuzz")
     path = LAYOUTS[layout](root)
     file = path if path.is_file() else path / "part7/7.npy"
-    content = file.read_bytes()
-    start = data.draw(st.integers(0, len(content)))
-    end = start + data.draw(st.sampled_from([0, 1, 2, len(content)]))
-    file.write_bytes(content[:start] + data.draw(st.binary(max_size=2)) + content[end:])
+    file.write_bytes(damage(file.read_bytes(), data))
     try:
         store = open_features(path)
         imported = [ref.read() for key in ROWS if (ref := find(store, key))]

@@ -46,7 +46,7 @@ def test_upstream_folders(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("{", "is not JSON"),
+        ("{", "is not valid JSON"),
         ("[]", "does not hold a JSON object"),
         (json.dumps({"adjectives": {}, "nouns": {}}), "has no verbs"),
         (json.dumps({"adjectives": {}, "nouns": {}, "verbs": {}}), "holds no synonym list"),

@@ -6,13 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fuzzing import spoil
 from primschema import PrimError
 
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1 ./\ud800", max_size=3),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.just("box"), inner),
-    max_leaves=4,
-)
 IMAGE = {"image_filename": "CLEVR_val_0.png"}
 CUBE = {"shape": "cube", "color": "red", "pixel_coords": [9, 9, 9], "3d_coords": [1, 1, 1]}
 SOUND = {
@@ -50,16 +46,6 @@ SOUND = {
     },
     "queries": {"a.jsonl": {"id": 1, "video": "a", "query": "b", "moment": [1, 2], "duration": 9}},
 }
-
-
-def spoil(value, data):
-    """Replace one part, at any depth."""
-    if not isinstance(value, dict | list) or data.draw(st.integers(0, 9)) == 9:
-        return data.draw(JUNK)
-    copy = value.copy()
-    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
-    copy[key] = spoil(value[key], data)
-    return copy
 
 
 def assert_accounted_for(read, root, task):

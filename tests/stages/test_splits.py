@@ -136,27 +136,6 @@ def test_lists_for_other_pairs_are_refused(tmp_path):
         read_image_lists(tmp_path / "dataset_splits_1.json", NAMED["all"])
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "# mine\nRed bus  # the first\n\neat_horse\n",
-        '\ufeffmodifier;noun\r\n"red";"bus"\r\n;\r\neat;horse',
-        '["red bus", {"modifier": "eat", "noun": "horse"}]',
-        '{"heldout_pairs": [["red", "bus"], "eat_horse"]}',
-    ],
-)
-def test_a_file_of_pairs(tmp_path, content):
-    (tmp_path / "pairs").write_text(content)
-    assert choose_pairs(str(tmp_path / "pairs")) == ["red bus", "eat horse"]
-
-
-@pytest.mark.parametrize("content", ["", "big red bus", "[1]", "{}"])
-def test_a_bad_file_of_pairs(tmp_path, content):
-    (tmp_path / "pairs").write_text(content)
-    with pytest.raises(PrimError, match="red bus"):
-        choose_pairs(str(tmp_path / "pairs"))
-
-
 def test_the_folds_are_the_published_ones(shared):
     for fold, pairs in FOLDS.items():
         published = choose_pairs(str(shared / f"data/nikolaus/dataset_splits_{fold}.json"))

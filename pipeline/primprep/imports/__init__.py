@@ -12,6 +12,7 @@ from primprep.imports.files import FeatureFile
 from primprep.imports.hdf5 import open_hdf5
 from primprep.imports.numpy_files import Npz
 from primprep.imports.store import FeatureRef, FeatureStore, Index
+from primprep.sources.files import files_below
 from primschema.errors import PrimError
 
 __all__ = ["FeatureFault", "FeatureRef", "FeatureStore", "Imported", "open_features"]
@@ -65,7 +66,7 @@ def _index(path: Path) -> tuple[str, Index]:
 
 def _files_of_one_kind(path: Path) -> tuple[str, list[FeatureFile]]:
     kinds = defaultdict(list)
-    for file in _files_below(path) if path.is_dir() else [path]:
+    for file in files_below(path) if path.is_dir() else [path]:
         for kind, pattern in _FILE_NAMES.items():
             if pattern.search(file.name.lower()):
                 kinds[kind].append(FeatureFile.at(file))
@@ -81,19 +82,6 @@ def _files_of_one_kind(path: Path) -> tuple[str, list[FeatureFile]]:
             "of one format."
         )
     return kinds.popitem()
-
-
-def _files_below(root: Path) -> list[Path]:
-    files, visited = [], set()
-    # On clusters, train2014/ is often a link to another disk.
-    for parent, folders, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return files
 
 
 def _sha256(path: Path, found: Index) -> str:

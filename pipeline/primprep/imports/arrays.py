@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primprep.sources.corpus import as_size
+from primprep.sources.unpacking import MAX_PACKING_RATIO
 
 MAX_ARRAY_BYTES = 1 << 30
+OVERPACKED = f"it unpacks to over {MAX_PACKING_RATIO} times its size, which features do not"
 _FLOAT16_MAX = int(np.finfo(np.float16).max)
 
 Array = NDArray[Any]
@@ -48,7 +50,7 @@ def check_header(shape: tuple[int, ...], dtype: np.dtype[Any], limit: int | None
     if dtype.hasobject:
         raise FeatureFault("an array holds Python objects, which are never unpickled")
     limit = limit or MAX_ARRAY_BYTES
-    if math.prod(shape) * dtype.itemsize > limit:
+    if math.prod(shape) * max(dtype.itemsize, 1) > limit:
         raise FeatureFault(f"an array of shape {shape} is over the limit of {limit:,} bytes")
 
 
@@ -69,7 +71,7 @@ def _matrix(array: Array, name: str) -> Array:
     if array.size == 0:
         raise FeatureFault(f"the {name} are empty: their shape is {array.shape}")
     # Extractors leave axes of length 1 behind, for the batch or for a pooled map.
-    matrix = array.squeeze() if array.ndim > 2 else array
+    matrix = np.atleast_2d(array.squeeze()) if array.ndim > 2 else array
     if matrix.ndim != 2:
         raise FeatureFault(f"the {name} have shape {array.shape}, not [rows, width]")
     if not np.isfinite(matrix).all():

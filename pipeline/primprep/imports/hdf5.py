@@ -1,5 +1,6 @@
 """The arrays of an HDF5 file, and never those of another file that it points to."""
 
+import math
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from primprep.imports.arrays import Array, FeatureFault, as_fault, check_header
+from primprep.imports.arrays import OVERPACKED, Array, FeatureFault, as_fault, check_header
+from primprep.sources.unpacking import is_bomb
 
 
 class Hdf5Group:
@@ -39,7 +41,12 @@ class Hdf5Group:
             dataset = self._dataset(name) if row is None else self._stack(name)
             # NumPy holds HDF5's strings as objects, but they are no pickles.
             dtype = np.dtype("S64") if h5py.check_string_dtype(dataset.dtype) else dataset.dtype
-            check_header(dataset.shape if row is None else dataset.shape[1:], dtype)
+            shape = dataset.shape if row is None else dataset.shape[1:]
+            check_header(shape, dtype)
+            # Asking for the stored size walks every chunk, so it waits for a large array.
+            size = math.prod(shape) * dtype.itemsize
+            if is_bomb(size, 0) and is_bomb(size, dataset.id.get_storage_size()):
+                raise FeatureFault(OVERPACKED)
             return np.asarray(dataset[() if row is None else row])
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """The arrays of .npy and .npz files. Each header is checked first, and nothing is unpickled."""
 
-import lzma
 import math
 import struct
 import zipfile
@@ -13,14 +12,15 @@ from typing import IO, Any, Literal, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from primprep.imports.arrays import Array, FeatureFault, as_fault, check_header
+from primprep.imports.arrays import OVERPACKED, Array, FeatureFault, as_fault, check_header
+from primprep.sources.unpacking import BOUNDED_METHODS, is_bomb
 
 # A compressed stack cannot be read a row at a time, so each worker holds all of it.
 MAX_COMPRESSED_STACK_BYTES = 2 << 30
 # Of a zip member's own header, only the lengths of its name and its extra field.
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _DAMAGED = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, OSError, EOFError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, OSError, EOFError),
     *(RuntimeError, ValueError, TypeError, SyntaxError, TokenError, OverflowError),
 )
 
@@ -45,9 +45,9 @@ class Npz:
         self._members = {member.filename.removesuffix(".npy"): member for member in members}
         self._stacks: dict[str, Array] = {}
         self.names = self._members.keys()
-        if len(self._members) < len(members):
+        if fault := _fault(members, path.stat().st_size):
             self.close()
-            raise FeatureFault("two of its arrays have the same name")
+            raise FeatureFault(fault)
 
     def group(self, name: str) -> None:
         return None
@@ -84,6 +84,14 @@ class Npz:
             file.seek(member.header_offset)
             start += sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
         return np.memmap(self._path, dtype, "r", start, shape, order)
+
+
+def _fault(members: list[zipfile.ZipInfo], size: int) -> str | None:
+    if len({member.filename for member in members}) < len(members):
+        return "two of its arrays have the same name"
+    if any(member.compress_type not in BOUNDED_METHODS for member in members):
+        return "it is packed by another method than NumPy's"
+    return OVERPACKED if is_bomb(sum(member.file_size for member in members), size) else None
 
 
 def _read_header(stream: IO[bytes]) -> _Header:

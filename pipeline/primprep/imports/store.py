@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 from primprep.imports.arrays import Imported
 from primprep.imports.files import FeatureFile
@@ -92,7 +93,7 @@ class FeatureStore:
 
 
 def _spellings(name: str) -> set[str]:
-    stem = _EXTENSION.sub("", name.rpartition("/")[2])
+    stem = _EXTENSION.sub("", normalize("NFC", name).rpartition("/")[2])
     if number := _PADDED_NUMBER.fullmatch(stem):
         return {number[1].lstrip("0")}
     # A YouTube id can itself begin with v_, so both forms stand.

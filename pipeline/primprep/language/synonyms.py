@@ -1,9 +1,10 @@
 """Which lemmas count as a held-out pair's words: "little puppy" is small dog."""
 
-import json
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from primprep.sources.corpus import is_unicode
+from primprep.sources.files import parse_json, read_text, unique_keys
 from primschema import PrimError
 
 _OWN_LISTS = Path(__file__).with_name("synonyms.json")
@@ -47,11 +48,15 @@ def _read_folder(folder: Path) -> dict[str, dict[str, object]]:
 
 def _read_json(file: Path) -> object:
     try:
-        return json.loads(file.read_text(encoding="utf-8-sig"))
+        return parse_json(read_text(file), str(file), object_pairs_hook=unique_keys)
     except OSError as error:
         raise PrimError(f"Cannot read {file}: {error.strerror}. {_LAYOUT}") from error
-    except ValueError as error:
-        raise PrimError(f"{file} is not JSON in UTF-8: {error}. {_LAYOUT}") from error
+    except PrimError as error:
+        raise PrimError(f"{error} {_LAYOUT}") from error
+
+
+def _is_text(word: object) -> bool:
+    return isinstance(word, str) and is_unicode(word)
 
 
 def _checked_group(path: Path, name: str, group: object) -> dict[str, tuple[str, ...]]:
@@ -59,7 +64,7 @@ def _checked_group(path: Path, name: str, group: object) -> dict[str, tuple[str,
         raise PrimError(f"{path} has no {name} keyed by head word. {_LAYOUT}")
     lists: dict[str, tuple[str, ...]] = {}
     for head, words in group.items():
-        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        if not isinstance(words, list) or not all(map(_is_text, [head, *words])):
             raise PrimError(f"{path}: {name}/{head} is not a list of words. {_LAYOUT}")
         lemmas = [word.strip().lower() for word in (head, *words)]
         if lemmas[0] in lists:

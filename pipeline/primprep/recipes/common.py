@@ -18,9 +18,9 @@ class Build(NamedTuple):
     stages: list[StageReport]
 
 
-def choose_cache(settings: DatasetSettings, out: Path) -> Path:
+def choose_cache(settings: DatasetSettings) -> Path:
     cache = (settings.cache or default_cache()).resolve()
-    if cache.is_relative_to(out.resolve()):
+    if cache.is_relative_to(settings.folder.resolve()):
         raise PrimError(f"The cache {cache} lies inside --out, which a build replaces. Move one.")
     return cache
 

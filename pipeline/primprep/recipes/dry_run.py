@@ -1,8 +1,124 @@
 """`--dry-run`: what a build would make, without opening an image or touching --out."""
 
+import json
+import shutil
+from pathlib import Path
+
+from primprep.display import byte_size
+from primprep.engine.ledger import Ledger
+from primprep.engine.runner import Engine
+from primprep.recipes.common import choose_cache
+from primprep.recipes.composition_plan import Plan
+from primprep.recipes.compositions import divide, read_source, split_warnings
+from primprep.recipes.forecast import Forecast, Shape, StageForecast, feature_width
 from primprep.settings import BuildSettings, EffectsSettings
-from primschema.errors import PrimError
+from primprep.sources.corpus import Media, captions
+from primprep.stages.boxes import check_boxes
+from primprep.stages.garbage import rare_collections
+from primprep.stages.media_files import CAPTIONED_IMAGES, locate
+from primprep.stages.parse import parse_stage
+from primprep.stages.splits import count_heldout, with_pairs
+from primschema.support.console import warn
 
 
+@rare_collections()
 def print_dry_run(settings: BuildSettings | EffectsSettings) -> None:
-    raise PrimError("--dry-run is not available yet.")
+    if isinstance(settings, BuildSettings):
+        forecast = _forecast_compositions(settings)
+    else:
+        from primprep.recipes.forecast_effects import forecast_effects  # Imports PyAV.
+
+        forecast = forecast_effects(settings)
+
+    places = {"dataset": settings.folder, "cache": choose_cache(settings)}
+    sizes = {"dataset": round(forecast.dataset_bytes), "cache": round(forecast.cache_bytes)}
+    disk = {name: {"bytes": sizes[name], "free": _free(places[name])} for name in places}
+    if sizes["dataset"] > disk["dataset"]["free"]:
+        forecast.warnings.append(f"The disk of {settings.folder} has too little room.")
+    for warning in forecast.warnings:
+        warn(warning)
+    if settings.as_json:
+        report = {
+            "out": str(settings.folder),
+            "dry_run": True,
+            "splits": forecast.splits,
+            "disk": disk,
+            "stages": [stage._asdict() for stage in forecast.stages],
+            "unknown": forecast.unknown,
+            "warnings": forecast.warnings,
+        }
+        print(json.dumps(report, indent=2))
+        return
+
+    width = max(map(len, ["features", *forecast.splits])) + 2
+    print(f"A dry run: {settings.folder} is as it was.\nSplits")
+    for name, split in forecast.splits.items():
+        media, items, *novelties = (f"{count:,} {label}" for label, count in split.items())
+        novelty = f" ({', '.join(novelties)})" if novelties else ""
+        print(f"  {name:<{width}}{media:>15}{items:>17}{novelty}")
+    print("Disk")
+    for name, space in disk.items():
+        needed, free = byte_size(space["bytes"]), byte_size(space["free"])
+        print(f"  {name:<{width}}about {needed} in {places[name]}, which has {free} free")
+    print("Stages")
+    for stage in forecast.stages:
+        print(f"  {stage.stage:<{width}}{_describe(stage)}")
+    if forecast.unknown:
+        print("Not known yet", *forecast.unknown, sep="\n  ")
+
+
+def _forecast_compositions(settings: BuildSettings) -> Forecast:
+    cache, forecast, ledger = choose_cache(settings), Forecast(), Ledger()
+    plan = Plan.of(settings, cache)
+    with plan.cluster() as cluster:
+        plan, engine = plan.with_features(cluster), Engine(cluster, cache)
+        corpus = read_source(plan, ledger)
+        media, imported, skip = corpus.media, None, settings.skip_missing
+        if plan.store:
+            media, imported = forecast.add_import(media, plan.store, engine, ledger, skip)
+        elif plan.extractor:
+            media = [record for record, _ in locate(media, CAPTIONED_IMAGES, ledger, skip)]
+            forecast.unknown.append(
+                "Which images are damaged or of another shape, and would be dropped."
+            )
+        if not plan.store:
+            # A size that the annotation lacks would come from the image.
+            media = [m if plan.extractor and not m.size else check_boxes(m, ledger) for m in media]
+        ledger.enforce_budget(settings.drop_budget)
+
+        # Splits depend on the captions' pairs, so this one stage runs, and stays in the cache.
+        stage = parse_stage(plan.parser)
+        forecast.add_stage(stage, captions(media), engine)
+        images = with_pairs(media, engine.run(stage, captions(media)), plan.holdout)
+        forecast.add_parses(captions(media))
+    splits = divide(images, corpus, plan, ledger)
+    forecast.warnings += split_warnings(splits, plan, count_heldout(images, plan.holdout))
+
+    width = feature_width(plan.extractor) if plan.extractor else 0
+    if plan.extractor:
+        forecast.add_model("regions", plan.extractor, engine)
+        forecast.cache_bytes += 2 * width * sum(len(record.boxes) + 1 for record in media)
+
+    def shape(record: Media) -> Shape:
+        return imported or Shape(len(record.boxes) + 1, width)
+
+    for name, members in splits.images.items():
+        novelty = splits.novelty_counts(name)
+        forecast.splits[name] = {"media": len(members), "items": sum(novelty.values()), **novelty}
+        for record, its_captions in members:
+            texts = [caption.text.text for caption in its_captions for _ in caption.pairs]
+            forecast.add_sample(texts, shape(record), has_boxes=True)
+    return forecast
+
+
+def _describe(stage: StageForecast) -> str:
+    if stage.cached_rows is None:
+        return "the cache has results of this model; whether of these files, only they can tell"
+    if stage.rows is None:
+        return "nothing cached"
+    return f"{stage.cached_rows:,} of {stage.rows:,} rows were cached"
+
+
+def _free(place: Path) -> int:
+    place = place.resolve()
+    return shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free

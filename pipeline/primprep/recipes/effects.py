@@ -43,27 +43,23 @@ _RECORDED = {
 
 @rare_collections()
 def build_effects(settings: EffectsSettings) -> Build:
-    out = settings.out or Path("shards") / settings.task
-    cache = choose_cache(settings, out)
-    source, scorer = _choose_source_and_scorer(settings, cache)
+    out, cache = settings.folder, choose_cache(settings)
+    source, scorer = choose_source_and_scorer(settings, cache)
 
     # The cluster closes first, so that no worker is still writing when a failed build is cleared.
     with (
         replacing_dataset(out) as folder,
         Cluster(settings.workers, settings.scheduler, settings.device) as cluster,
     ):
-        models = _find_models(settings, scorer, choose_precision(settings, cluster))
+        models = find_models(settings, scorer, choose_precision(settings, cluster))
         ledger, engine = Ledger(), Engine(cluster, cache)
-        options = ReadOptions(
-            images=settings.images and settings.images.resolve(), closure=settings.closure
-        )
-        corpus = read_corpus(source, ledger, options, settings.task)
+        corpus = read_source(settings, source, ledger)
         job = Job(settings, models, corpus.roles, engine, ledger)
         manifest = _write(job, corpus, _TASKS[settings.task](job, corpus.media), folder)
     return Build(out, manifest, engine.reports)
 
 
-def _choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[Path, str]:
+def choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[Path, str]:
     if settings.source is None:
         announce_sample()
         part = _SAMPLE_PARTS[settings.task]
@@ -77,7 +73,12 @@ def _choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[P
     return root, settings.scorer or ("moment" if only_features else "clip")
 
 
-def _find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> Models:
+def read_source(settings: EffectsSettings, source: Path, ledger: Ledger) -> Corpus:
+    images = settings.images and settings.images.resolve()
+    return read_corpus(source, ledger, ReadOptions(images, closure=settings.closure), settings.task)
+
+
+def find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> Models:
     tagger = find_tagger(settings.tagger)
     scorer = find_scorer(scorer_spec, settings.task, precision)
     # A CLIP scorer embeds every frame anyway, and those embeddings make good features.

@@ -27,7 +27,7 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
         counts = {imported.media.id: imported.rows for imported in imports}
 
     files: dict[str, MediaFile] = {}
-    if settings.videos or models.scorer.backend or not models.store:
+    if needs_videos(job):
         folder = settings.videos and settings.videos.resolve()
         media, files = check_videos(media, folder, engine, ledger, settings.skip_missing)
     for record in media:
@@ -39,8 +39,7 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
     clips: dict[str, Clips] = {}
     for record in media:
         assert record.duration
-        decoded = min(max(round(record.duration / settings.clip_seconds), 1), MAX_DECODED_CLIPS)
-        counts.setdefault(record.id, decoded)
+        counts.setdefault(record.id, count_clips(record.duration, settings.clip_seconds))
         if record.id in files:
             clips[record.id] = Clips(files[record.id], record.duration, counts[record.id])
 
@@ -58,6 +57,14 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
     return Prepared(
         media, tagged, features, _similarities(job, queries, pictures, features, counts)
     )
+
+
+def needs_videos(job: Job) -> bool:
+    return bool(job.settings.videos or job.models.scorer.backend or not job.models.store)
+
+
+def count_clips(duration: float, clip_seconds: float) -> int:
+    return max(round(min(duration / clip_seconds, MAX_DECODED_CLIPS)), 1)
 
 
 def _run_scorer(

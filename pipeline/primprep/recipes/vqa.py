@@ -30,14 +30,10 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
         imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
         features = {imported.media.id: imported.features for imported in imports}
         media = [record for each in imports if (record := with_imported_boxes(each, ledger))]
-    elif settings.boxes == "annotations" and media and not any(record.boxes for record in media):
-        raise PrimError(
-            "The source has no boxes. Add its box annotations, import boxes with --features, or "
-            "pass --boxes detections (with --regions detectron2) or --boxes grid."
-        )
+    require_boxes(job, media)
 
     images: dict[str, Image] = {}
-    if models.extractor or models.scorer.backend or not all(record.size for record in media):
+    if needs_images(job, media):
         media, images = check_images(
             media, QUESTIONED_IMAGES, engine, ledger, settings.skip_missing
         )
@@ -54,6 +50,20 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
         features = extract_regions(regions, models.extractor, engine)
     rows = {m.id: [int(box.id) for box in m.boxes] for m in media} if models.store else {}
     return Prepared(media, tagged, features, similarities, rows)
+
+
+def require_boxes(job: Job, media: list[Media]) -> None:
+    annotated = job.settings.boxes == "annotations" and not job.models.store
+    if annotated and media and not any(record.boxes for record in media):
+        raise PrimError(
+            "The source has no boxes. Add its box annotations, import boxes with --features, or "
+            "pass --boxes detections (with --regions detectron2) or --boxes grid."
+        )
+
+
+def needs_images(job: Job, media: list[Media]) -> bool:
+    has_a_model = job.models.extractor or job.models.scorer.backend
+    return bool(has_a_model) or not all(record.size for record in media)
 
 
 def _settle_boxes(job: Job, media: list[Media], images: Mapping[str, Image]) -> list[Media]:

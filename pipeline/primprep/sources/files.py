@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -115,6 +116,19 @@ class AnnotationFiles:
                 top, _, rest = member.partition("/")
                 members[rest if top in self._subfolders else member] = (path, member)
         return members
+
+
+def files_below(root: Path) -> list[Path]:
+    files, visited = [], set()
+    # On clusters, train2014/ is often a link to another disk.
+    for parent, folders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return files
 
 
 def first_folder(candidates: Iterable[Path], otherwise: Path) -> Path:

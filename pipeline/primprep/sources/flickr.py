@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.collector import Collector
-from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.corpus import MAX_TEXT_CHARACTERS, Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles, first_folder, lines
 from primschema.errors import PrimError
 from primschema.support.console import progress, warn
@@ -75,10 +75,17 @@ def _read_image(
     media = collector.add_media(image_id, split, folder, f"{image_id}.jpg", size)
     # Captions count from 1, as in the corpus's own list of unrelated captions.
     for number, line in enumerate(filter(str.strip, lines(sentences)), start=1):
-        collector.add_text(media, image_id, number, "".join(_PHRASE.split(line)).strip())
+        collector.add_text(media, image_id, number, _without_markup(line))
     # A box counts once, however many chains name it.
     for number, box in enumerate(annotation.iter("bndbox"), start=1):
         collector.add_box(media, image_id, number, _corners(box))
+
+
+def _without_markup(line: str) -> str:
+    # The search is quadratic in brackets that never close, and such a line is dropped anyway.
+    if len(line) > 4 * MAX_TEXT_CHARACTERS:
+        return line
+    return "".join(_PHRASE.split(line)).strip().lstrip("\ufeff")
 
 
 def _corners(box: ElementTree.Element) -> list[object]:

@@ -22,6 +22,10 @@ _CHUNK_BYTES = 1 << 20
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 
 
+def is_bomb(unpacked: int, packed: int) -> bool:
+    return unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed)
+
+
 def read_file(path: Path) -> bytes:
     packed = path.stat().st_size
     _check_file(packed, str(path))
@@ -73,7 +77,7 @@ def _check_file(size: int, origin: str) -> None:
 
 
 def _check_ratio(unpacked: int, packed: int, path: Path) -> None:
-    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
+    if is_bomb(unpacked, packed):
         raise PrimError(
             f"{path} unpacks to over {MAX_PACKING_RATIO} times its size, which annotations do "
             "not. If it is sound, unpack it first."

@@ -16,7 +16,7 @@ from primprep.stages.imported import Import
 from primprep.stages.regions import Regions, images_in_a_partition
 from primprep.vision.regions import Detector
 
-_GRID_SIDE = 3
+GRID_SIDE = 3
 _DETECTIONS = pa.schema(
     [("boxes", pa.list_(pa.list_(pa.float32()))), ("names", pa.list_(pa.string()))]
 )
@@ -65,11 +65,11 @@ def with_detections(
 
 def with_grid(media: Media, ledger: Ledger) -> Media:
     assert media.size
-    xs, ys = (np.linspace(0, side, _GRID_SIDE + 1).tolist() for side in media.size)
+    xs, ys = (np.linspace(0, side, GRID_SIDE + 1).tolist() for side in media.size)
     boxes = [
         Box(f"{row}-{column}", (xs[column], ys[row], xs[column + 1], ys[row + 1]))
-        for row in range(_GRID_SIDE)
-        for column in range(_GRID_SIDE)
+        for row in range(GRID_SIDE)
+        for column in range(GRID_SIDE)
     ]
     return _with_boxes(media, boxes, ledger)
 

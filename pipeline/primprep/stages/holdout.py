@@ -1,13 +1,12 @@
 """Which pairs are held out, and which phrases count as one of them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from primprep.language.rules import Pair
 from primprep.language.synonyms import Synonyms
-from primprep.sources.files import lines, parse_json, read_text
+from primprep.stages.pair_files import read_pair_file
 from primschema.errors import PrimError
 
 # The four folds of Nikolaus et al. (2019), each pair as "modifier noun".
@@ -18,8 +17,6 @@ FOLDS = {
     "4": ("black bird", "small dog", "white boat", "big truck", "eat horse", "stand child"),
 }
 NAMED = {"all": tuple(pair for fold in FOLDS.values() for pair in fold), **FOLDS}
-
-_HEADERS = {"modifier noun", "adjective noun", "verb noun"}
 
 
 class Holdout:
@@ -58,24 +55,4 @@ def choose_pairs(holdout: str) -> list[str]:
     path = Path(holdout)
     if not path.is_file():
         raise PrimError(f"--holdout {holdout} is neither all, 1, 2, 3 or 4, nor a file of pairs.")
-    text = read_text(path)
-    if text.lstrip().startswith(("[", "{")):
-        entries = parse_json(text, holdout)
-        entries = entries.get("heldout_pairs") if isinstance(entries, dict) else entries
-    else:
-        entries = [line for line in lines(text) if re.search(r"\w", line.partition("#")[0])]
-    pairs = [as_pair(entry, path) for entry in entries] if isinstance(entries, list) else []
-    if not (pairs := [pair for pair in pairs if pair not in _HEADERS]):
-        raise PrimError(f'{path} lists no pairs. Give one on each line, such as "red bus".')
-    return pairs
-
-
-def as_pair(entry: object, origin: Path) -> str:
-    """Make "red bus" of "red_bus", "Red,Bus", ["red", "bus"] or an object with both words."""
-    parts = [entry.get("modifier"), entry.get("noun")] if isinstance(entry, dict) else entry
-    parts = parts if isinstance(parts, list) else [parts]
-    if all(isinstance(part, str) for part in parts):
-        words = re.findall(r"[^\s,;|_\"']+", " ".join(map(str, parts)).partition("#")[0].lower())
-        if len(words) == 2:
-            return " ".join(words)
-    raise PrimError(f'{origin}: {entry!r:.80} is not a modifier and a noun, such as "red bus".')
+    return read_pair_file(path)

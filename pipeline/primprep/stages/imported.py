@@ -37,7 +37,7 @@ class Import(NamedTuple):
 
 
 def import_stage() -> Stage[FeatureRef]:
-    return Stage("features", 1, _import, attrgetter("identity"), 128)
+    return Stage("features", 2, _import, attrgetter("identity"), 128)
 
 
 def import_features(

@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import xxhash
 
@@ -55,7 +56,7 @@ def locate(
     present: list[tuple[Media, Path]] = []
     missing: list[Media] = []
     for record in media:
-        path = Path(os.path.normpath(record.folder / (record.file or "").replace("\\", "/")))
+        path = _path(record)
         if record.file is None:
             drop_media(ledger, record, "the annotation names no file")
         elif not path.is_relative_to(record.folder):
@@ -78,6 +79,16 @@ def locate(
     for record in missing:
         exclude_media(ledger, record, MISSING)
     return present
+
+
+def _path(media: Media) -> Path:
+    """`..` is resolved by name, and so cannot climb out through a link."""
+    name = (media.file or "").replace("\\", "/")
+    # macOS writes an accent apart from its letter, and other systems keep the difference.
+    names = [name] if name.isascii() else [name, normalize("NFC", name), normalize("NFD", name)]
+    first, *_ = paths = [Path(os.path.normpath(media.folder / each)) for each in names]
+    inside = (path for path in paths if path.is_relative_to(media.folder))
+    return first if len(paths) == 1 else next(filter(os.path.isfile, inside), first)
 
 
 def digest_files(paths: list[Path]) -> list[MediaFile]:

@@ -1,15 +1,18 @@
 """Divide parsed images into train, val and test, so that training never sees a held-out pair."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
+from primprep.engine.results import Results
 from primprep.language.rules import Pair
-from primprep.sources.corpus import Media, Text, exclude_media
+from primprep.sources.corpus import Media, Text, captions, exclude_media
+from primprep.stages.exported_split import ExportedSplit
 from primprep.stages.holdout import Holdout
 from primprep.stages.image_lists import ImageLists
+from primprep.stages.parse import read_pairs
 from primprep.stages.set_aside import set_aside
 
 SPLITS = ("train", "val", "test")
@@ -47,6 +50,14 @@ class ParsedImage(NamedTuple):
         return _NONE.union(*(caption.heldout for caption in self.captions))
 
 
+def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> list[ParsedImage]:
+    pairs = read_pairs(parsed, captions(media))
+    return [
+        ParsedImage(record, [Caption.of(text, next(pairs), holdout) for text in record.texts])
+        for record in media
+    ]
+
+
 @dataclass
 class Splits:
     holdout: Holdout
@@ -58,6 +69,13 @@ class Splits:
     def pairs(self, split: str) -> Iterable[Pair]:
         images = self.images[split]
         return (pair for image in images for caption in image.captions for pair in caption.pairs)
+
+    def items(self, split: str) -> Iterator[tuple[str, ...]]:
+        """Each item's media id, text id, modifier, noun and kind."""
+        for image in self.images[split]:
+            for caption in image.captions:
+                for pair in caption.pairs:
+                    yield image.media.id, caption.text.id, pair.modifier, pair.noun, pair.kind
 
     def novelty(self, pair: Pair) -> str:
         return novelty(pair, self.holdout, self.seen)
@@ -77,34 +95,41 @@ def split_images(
     images: list[ParsedImage],
     roles: Mapping[str, str],
     holdout: Holdout,
-    lists: ImageLists | None,
+    lists: ImageLists | ExportedSplit | None,
     seed: int,
     ledger: Ledger,
 ) -> Splits:
     """`roles` maps the source's splits to ours. One that it lacks is set aside from training."""
     splits = Splits(holdout)
-    test_aside: set[str] = set()
-    if "test" not in roles.values() and not lists:
-        training_ids = [image.media.id for image in images if roles[image.media.split] == "train"]
-        test_aside = set_aside(training_ids, "test", seed)
-
-    for image in images:
-        role = "test" if image.media.id in test_aside else roles[image.media.split]
-        fate = (
-            _listed_fate(image, role, lists, splits.disagreements) if lists else _fate(image, role)
-        )
+    media = [image.media for image in images]
+    given = [roles[record.split] for record in media] if lists else assign_roles(media, roles, seed)
+    for image, role in zip(images, given, strict=True):
+        if isinstance(lists, ExportedSplit):
+            fate = _exported_fate(image, lists, splits.disagreements)
+        elif lists:
+            fate = _listed_fate(image, role, lists, splits.disagreements)
+        else:
+            fate = _fate(image, role)
         if fate not in SPLITS:
             exclude_media(ledger, image.media, fate)
         elif kept := _with_items(image, fate, ledger):
             splits.images[fate].append(kept)
 
-    if lists or "val" not in roles.values():
+    if isinstance(lists, ImageLists) or (lists is None and "val" not in roles.values()):
         training = splits.images["train"]
         aside = set_aside([image.media.id for image in training], "val", seed)
         splits.images["val"] = [image for image in training if image.media.id in aside]
         splits.images["train"] = [image for image in training if image.media.id not in aside]
     splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
     return splits
+
+
+def assign_roles(media: list[Media], roles: Mapping[str, str], seed: int) -> list[str]:
+    """Each image's split before any pair is held out, with a test split set aside if need be."""
+    aside: set[str] = set()
+    if "test" not in roles.values():
+        aside = set_aside([m.id for m in media if roles[m.split] == "train"], "test", seed)
+    return ["test" if record.id in aside else roles[record.split] for record in media]
 
 
 def _fate(image: ParsedImage, role: str) -> str:
@@ -126,6 +151,13 @@ def _listed_fate(
     if listed_with_pair != bool(image.heldout):
         finder = "the lists" if listed_with_pair else "the parser"
         disagreements[f"{role} images in which only {finder} found a held-out pair"] += 1
+    return fate
+
+
+def _exported_fate(image: ParsedImage, exported: ExportedSplit, disagreements: Counter[str]) -> str:
+    fate = exported.split_of.get(image.media.id, _HELD_OUT if image.heldout else _UNLISTED)
+    if fate in ("train", "val") and image.heldout:
+        disagreements[f"{fate} images in which only the parser found a held-out pair"] += 1
     return fate
 
 

@@ -1,12 +1,12 @@
 """Find and check each video, and choose the frames that stand for its clips."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import pyarrow as pa
 from PIL.Image import Image
@@ -16,6 +16,7 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.sources.corpus import Media, drop_media
+from primprep.sources.files import files_below
 from primprep.stages.media_files import VIDEOS, MediaFile, digest_files, locate
 from primprep.stages.visual_effects import clip_middles
 from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, probe_video
@@ -45,19 +46,26 @@ def _decoder() -> str:
     return f"{library_versions('av')['av']} {DECODING_VERSION}"
 
 
-def check_videos(
-    media: list[Media], folder: Path | None, engine: Engine, ledger: Ledger, skip_missing: bool
-) -> tuple[list[Media], dict[str, MediaFile]]:
-    """The media whose videos are sound, each with a duration, and those videos by media id."""
+def locate_videos(
+    media: list[Media], folder: Path | None, ledger: Ledger, skip_missing: bool
+) -> list[tuple[Media, Path]]:
     listing = cache(_videos_below)
 
     def with_file(record: Media) -> Media:
         root = folder or record.folder
-        stems = (record.id, record.id.removeprefix("v_"), f"v_{record.id}")
+        stem = normalize("NFC", record.id)
+        stems = (stem, stem.removeprefix("v_"), f"v_{stem}")
         found = next(filter(None, map(listing(root).get, stems)), f"{record.id}.mp4")
         return replace(record, folder=root, file=record.file or found)
 
-    present = locate(list(map(with_file, media)), VIDEOS, ledger, skip_missing)
+    return locate(list(map(with_file, media)), VIDEOS, ledger, skip_missing)
+
+
+def check_videos(
+    media: list[Media], folder: Path | None, engine: Engine, ledger: Ledger, skip_missing: bool
+) -> tuple[list[Media], dict[str, MediaFile]]:
+    """The media whose videos are sound, each with a duration, and those videos by media id."""
+    present = locate_videos(media, folder, ledger, skip_missing)
     files = digest_files([path for _, path in present])
     stage: Stage[MediaFile] = Stage(
         "videos",
@@ -81,10 +89,9 @@ def check_videos(
 
 def _videos_below(root: Path) -> dict[str, str]:
     """Relative paths by stem. Downloads often come in subfolders."""
-    walk = os.walk(root, followlinks=True)
-    paths = sorted(Path(folder, name) for folder, _, names in walk for name in names)
+    paths = sorted(files_below(root))
     videos = (path for path in reversed(paths) if path.suffix.lower() in _SUFFIXES)
-    return {path.stem: str(path.relative_to(root)) for path in videos}
+    return {normalize("NFC", path.stem): str(path.relative_to(root)) for path in videos}
 
 
 def _probe(files: list[MediaFile], _: None) -> pa.Table:

@@ -1,0 +1,61 @@
+"""`primprep suggest`: pairs that a corpus could hold out. No image is opened."""
+
+from typing import NamedTuple
+
+from primprep.engine.cache import default_cache
+from primprep.engine.cluster import Cluster
+from primprep.engine.ledger import Ledger
+from primprep.engine.runner import Engine
+from primprep.language import find_parser
+from primprep.language.rules import Pair
+from primprep.language.synonyms import load_synonyms
+from primprep.settings import SuggestSettings
+from primprep.sources import read_corpus
+from primprep.sources.corpus import ReadOptions, captions
+from primprep.stages.garbage import rare_collections
+from primprep.stages.pair_files import write_pair_file
+from primprep.stages.parse import parse_stage, read_pairs
+from primprep.stages.splits import assign_roles
+from primprep.stages.suggestions import Limits, Suggestion, suggest_pairs
+from primschema.errors import PrimError
+
+
+class Proposal(NamedTuple):
+    suggestions: list[Suggestion]
+    train_images: int
+    test_images: int
+    removed_images: int
+
+
+@rare_collections()
+def propose_pairs(settings: SuggestSettings) -> Proposal:
+    synonyms, parser = load_synonyms(settings.synonyms), find_parser(settings.parser)
+    ledger = Ledger()
+    corpus = read_corpus(settings.source, ledger, ReadOptions(year=settings.year, boxes="skip"))
+    ledger.enforce_budget(settings.drop_budget)
+    texts = captions(corpus.media)
+
+    device = settings.device if parser.uses_gpu else "cpu"
+    with Cluster(settings.workers, settings.scheduler, device) as cluster:
+        engine = Engine(cluster, settings.cache or default_cache())
+        pairs = read_pairs(engine.run(parse_stage(parser), texts), texts)
+    images: dict[str, list[list[Pair]]] = {"train": [], "val": [], "test": []}
+    roles = assign_roles(corpus.media, corpus.roles, settings.seed)
+    for media, role in zip(corpus.media, roles, strict=True):
+        images[role].append([pair for _ in media.texts for pair in next(pairs)])
+
+    train, test = images["train"], images["test"]
+    limits = Limits(
+        settings.count, settings.min_test_images, settings.min_train_images, settings.max_removed
+    )
+    suggestions, removed = suggest_pairs(train, test, synonyms, limits)
+    if not suggestions:
+        raise PrimError(
+            f"No pair can be held out of {settings.source}, with its {len(train):,} training and "
+            f"{len(test):,} test images. Lower --min-test-images (now {limits.min_test_images}) "
+            f"or --min-train-images ({limits.min_train_images}), or raise --max-removed "
+            f"({limits.max_removed})."
+        )
+    if settings.out:
+        write_pair_file(settings.out, [suggestion.pair for suggestion in suggestions])
+    return Proposal(suggestions, len(train), len(test), removed)
