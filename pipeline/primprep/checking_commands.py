@@ -2,11 +2,10 @@
 
 from dataclasses import asdict
 
-from primprep.checking_settings import AuditSettings, CacheSettings, InspectSettings, PageSettings
-from primprep.display import byte_size, counted, plain_table, print_json, terminal
+from primprep.checking_settings import AuditSettings, CacheSettings, PageSettings
+from primprep.display import byte_size, counted, print_json
 from primschema.errors import DatasetError
 from primschema.support.commands import Command
-from primschema.support.console import say, warn
 from primschema.support.settings import ReportSettings
 
 
@@ -14,6 +13,7 @@ def _audit(settings: AuditSettings) -> None:
     """Recheck a dataset for leakage from its stored data, and fail if there is any."""
     from primprep.audit import audit_dataset
     from primprep.audit.printing import printed_audit
+    from primprep.terminal import terminal
     from primschema import Dataset
 
     audit = audit_dataset(Dataset(settings.dataset), settings).audit
@@ -28,24 +28,27 @@ def _audit(settings: AuditSettings) -> None:
         )
 
 
-def _inspect(settings: InspectSettings) -> None:
+def _inspect(settings: AuditSettings) -> None:
     """Show a dataset at a glance: its splits, pairs, rejects, a few items and its audit."""
     from primprep.audit import audit_dataset
     from primprep.report.glance import glance, glance_json
+    from primprep.terminal import terminal
     from primschema import Dataset
 
-    audited = audit_dataset(Dataset(settings.dataset), AuditSettings(dataset=settings.dataset))
+    audited = audit_dataset(Dataset(settings.dataset), settings)
     if settings.as_json:
         print_json(**glance_json(audited))
     else:
         console = terminal()
         for part in glance(audited):
             console.print(part)
+            console.line()
 
 
 def _report(settings: PageSettings) -> None:
     """Write one self-contained HTML page that shows a dataset and its audit."""
     from primprep.report.page import write_report
+    from primschema.support.console import warn
 
     out, audit, examples, pictured = write_report(settings)
     if not audit.ok:
@@ -62,6 +65,8 @@ def _doctor(settings: ReportSettings) -> None:
     """Say which back ends, weights and devices are usable, and how to get the rest."""
     from primprep.doctor.examination import diagnose, versions
     from primprep.doctor.probes import PROBES
+    from primprep.terminal import plain_table, terminal
+    from primschema.support.console import say
 
     say("Importing each back end's libraries. Nothing is downloaded.")
     found = diagnose()
@@ -69,11 +74,11 @@ def _doctor(settings: ReportSettings) -> None:
         checks = {name: {"for": PROBES[name].purpose, **d._asdict()} for name, d in found.items()}
         print_json(**versions(), checks=checks)
         return
-    print(", ".join(f"{name} {version}" for name, version in versions().items()))
+    print(", ".join(f"{name} {version}" for name, version in versions().items()), end="\n\n")
     rows = ([PROBES[name].purpose, name, d.status, d.detail] for name, d in found.items())
     terminal().print(plain_table(["For", "Name", "Status", "Detail"], rows))
     if any(diagnosis.status == "download" for diagnosis in found.values()):
-        print("A build fetches what is marked `download` when it first needs it.")
+        print("\nA build fetches what is marked `download` when it first needs it.")
     # Unwrapped, so that each can be copied.
     for name, diagnosis in found.items():
         if diagnosis.remedy:
@@ -84,6 +89,7 @@ def _cache(settings: CacheSettings) -> None:
     """List what the cache holds, or prune it."""
     from primprep.engine.cache import default_cache
     from primprep.engine.cache_upkeep import list_cache, prune_cache
+    from primprep.terminal import plain_table, terminal
 
     root, stage = settings.cache or default_cache(), settings.stage
     if settings.prune:
@@ -112,7 +118,7 @@ def _cache(settings: CacheSettings) -> None:
 
 COMMANDS = [
     Command("audit", AuditSettings, _audit),
-    Command("inspect", InspectSettings, _inspect),
+    Command("inspect", AuditSettings, _inspect),
     Command("report", PageSettings, _report),
     Command("doctor", ReportSettings, _doctor),
     Command("cache", CacheSettings, _cache),

@@ -8,14 +8,11 @@ from pydantic import Field, model_validator
 from primschema.support.settings import ReportSettings
 
 
-class InspectSettings(ReportSettings):
+class AuditSettings(ReportSettings):
     positional: ClassVar[tuple[str, ...]] = ("dataset",)
 
     dataset: str
     """The dataset's folder or URL."""
-
-
-class AuditSettings(InspectSettings):
     parser: str | None = None
     """Parse the training captions again with builtin, stanza[:DIR] or spacy[:MODEL] [default:
     builtin, if the build used it]."""

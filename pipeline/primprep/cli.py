@@ -16,7 +16,6 @@ from primprep.settings import (
 )
 from primschema.errors import DatasetError
 from primschema.support.commands import Command, run_command_line
-from primschema.support.console import progress, warn
 
 if TYPE_CHECKING:
     from primprep.recipes.common import Build
@@ -74,6 +73,7 @@ def _pairs(settings: PairsSettings) -> None:
 def _verify(settings: VerifySettings) -> None:
     """Check a dataset's files, indexes and arrays against its manifest."""
     from primschema import Dataset
+    from primschema.support.console import progress
     from primschema.verification import verify
 
     dataset = Dataset(settings.dataset)
@@ -100,6 +100,8 @@ def _sample(settings: SampleSettings) -> None:
 
 
 def _report(build: "Build", as_json: bool) -> None:
+    from primschema.support.console import warn
+
     out, manifest, stages = build
     for warning in manifest.warnings:
         warn(warning)

@@ -2,12 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 # Control codes, line separators, the marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,25 +22,6 @@ def counted(count: int, noun: str) -> str:
 def byte_size(size: float) -> str:
     power = sum(size >= 999.95 * 1000**step for step in range(len(_BYTE_UNITS) - 1))
     return f"{size / 1000**power:,.{min(power, 1)}f} {_BYTE_UNITS[power]}"
-
-
-def terminal() -> Console:
-    """Standard output, which reads no markup. What a user wrote must still be `printable`."""
-    return Console(markup=False, highlight=False, emoji=False)
-
-
-def plain_table(
-    header: Sequence[str], rows: Iterable[Sequence[str | int]], footnote: str = ""
-) -> Table:
-    """A column with whole numbers is set to the right."""
-    cells = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, caption=footnote, caption_justify="left", pad_edge=False)
-    for column, title in enumerate(header):
-        numeric = any(isinstance(row[column], int) for row in cells)
-        table.add_column(title, justify="right" if numeric else "left", overflow="fold")
-    for row in cells:
-        table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(c)) for c in row))
-    return table
 
 
 def print_json(**fields: object) -> None:

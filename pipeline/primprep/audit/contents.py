@@ -58,6 +58,11 @@ class Contents:
             table = table.filter(among(column, {pair[part] for pair in pairs}))
         return (row for row in tuples(table, *table.column_names) if row[:3] in pairs)
 
+    def counts(self, split: str, *columns: str) -> dict[tuple[Any, ...], int]:
+        """How many items have each combination of these columns' values."""
+        groups = self.splits[split].group_by(list(columns)).aggregate([([], "count_all")])
+        return {row[1:]: row[0] for row in tuples(groups, "count_all", *columns)}
+
     @cached_property
     def media(self) -> dict[str, dict[str, Item]]:
         """By split and id: where an image or video is stored, and one of its texts."""

@@ -35,8 +35,8 @@ def pair_coverage(contents: Contents, recorded: Recorded) -> dict[str, PairCover
         for row in contents.pairs_among(split, recorded.counts_as, "media_id"):
             for name in recorded.counts_as[row[:3]]:
                 images[name].append(row[3])
-    modifiers = Counter(contents.rows("train", "kind", "modifier"))
-    nouns = Counter(contents.splits["train"]["noun"].to_pylist())
+    modifiers = Counter(contents.counts("train", "kind", "modifier"))
+    nouns = Counter({noun: count for (noun,), count in contents.counts("train", "noun").items()})
     return {
         name: PairCoverage(
             len(images[name]),
@@ -112,12 +112,12 @@ def check_split_coverage(contents: Contents) -> list[Finding]:
     if not any(sizes.values()):
         return [_SIZES.found("warn", "The dataset has no test item.", items=sizes)]
     listed = ", ".join(
-        f"{split} has {counted(size, 'item')}" + (f" ({_margin(size)})" if size else "")
+        f"{counted(size, 'item')} in {split}" + (f" ({_margin(size)})" if size else "")
         for split, size in sizes.items()
     )
     size = _SIZES.found(
         "warn" if min(sizes.values()) < _ENOUGH_ITEMS else "pass",
-        f"An accuracy near 50% is at best this sure: {listed}.",
+        f"{listed}. The margins are the least for an accuracy near 50%.",
         items=sizes,
     )
     return [_unseen_words(contents, [split for split in sizes if sizes[split]]), size]

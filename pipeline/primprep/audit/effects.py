@@ -11,6 +11,7 @@ from primprep.display import counted
 
 _LOW_SETS = Check("low_sets", "Low-effect sets")
 _GIVEN_AWAY = Check("test_effects", "Frame effects outside train")
+_HELD = {"noun": "a noun", "verb": "a verb", "moment_clip": "a clip of the true moment"}
 
 
 def check_low_sets(contents: Contents) -> Finding:
@@ -21,13 +22,9 @@ def check_low_sets(contents: Contents) -> Finding:
         return _LOW_SETS.found("unchecked", "The dataset has no training item.")
     counts = {name: sum(int(batch[name].sum()) for batch in batches) for name in batches[0]}
     shares = {name: count / len(table) for name, count in counts.items()}
-    shown = {name: f"{n:,} ({shares[name]:.1%})" if n else "none" for name, n in counts.items()}
-    message = (
-        f"Of {counted(len(table), 'training item')}, the low set of words holds a noun in "
-        f"{shown['noun']} and a verb in {shown['verb']}."
-    )
-    if "moment_clip" in shown:
-        message += f" That of clips holds one of the true moment in {shown['moment_clip']}."
+    shown = {name: f"{n:,} ({shares[name]:.1%})" if n else "0" for name, n in counts.items()}
+    held = ", ".join(f"{shown[name]} with {what}" for name, what in _HELD.items() if name in shown)
+    message = f"Of the low sets of {counted(len(table), 'training item')}: {held}."
     figures = {"items": len(table), "holding": counts, "shares": shares}
     if not any(shares.values()):
         return _LOW_SETS.found("pass", message, (), **figures)

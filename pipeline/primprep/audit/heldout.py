@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from primprep.audit.contents import Contents, first_rows
+from primprep.audit.contents import Contents, first_rows, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Recorded
 from primprep.audit.suspects import with_both_words
@@ -64,17 +64,15 @@ def _suspects(
     contents: Contents, splits: list[str], recorded: Recorded
 ) -> tuple[dict[_Caption, list[str]], int]:
     """The stored lemmas of the captions that are worth parsing, and the number of all captions."""
-    suspects, total = {}, 0
+    tables = []
     for split in splits:
-        table = contents.splits[split]
-        captions = first_rows(table, "media_id", "text_id", "text")
-        total += len(captions)
-        texts = table["text"].take(captions).combine_chunks()
-        rows = captions.take(pa.array(with_both_words(texts, recorded), pa.int64()))
-        for row in table.select([*_Caption._fields[1:], "lemmas"]).take(rows).to_pylist():
-            lemmas = row.pop("lemmas")
-            suspects[_Caption(split, **row)] = lemmas
-    return suspects, total
+        table = contents.splits[split].select([*_Caption._fields[1:], "lemmas"])
+        table = table.take(first_rows(table, *_Caption._fields[1:]))
+        tables.append(table.add_column(0, "split", pa.repeat(split, len(table))))
+    captions = pa.concat_tables(tables)
+    suspected = with_both_words(captions["text"].combine_chunks(), recorded)
+    rows = tuples(captions.filter(suspected), *captions.column_names)
+    return {_Caption(*caption): lemmas for *caption, lemmas in rows}, len(captions)
 
 
 def _in_parses(captions: list[_Caption], recorded: Recorded, parser: Backend[Parser]) -> _Found:

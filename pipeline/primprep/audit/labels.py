@@ -7,48 +7,53 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from primprep.audit.contents import Contents
+from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Lemmas, Recorded
 from primprep.display import counted
 
 _CHECK = Check("labels", "Novelty labels")
-_COLUMNS = ("item_id", "novelty", "heldout_pairs", "kind", "modifier", "noun")
 
 
 def check_labels(contents: Contents, recorded: Recorded) -> Finding:
     if not recorded.pairs:
         return _CHECK.found("unchecked", "The manifest records no held-out pairs.")
-    seen = set(contents.rows("train", "modifier", "noun"))
+    seen = contents.counts("train", "modifier", "noun")
 
     def novelty(pair: Lemmas) -> str:
         if pair in recorded.counts_as:
             return "novel"
         return "seen" if pair[1:] in seen else "unseen"
 
-    faults: list[str] = []
+    faults: dict[str, int] = {}
     for split, table in contents.splits.items():
         counts: Counter[str] = Counter()
-        for row in contents.rows(split, *_COLUMNS):
-            (item_id, label, names), pair = row[:3], row[3:]
+        for pair, label, names, items in _labelled(table):
             due, due_names = novelty(pair), recorded.counts_as.get(pair, [])
-            counts[due] += 1
-            if label != due or sorted(names or ()) != due_names:
-                faults.append(
-                    f"{split} item {item_id}, {pair[1]} {pair[2]}, is labelled {label} {names} "
-                    f"and should be {due} {due_names}"
-                )
-        faults += (f"{split} item {fault}" for fault in _misread(table))
+            counts[label] += items
+            if (label, names) != (due, due_names):
+                where = f"{pair[1]} {pair[2]} in {split}"
+                faults[f"{where} is labelled {label} {names}, and is {due} {due_names}"] = items
+        faults |= {f"In {split}, item {fault}": 1 for fault in _misread(table)}
         record = contents.manifest.splits.get(split)
         if record and record.novelty and Counter(record.novelty) != counts:
-            faults.append(f"The manifest counts {record.novelty} in {split}, not {dict(counts)}")
+            faults[f"The manifest counts {record.novelty} in {split}, not {dict(counts)}"] = 1
 
-    if faults:
-        message = f"The stored words contradict {counted(len(faults), 'label')}."
-        return _CHECK.found("fail", message, faults, wrong=len(faults))
+    if wrong := sum(faults.values()):
+        message = f"The stored words contradict {counted(wrong, 'label')}."
+        return _CHECK.found("fail", message, faults, wrong=wrong)
     items = sum(map(len, contents.splits.values()))
     message = f"The pair and novelty of all {items:,} items follow from their stored words."
     return _CHECK.found("pass", message, wrong=0)
+
+
+def _labelled(table: pa.Table) -> Iterator[tuple[Lemmas, str, list[str], int]]:
+    """Each pair with a novelty and held-out pairs that it is given, and how many items agree."""
+    keys = ["kind", "modifier", "noun", "novelty", "names"]
+    joined = table.append_column("names", pc.binary_join(table["heldout_pairs"], "\n"))
+    groups = joined.group_by(keys, use_threads=False).aggregate([([], "count_all")])
+    for kind, modifier, noun, label, names, items in tuples(groups, *keys, "count_all"):
+        yield (kind, modifier, noun), label, sorted(names.split("\n")) if names else [], items
 
 
 def _misread(table: pa.Table) -> Iterator[str]:

@@ -15,15 +15,12 @@ def check_models(manifest: Manifest) -> Finding:
     if manifest.settings.get("scorer") == "labels":
         caveats.append("scorer (labels): An oracle. Its effects come from the annotations.")
     imported = isinstance(manifest.settings.get("features"), dict)
-    unknown = (
-        "The features were imported, so nothing records what their model was trained on. Most "
-        "bottom-up-attention features come from Visual Genome, which shares images with COCO."
-        if manifest.task == "vqa"
-        else "The features were imported, so nothing records what their model was trained on."
-    )
+    unknown = "The features were imported, so nothing records what their model was trained on."
+    if manifest.task != "tvg":
+        unknown += " Bottom-up attention's saw Visual Genome, which shares images with COCO."
     if caveats:
         message = "State these caveats beside any result." + (f" {unknown}" if imported else "")
         return _CHECK.found("warn", message, caveats)
     if imported:
         return _CHECK.found("unchecked", unknown)
-    return _CHECK.found("pass", "No model is recorded as trained on the test's images or videos.")
+    return _CHECK.found("pass", "No model is recorded as trained on the test data.")

@@ -79,7 +79,9 @@ def _coverage(contents: Contents, files: int, media: int) -> tuple[bool, str]:
     remedy = f"{partly}: --source or --{contents.medium}s says where they are."
     if not contents.manifest.feature_dim:
         return False, f"The dataset has no features. {remedy}"
-    if contents.manifest.task == "vqa":
+    # Imported region features may have no row for the whole image.
+    imported = isinstance(contents.manifest.settings.get("features"), dict)
+    if contents.manifest.task == "vqa" or (imported and contents.medium == "image"):
         return False, f"Region features show only twins that have the same boxes. {remedy}"
     return True, f"The stored features of all {media:,} were compared."
 

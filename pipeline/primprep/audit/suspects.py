@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from primprep.audit.recorded import Recorded
 from primprep.language.builtin.lexicon import Lexicon
@@ -12,8 +13,8 @@ from primprep.language.builtin.lexicon import Lexicon
 _INFLECTED_TAGS = ("NNS", "VBZ", "VBG", "VBD", "VBN", "JJR", "JJS")
 
 
-def with_both_words(texts: pa.Array, recorded: Recorded) -> list[int]:
-    """The positions of texts with some form of both words of a pair. No stored lemma is used."""
+def with_both_words(texts: pa.Array, recorded: Recorded) -> NDArray[np.bool_]:
+    """Whether each text has some form of both words of a pair. No stored lemma is used."""
     split = _words(texts)
     words = split.flatten().dictionary_encode()
     lexicon = Lexicon()
@@ -35,8 +36,7 @@ def with_both_words(texts: pa.Array, recorded: Recorded) -> list[int]:
             is_form[[number for part in parts for number in spelt_as.get(part, ())]] = True
             has[role, text_of_word[is_form[numbers]]] = True
         suspected |= has.all(axis=0)
-    positions: list[int] = np.flatnonzero(suspected).tolist()
-    return positions
+    return suspected
 
 
 def _words(texts: pa.Array) -> pa.ListArray:

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from primprep.audit.contents import Contents, Item
 from primschema import Dataset, DatasetError
+from primschema.storage import Span
 from primschema.support.console import progress
 
 # One image in two batches differs by rounding, up to a part in a thousand in half precision.
 _TOLERANCE = 0.004
-# A random projection keeps distances well enough, in a sixty-fourth of the memory.
+# A random projection keeps distances well enough, and takes little memory.
 _SKETCH_WIDTH = 32
 _ROWS_IN_A_READ = 1000
 
@@ -63,11 +64,13 @@ def _first_rows(dataset: Dataset, items: list[Item]) -> NDArray[np.float32]:
     size = dataset.manifest.feature_dim * np.dtype("<f2").itemsize
     if strays := {item["shard"] for item in items} - dataset.manifest.files.keys():
         raise DatasetError(f"{min(strays)} is not a shard of {dataset.root}. Build it again.")
-    paths = [dataset.path(item["shard"]) for item in items]
-    starts = [i["features_offset"] + i["features_size"] - i["row_count"] * size for i in items]
-    rows = dataset.filesystem.cat_ranges(paths, starts, [start + size for start in starts])
-    for path, row in zip(paths, rows, strict=True):
-        if not isinstance(row, bytes) or len(row) != size:
-            reason = repr(row) if isinstance(row, Exception) else f"{len(row):,} bytes for {size:,}"
-            raise DatasetError(f"Cannot read from {path} ({reason}). Run `primprep verify`.")
-    return np.frombuffer(b"".join(rows), "<f2").reshape(len(rows), -1).astype(np.float32)
+    spans = []
+    for item in items:
+        # The rows end the .npy member, after a header of any length.
+        start = item["features_offset"] + item["features_size"] - item["row_count"] * size
+        spans.append(Span(dataset.path(item["shard"]), start, size))
+    rows = dataset.storage.read_spans(spans)
+    for span, row in zip(spans, rows, strict=True):
+        if len(row) != size:
+            raise DatasetError(f"{span.path} is cut short. Run `primprep verify` on the dataset.")
+    return np.stack(rows).view("<f2").astype(np.float32)

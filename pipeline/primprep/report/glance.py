@@ -10,10 +10,11 @@ from rich.text import Text
 
 from primprep.audit import Audited
 from primprep.audit.printing import printed_audit
-from primprep.display import byte_size, counted, plain_table, printable
+from primprep.display import byte_size, counted, printable
 from primprep.report.colours import effect_tint
 from primprep.report.examples import Example, Variant, choose_examples
 from primprep.report.overview import TASK_TITLES, Overview, overview
+from primprep.terminal import plain_table
 
 _EXAMPLES = 3
 _PAIRS_SHOWN = 24
@@ -55,8 +56,8 @@ def glance(audited: Audited) -> Iterator[RenderableType]:
         facts.append(f"scorer {manifest.settings.get('scorer')}")
     if episodes := manifest.episodes:
         facts.append(f"{counted(episodes.count, 'episode')} of {episodes.shots} shots")
-    yield Text.assemble((printable(manifest.name), "bold"), f": {TASK_TITLES[manifest.task]}")
-    yield Text(printable("; ".join(facts)), "dim")
+    title = (printable(manifest.name), "bold"), f": {TASK_TITLES[manifest.task]}\n"
+    yield Text.assemble(*title, (printable("; ".join(facts)), "dim"))
 
     labels = list(next(iter(figures.splits.values())).novelty) if figures.splits else []
     yield plain_table(
@@ -79,16 +80,14 @@ def glance(audited: Audited) -> Iterator[RenderableType]:
         more = len(figures.rejects) - len(groups)
         yield plain_table(["Rejects", "Records", "Reason"], rows, _more(more, "reason"))
     for example in choose_examples(contents, _EXAMPLES):
-        yield Text()
         yield _example(example)
-    yield Text()
     yield from (Text(f"The build warned: {printable(w)}", "yellow") for w in manifest.warnings)
     yield printed_audit(audited.audit, examples=0)
 
 
 def _pairs(figures: Overview) -> Table:
     pairs = list(figures.pairs.items())[:_PAIRS_SHOWN]
-    header = ["Held-out pair", "Test items", "Test images", "In source's train"]
+    header = ["Held-out pair", "Test items", "Test images", "Images in the source's train"]
     with_paper = any(row.paper for _, row in pairs)
     rows = (
         [

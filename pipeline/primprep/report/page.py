@@ -4,7 +4,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fsspec.implementations.local import LocalFileSystem
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -17,7 +16,7 @@ from primprep.report.examples import choose_episodes, choose_examples
 from primprep.report.overview import TASK_TITLES, overview
 from primprep.report.thumbnails import thumbnails
 from primschema import Dataset, PrimError
-from primschema.manifest import MANIFEST_NAME
+from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
 from primschema.support.files import atomic_path
 
 # Spelt out in the manifest, and too long for a table.
@@ -52,18 +51,14 @@ def _choose_out(dataset: Dataset, given: Path | None) -> Path:
     out = given or Path(f"{dataset.root.rpartition('/')[2]}-report.html")
     if out.suffix not in (".html", ".htm") or out.is_dir():
         raise PrimError(f"--out {out} must name a file that ends in .html.")
-    if isinstance(dataset.filesystem, LocalFileSystem):
-        place = out.parent.resolve()
-        if place.is_relative_to(Path(dataset.root).resolve()) or _is_dataset(place):
+    place = out.parent.resolve()
+    for folder in (place, *place.parents):
+        if (folder / MANIFEST_NAME).is_file() and (folder / REJECTS_NAME).is_file():
             raise PrimError(
-                f"{out} lies inside a dataset, and a build refuses a folder that holds other "
-                "files. Name another place with --out."
+                f"{out} lies inside the dataset {folder}, and a build refuses a folder that holds "
+                "other files. Name another place with --out."
             )
     return out
-
-
-def _is_dataset(folder: Path) -> bool:
-    return (folder / MANIFEST_NAME).is_file() and (folder / "rejects.parquet").is_file()
 
 
 def _render(audited: Audited, **shown: Any) -> str:
