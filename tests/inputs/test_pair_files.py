@@ -47,6 +47,8 @@ def test_the_ways_to_write_two_pairs(tmp_path, content, encoding):
         ("red,12", "line 1"),
         ("modifier,noun\nred,", "line 2"),
         ("big red bus\nmodifier,noun\nred,bus,car", "line 3"),
+        ("My list\nmodifier,noun\nred,bus", "a title or a pair"),
+        ("**red** bus", "line 1"),
         ("[1]", "entry 1"),
         ('["red bus"', "not valid JSON"),
         ("red bus\nold café", "line 2: not valid UTF-8"),

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from primprep.sources.corpus import is_unicode
 from primprep.sources.files import lines, parse_json, read_text, unique_keys
 from primschema.errors import PrimError
 from primschema.support.files import atomic_path
@@ -16,11 +15,20 @@ _MODIFIER_TITLES = ("modifier", "adjective", "adj", "verb", "attribute")
 _WHOLE_TITLES = ("pair", "heldout_pair")
 _DELIMITERS = "\t;|, "
 _BETWEEN_WORDS = re.compile("[\\s,;|_\"'\ufeff\u200b\u2018\u2019\u201c\u201d]+")
+_LEMMA = re.compile(r"(?=.*[^\W\d])[\w\u0300-\u036f.-]{1,100}")
 
 
 class _Header(NamedTuple):
     delimiter: str
     titles: list[str]
+
+    def entry(self, line: str) -> object:
+        cells = _cells(line, self.delimiter)
+        if len(cells) > 1 and not any(cells[len(self.titles) :]):
+            return dict(zip(self.titles, cells, strict=False))
+        # A row typed with another delimiter still has its words in the header's order.
+        modifier = next((n for n, title in enumerate(self.titles) if title in _MODIFIER_TITLES), 0)
+        return _words(line)[::-1] if "noun" in self.titles[:modifier] else line
 
 
 def read_pair_file(path: Path) -> list[str]:
@@ -54,9 +62,9 @@ def as_pair(entry: object) -> str:
     """Make "red bus" of "red_bus", "Red,Bus", ["red", "bus"] or an object with both words."""
     parts = _named_parts(entry) if isinstance(entry, dict) else entry
     parts = parts if isinstance(parts, list) else [parts]
-    if all(isinstance(part, str) and is_unicode(part) for part in parts):
+    if all(isinstance(part, str) for part in parts):
         words = _words(" ".join(map(str, parts)))
-        if len(words) == 2 and all(any(map(str.isalpha, word)) for word in words):
+        if len(words) == 2 and all(map(_LEMMA.fullmatch, words)):
             return " ".join(words)
     raise ValueError(f'{entry!r:.80} is not a modifier and a noun, such as "red bus"')
 
@@ -93,16 +101,14 @@ def _line_entries(text: str, path: Path) -> Iterator[tuple[str, object]]:
         if found := _as_header(line):
             header = found
         elif header:
-            cells = _cells(line, header.delimiter)
-            # Cells past the titles, or a row that is typed with another delimiter, are read whole.
-            fits = len(cells) > 1 and not any(cells[len(header.titles) :])
-            whole = not fits or len(header.titles) == 1
-            if whole and len(header.titles) == 2 and header.titles[0] == "noun":
-                line = " ".join(reversed(_words(line)))
-            yield f"line {number}", line if whole else dict(zip(header.titles, cells, strict=False))
-        # What stands above a header is a title, unless it could be a pair.
-        elif not has_header or len(_words(line)) == 2:
+            yield f"line {number}", header.entry(line)
+        elif not has_header:
             yield f"line {number}", line
+        elif len(_words(line)) == 2:  # Any other line above a header is a title.
+            raise PrimError(
+                f"{path}, line {number}: {line!r:.80} could be a title or a pair. Move it below "
+                "the header, or begin it with #."
+            )
 
 
 def _as_header(line: str) -> _Header | None:
