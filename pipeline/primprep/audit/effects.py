@@ -22,7 +22,10 @@ def check_low_sets(contents: Contents) -> Finding:
         return _LOW_SETS.found("unchecked", "The dataset has no training item.")
     counts = {name: sum(int(batch[name].sum()) for batch in batches) for name in batches[0]}
     shares = {name: count / len(table) for name, count in counts.items()}
-    shown = {name: f"{n:,} ({shares[name]:.1%})" if n else "0" for name, n in counts.items()}
+    shown = {
+        name: f"{n:,} ({shares[name]:.1%})" if n * 1000 >= len(table) else f"{n:,}"
+        for name, n in counts.items()
+    }
     held = ", ".join(f"{shown[name]} with {what}" for name, what in _HELD.items() if name in shown)
     message = f"Of the low sets of {counted(len(table), 'training item')}: {held}."
     figures = {"items": len(table), "holding": counts, "shares": shares}
