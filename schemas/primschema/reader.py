@@ -82,7 +82,10 @@ class Dataset:
         return self.boxes_of([item])[0]
 
     def features_of(self, items: Sequence[Item]) -> list[NDArray[np.float16]]:
-        """Each item's `features`, in order. This is the quick way to read a batch."""
+        """Each item's `features`, in order. This is the quick way to read a batch.
+
+        The arrays may be parts of one allocation, so copy any that is to outlive the rest.
+        """
         if not self.manifest.feature_dim:
             return [np.empty((item["row_count"], 0), np.float16) for item in items]
         return self._arrays(items, features_member(self.manifest.feature_dim))

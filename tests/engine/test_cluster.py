@@ -34,6 +34,22 @@ def test_a_local_cluster_listens_on_loopback_survives_a_death_and_stops(tmp_path
     assert not any(map(psutil.pid_exists, workers))
 
 
+@pytest.mark.slow
+def test_a_call_that_kills_every_worker_is_given_up():
+    with Cluster(workers=1) as cluster, pytest.raises(PrimError, match="died repeatedly"):
+        list(cluster.map(signal.raise_signal, [(signal.SIGKILL,)]))
+
+
+def test_work_that_no_worker_can_take_does_not_wait_for_ever(scheduler, monkeypatch):
+    monkeypatch.setattr("primprep.engine.cluster._POLL_SECONDS", 0.01)
+    monkeypatch.setattr("primprep.engine.cluster._WORKER_WAIT_SECONDS", 0)
+    with (
+        Cluster(scheduler=scheduler) as cluster,
+        pytest.raises(PrimError, match="no worker with a GPU has been running"),
+    ):
+        list(cluster.map(abs, [(1,)], gpu=True))
+
+
 def test_calls_are_taken_only_as_workers_come_free(scheduler):
     taken = []
 

@@ -5,6 +5,7 @@ import pytest
 from primprep.engine.output import replacing_dataset
 from primschema import Dataset, Manifest, PrimError
 from primschema.manifest import FileRecord
+from primschema.support.files import atomic_path
 
 
 def fill(folder, name, **files):
@@ -63,6 +64,8 @@ def test_a_url_is_refused(tmp_path, monkeypatch):
         replacing_dataset(Path("s3://bucket/set")),
     ):
         pytest.fail("the build began")
+    with pytest.raises(PrimError, match="is a URL"), atomic_path(Path("gs://bucket/pairs.parquet")):
+        pytest.fail("the file was begun")
     assert not any(tmp_path.iterdir())
 
 

@@ -52,6 +52,10 @@ def seaweedfs():
             assert server.poll() is None, Path(log.name).read_text()
             assert listening_hosts(server) == {"127.0.0.1"}
             yield f"http://127.0.0.1:{ports['s3.port']}"
+    for part in parts:  # No flag moves these.
+        Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(
+            missing_ok=True
+        )
 
 
 @pytest.fixture(autouse=True)

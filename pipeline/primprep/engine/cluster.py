@@ -142,7 +142,7 @@ class Cluster:
     @contextmanager
     def _connection(self) -> Iterator[None]:
         """Dask reports a lost scheduler by many kinds of error, depending on the moment."""
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         try:
             yield
@@ -156,8 +156,10 @@ class Cluster:
             ) from error
 
     def _worker_details(self) -> list[dict[str, Any]]:
+        # Not `scheduler_info`, which gives its last answer again if the scheduler is lost.
+        scheduler: Any = self.client.scheduler
         with self._connection():
-            identity = self.client.sync(self.client.scheduler.identity, n_workers=-1)
+            identity = self.client.sync(scheduler.identity, n_workers=-1)
         return list(identity["workers"].values())
 
     def _await_worker(self, gpu: bool = False) -> None:

@@ -11,20 +11,10 @@ from filelock import FileLock, Timeout
 from primprep.engine.parcels import SAME_PATHS
 from primschema.errors import DatasetError, PrimError
 from primschema.manifest import MANIFEST_NAME, Manifest
-from primschema.storage import as_url
-from primschema.support.files import appears, writing_to
+from primschema.support.files import appears, refuse_url, writing_to
 
 # File managers leave these in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db"}
-
-
-def refuse_url(path: Path, flag: str) -> None:
-    """Ask before resolving a path, which would make a URL a folder below the current one."""
-    if url := as_url(path):
-        raise PrimError(
-            f"{flag} {url} is a URL, and builds write only to a local or shared file system. "
-            "Name a folder, and upload the dataset afterwards: URLs can be read."
-        )
 
 
 @contextmanager

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from primprep.engine.cache import StageCache, is_intact
 from primprep.engine.cluster import Cluster
-from primprep.engine.output import refuse_url
 from primprep.engine.parcels import SAME_PATHS
 from primprep.engine.results import Address, Results
 from primprep.engine.stage import Row, Stage, partition
 from primprep.engine.worker import run_partition
 from primschema.errors import PrimError
 from primschema.support.console import progress, say
-from primschema.support.files import appears
+from primschema.support.files import appears, refuse_url
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from io import FileIO
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primschema.storage.base import CHUNK_BYTES, Span, Storage
+
+_ALIGNMENT = 64
 
 
 class LocalStorage(Storage):
@@ -27,7 +30,7 @@ class LocalStorage(Storage):
         return Path(path).read_bytes()
 
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
-        buffers = [np.empty(span.size, np.uint8) for span in spans]
+        buffers = _allocate([span.size for span in spans])
         by_file: defaultdict[str, list[int]] = defaultdict(list)
         for position, span in enumerate(spans):
             by_file[span.path].append(position)
@@ -48,6 +51,13 @@ class LocalStorage(Storage):
             return sorted(path.name for path in Path(folder).iterdir())
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return []
+
+
+def _allocate(sizes: list[int]) -> list[NDArray[np.uint8]]:
+    """Parts of one block: faulting in a buffer for each takes longer than filling them all."""
+    *starts, total = accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0)
+    block = np.empty(total, np.uint8)
+    return [block[start : start + size] for start, size in zip(starts, sizes, strict=True)]
 
 
 def _fill(buffer: NDArray[np.uint8], file: FileIO) -> NDArray[np.uint8]:

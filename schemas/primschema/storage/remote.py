@@ -46,7 +46,8 @@ class RemoteStorage(Storage):
         return self._connect()[0]
 
     def read(self, path: str, size: int = 0) -> bytes:
-        return _persist(path, lambda: self.filesystem.cat_file(path), lambda got: len(got) >= size)
+        cat_file = self.filesystem.cat_file
+        return _persist(path, lambda: bytes(cat_file(path)), lambda got: len(got) >= size)
 
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
         fetched = self._fetch_all([(span, span.size) for span in spans])

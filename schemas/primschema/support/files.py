@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from primschema.errors import PrimError
+from primschema.storage import as_url
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LOOKING_PAUSES_SECONDS = (0, 0.5, 2, 8)
@@ -21,6 +22,7 @@ class NoRoomError(PrimError, OSError):
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block succeeds."""
+    refuse_url(path)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -31,6 +33,15 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def refuse_url(path: Path, role: str = "The output") -> None:
+    """Ask before resolving a path, which would make a URL a folder below the current one."""
+    if url := as_url(path):
+        raise PrimError(
+            f"{role} {url} is a URL, which can be read but not written. Write to a local or "
+            "shared file system, and upload the result."
+        )
 
 
 @contextmanager
