@@ -188,6 +188,14 @@ def video(request, new_folder):
     return write_video(new_folder() / f"sound.{request.param}", range(4))
 
 
+def test_an_absurd_size_in_a_header_is_the_videos_fault(tmp_path):
+    content = bytearray(write_video(tmp_path / "a.mp4", range(4)).read_bytes())
+    content[content.index(b"stts") + 8] = 0x10
+    (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.raises(VideoFault):
+        probe_video(tmp_path / "a.mp4")
+
+
 @given(st.data())
 def test_videos(video, data):
     path = video.with_stem("damaged")

@@ -181,6 +181,7 @@ def test_questions_with_imported_features(build_both):
     assert_recorded(rejects, [("dropped", why) for why in [*reasons, "1 feature rows"]])
 
 
+@pytest.mark.slow
 def test_queries_with_videos(build_both, regions):
     chosen = ["7", "a.b.c", "café", "9", "11"]
     queries = [

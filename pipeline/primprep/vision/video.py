@@ -83,9 +83,8 @@ def _opened(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
         stream.codec_context.thread_count = 1
         try:
             yield container, stream
-        except MemoryError:
-            raise
         except av.FFmpegError as error:
+            _rule_out_shortage(error)
             raise VideoFault(f"corrupt video: {error.strerror}") from error
 
 
@@ -100,12 +99,17 @@ def _open_container(path: Path) -> InputContainer:
     try:
         # The prefix keeps a name such as "concat:a|b" from being read as a URL.
         return av.open(f"file:{path}", "r", container_options=limits, metadata_errors="replace")
-    except MemoryError:
-        raise
     except av.FFmpegError as error:
+        _rule_out_shortage(error)
         raise VideoFault(
             f"truncated, or not a video in a supported format ({', '.join(CONTAINERS)})"
         ) from error
+
+
+def _rule_out_shortage(error: av.FFmpegError) -> None:
+    """FFmpeg also says "no memory" of a damaged size. A true shortage is no fault of the file."""
+    if isinstance(error, MemoryError):
+        np.empty(1 << 30, np.uint8)
 
 
 def _main_stream(container: InputContainer) -> VideoStream:
