@@ -23,9 +23,8 @@ def _audit(settings: AuditSettings) -> None:
         terminal().print(printed_audit(audit, examples=3))
     if not audit.ok:
         failed = "; ".join(finding.title.lower() for finding in audit.having("fail"))
-        raise DatasetError(
-            f"{settings.dataset} fails its audit ({failed}). Build it again before you use it."
-        )
+        how = f"with --parser {settings.parser}" if settings.parser else "before you use it"
+        raise DatasetError(f"{settings.dataset} fails its audit ({failed}). Build it again {how}.")
 
 
 def _inspect(settings: AuditSettings) -> None:

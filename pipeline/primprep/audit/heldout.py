@@ -138,7 +138,8 @@ def _judge_neighbours(lemmas: dict[_Caption, list[str]], recorded: Recorded) -> 
         return _ADJACENT.found("pass", message, captions=0)
     message = (
         f"In train and val, a held-out pair's words stand side by side in {_extent(found)}, where "
-        'the pair rules do not link them. That can be another phrase ("red bus stop") or a miss.'
+        'the pair rules do not link them. Some mean the pair ("a man and a woman ride"), and some '
+        'do not ("red bus stop").'
     )
     return _ADJACENT.found("warn", message, _examples(found), captions=len(found))
 
