@@ -16,7 +16,7 @@ def terminal() -> Console:
 
 
 def plain_table(
-    header: Sequence[str], rows: Iterable[Sequence[str | int]], footnote: str = ""
+    header: Sequence[str], rows: Iterable[Sequence[object]], footnote: str = ""
 ) -> Table:
     """A column with whole numbers is set to the right."""
     cells = list(rows)
@@ -31,5 +31,5 @@ def plain_table(
         numeric = any(isinstance(row[column], int) for row in cells)
         table.add_column(title, justify="right" if numeric else "left", overflow="fold")
     for row in cells:
-        table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(c)) for c in row))
+        table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(str(c))) for c in row))
     return table

@@ -50,8 +50,9 @@ def _holdings(batch: pa.RecordBatch) -> dict[str, NDArray[np.bool_]]:
     }
     holders["noun_or_verb"] = np.concatenate(list(holders.values()))
     if "moment_clips" in batch.schema.names:
-        low, moment = (_members(batch[name]) for name in ("visual_low", "moment_clips"))
-        holders["moment_clip"] = np.intersect1d(*(r << 32 | p for r, p in (low, moment))) >> 32
+        members = (_members(batch[name]) for name in ("visual_low", "moment_clips"))
+        low, moment = (item << 32 | clip for item, clip in members)
+        holders["moment_clip"] = np.intersect1d(low, moment) >> 32
     return {name: np.isin(np.arange(len(batch)), found) for name, found in holders.items()}
 
 

@@ -40,7 +40,7 @@ def check_heldout(
     if not recorded.pairs:
         yield _STORED.found("unchecked", "The manifest records no held-out pairs.")
         return
-    splits = [split for split in ("train", "val") if split in contents.splits]
+    splits = [split for split in contents.splits if split not in contents.tests]
     stored = _in_items(contents, splits, recorded)
     yield _judge_items(stored, sum(len(contents.splits[split]) for split in splits), recorded)
 
