@@ -2,6 +2,7 @@ import pytest
 
 from primtrain.cli import main
 from training.toy import TINY_MODEL, draw_episodes, world, write_dataset
+from training.toy_effects import SMALL, question_world, video_world
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +49,23 @@ def refusal(capsys):
         return message
 
     return run
+
+
+@pytest.fixture(scope="session")
+def datasets(toy_dataset, tmp_path_factory):
+    """A small dataset of each task."""
+    root = tmp_path_factory.mktemp("effects")
+    return {
+        "compositions": toy_dataset,
+        "vqa": write_dataset(root / "vqa", **question_world(), task="vqa"),
+        "tvg": write_dataset(root / "tvg", **video_world(), task="tvg"),
+    }
+
+
+@pytest.fixture(scope="session")
+def runs(datasets, toy_run, tmp_path_factory):
+    """A finished default run on each. Copy one before changing it."""
+    root = tmp_path_factory.mktemp("effect-runs")
+    for task, flags in SMALL.items():
+        assert main(["run", str(datasets[task]), "--out", str(root / task), *flags]) == 0
+    return {"compositions": toy_run} | {task: root / task for task in SMALL}

@@ -1,19 +1,15 @@
-import pickle
-
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
-from torch.utils.data import DataLoader
 
 from primschema import DatasetError
-from primtrain import ShardDataset
+from primschema.counters import item_keys
 from primtrain.data.draws import epoch_masks, epoch_order
 from primtrain.data.pairs import PairRequest
 from primtrain.data.vocabulary import UNKNOWN
-from primtrain.hardware import Hardware
 from primtrain.objectives.pretrain import Pretraining
-from training.toy import image, pair_items, world, write_dataset
+from primtrain.settings import RunSettings
+from training.toy import image, loaded_steps, pair_items, write_dataset
 
 MODIFIER, NOUN, BOTH = [True, False], [False, True], [True, True]
 
@@ -97,7 +93,7 @@ def test_an_item_that_would_count_in_no_group_is_refused(tmp_path, novelty):
 
 
 def test_masks_are_a_third_each_and_fresh_for_each_seed_and_epoch():
-    ids = pa.chunked_array([[str(n) for n in range(6000)]])
+    ids = item_keys(map(str, range(6000)))
     masks = epoch_masks(ids, 0, 1)
     kinds, counts = np.unique(masks, axis=0, return_counts=True)
     assert kinds.tolist() == [NOUN, MODIFIER, BOTH]
@@ -111,7 +107,7 @@ def test_masks_are_a_third_each_and_fresh_for_each_seed_and_epoch():
 def test_an_items_draws_do_not_depend_on_the_other_items():
     names = [str(n) for n in range(100)]
     some = names[::-3]
-    everything, part = pa.chunked_array([names]), pa.chunked_array([some])
+    everything, part = item_keys(names), item_keys(some)
     assert (epoch_masks(everything, 0, 1)[::-3] == epoch_masks(part, 0, 1)).all()
     order = [names[row] for row in epoch_order(everything, 0, 1)]
     assert [some[row] for row in epoch_order(part, 0, 1)] == [n for n in order if n in some]
@@ -120,30 +116,7 @@ def test_an_items_draws_do_not_depend_on_the_other_items():
 def test_an_epoch_visits_every_item_once(tmp_path):
     train = [image(str(n), "red bus", (0, 1), features=[[n]]) for n in range(23)]
     items, _ = pair_items(write_dataset(tmp_path, train, images_per_shard=4))
-    objective = Pretraining(items, 5, 0, Hardware.choose("cpu", 0))
-    batches = [batch.inputs.features.flatten() for batch in objective.batches(1)]
+    objective = Pretraining(items, RunSettings(dataset="", batch_size=5))
+    batches = [batch.inputs.features.flatten() for (batch,) in loaded_steps(objective)]
     assert len(batches) == objective.steps_per_epoch == 5
     assert sorted(torch.cat(batches).tolist()) == list(range(23))
-
-
-def test_shard_dataset_serves_what_was_written(toy_dataset):
-    samples = world()["train"]
-    dataset = pickle.loads(pickle.dumps(ShardDataset(toy_dataset.parent, "train")))
-    assert len(dataset) == len(samples)
-    for item, sample in zip(dataset, samples, strict=True):
-        assert item["item_id"] == sample.items[0]["item_id"]
-        assert item["words"] == sample.items[0]["words"]
-        assert item["features"].dtype == torch.float32
-        assert np.array_equal(item["features"], sample.features)
-        assert np.array_equal(item["boxes"], sample.boxes)
-    assert dataset[-1]["media_id"] == samples[-1].media_id
-    with pytest.raises(IndexError):
-        dataset[-len(samples) - 1]
-
-
-def test_shard_dataset_without_features_works_in_a_data_loader(tmp_path):
-    root = write_dataset(tmp_path, [image("1", "old red bus", (0, 2), (1, 2))])
-    (batch,) = DataLoader(ShardDataset(root, "train"), batch_size=2, collate_fn=list)
-    assert [item["modifier_index"] for item in batch] == [0, 1]
-    assert (batch[0]["features"].shape, batch[0]["boxes"].shape) == ((0, 0), (0, 4))
-    assert len(ShardDataset(root, "val")) == 0

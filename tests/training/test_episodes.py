@@ -8,21 +8,32 @@ import torch
 from primschema import Dataset, DatasetError
 from primtrain import fomaml_loss, maml_loss, reptile_loss
 from primtrain.data.episodes import Episodes
-from primtrain.data.pairs import PairRequest
 from primtrain.experiment import Experiment
-from primtrain.objectives import find_method
 from primtrain.objectives.pretrain import word_loss
 from primtrain.settings import RunSettings
-from training.toy import LISTS, draw_episodes, pair_items, world, write_dataset
+from primtrain.stages import plan_stages
+from training.toy import (
+    LISTS,
+    draw_episodes,
+    loaded_steps,
+    pair_items,
+    step_loss,
+    world,
+    write_dataset,
+)
 
 HIDDEN = {"support_modifier": (True, False), "support_noun": (False, True), "query": (True, True)}
+
+
+def objective_of(run, settings):
+    return list(plan_stages(run.task, run.episodes, settings, run.hardware))[-1].objective
 
 
 def prepare(dataset, method, **flags):
     """An experiment on 5 episodes of 3 shots, 2 to a step, and its objective."""
     size = {"episodes": 5, "shots": 3, "meta_batch_size": 2, "width": 8, "heads": 2}
     run = Experiment(RunSettings(dataset=str(dataset), method=method, **size, **flags))
-    return run, find_method(method)(run.task.train, run.episodes, run.settings, run.hardware)
+    return run, objective_of(run, run.settings)
 
 
 def contents(*batches):
@@ -46,7 +57,7 @@ def stored(dataset, *lists):
 def test_maml_sees_each_episode_once_an_epoch_in_a_fresh_order(toy_dataset):
     _, objective = prepare(toy_dataset, "maml")
     expected = zip(stored(toy_dataset, *LISTS[:2]), stored(toy_dataset, "query"), strict=True)
-    steps = [list(objective.batches(epoch)) for epoch in (1, 2)]
+    steps = [loaded_steps(objective, epoch) for epoch in (0, 1)]
     assert [len(step) for step in steps[0]] == [2, 2, 1]
     assert objective.steps_per_epoch == 3
     first, second = (
@@ -59,13 +70,13 @@ def test_maml_sees_each_episode_once_an_epoch_in_a_fresh_order(toy_dataset):
 
 def test_reptile_sees_the_support_sets_alone(toy_dataset):
     _, objective = prepare(toy_dataset, "reptile")
-    seen = [contents(*sets) for step in objective.batches(1) for sets in step]
+    seen = [contents(support) for step in loaded_steps(objective) for support in step]
     assert sorted(seen) == sorted(stored(toy_dataset, *LISTS[:2]))
 
 
 def test_finetune_sees_the_very_same_items_and_masks_in_as_many_steps(toy_dataset):
     _, objective = prepare(toy_dataset, "finetune")
-    steps, episodes = list(objective.batches(1)), stored(toy_dataset, *LISTS)
+    steps, episodes = loaded_steps(objective), stored(toy_dataset, *LISTS)
     assert len(steps) == objective.steps_per_epoch == 3
     seen = Counter(item for step in steps for item in contents(*step))
     assert seen == Counter(item for episode in episodes for item in episode)
@@ -75,10 +86,10 @@ def test_finetune_sees_the_very_same_items_and_masks_in_as_many_steps(toy_datase
 def test_finetunes_parts_add_up_to_the_loss_of_one_batch(toy_dataset):
     run, _ = prepare(toy_dataset, "finetune")
     settings = run.settings.model_copy(update={"meta_batch_size": 5})
-    objective = find_method("finetune")(run.task.train, run.episodes, settings, run.hardware)
-    model, (step,) = run.initial_model().eval(), objective.batches(1)
-    whole = run.task.train.batch(PairRequest(*run.episodes.everything()))
-    torch.testing.assert_close(sum(objective.losses(model, step)), word_loss(model, whole))
+    objective = objective_of(run, settings)
+    model, (step,) = run.initial_model().eval(), objective.steps(0, 1)
+    whole = pair_items(toy_dataset)[0].batch(run.episodes.everything())
+    torch.testing.assert_close(step_loss(objective, model, step), word_loss(model, whole))
 
 
 @pytest.mark.parametrize(
@@ -87,19 +98,20 @@ def test_finetunes_parts_add_up_to_the_loss_of_one_batch(toy_dataset):
 )
 def test_a_step_follows_the_mean_of_its_episodes_meta_gradients(toy_dataset, method, function):
     run, objective = prepare(toy_dataset, method, inner_steps=2, inner_learning_rate=0.3)
-    model, step = run.initial_model().eval(), next(objective.batches(1))
-    mean = sum(function(model, word_loss, *sets, inner_lr=0.3, inner_steps=2) for sets in step) / 2
+    model, step = run.initial_model().eval(), objective.steps(0, 1)[0]
+    episodes = [[each] if method == "reptile" else each for each in loaded_steps(objective)[0]]
+    mean = sum(function(model, word_loss, *s, inner_lr=0.3, inner_steps=2) for s in episodes) / 2
     found, expected = (
         torch.autograd.grad(loss, model.words.weight)
-        for loss in (sum(objective.losses(model, step)), mean)
+        for loss in (step_loss(objective, model, step), mean)
     )
     torch.testing.assert_close(found, expected)
 
 
 def test_the_digest_is_of_the_ids_that_are_used(tmp_path):
     def digest(name, train, episodes, count, shots):
-        root = write_dataset(tmp_path / name, train, episodes=episodes)
-        return Episodes.read(Dataset(root), pair_items(root)[0].ids, count, shots).digest
+        dataset = Dataset(write_dataset(tmp_path / name, train, episodes=episodes))
+        return Episodes.read(dataset, dataset.items("train")["item_id"], count, shots).digest
 
     train = world()["train"]
     episodes = draw_episodes(train)

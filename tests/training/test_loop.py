@@ -7,9 +7,10 @@ from torch import nn
 from primschema import PrimError
 from primtrain.hardware import Hardware
 from primtrain.loop import Plan, Recorder, Trainer, Validation, rate_factor
+from primtrain.objectives import Part
 
 
-class Descent:
+class Descent(Recorder):
     """An objective that keeps records. Each step lowers the model's one weight by its slope."""
 
     steps_per_epoch = 2
@@ -18,31 +19,29 @@ class Descent:
         self.slope = slope
         self.events, self.saved, self.passes = [], {}, set()
 
-    def batches(self, epoch):
-        return [torch.tensor([self.slope])] * self.steps_per_epoch
+    def steps(self, epoch, ranks):
+        return [[Part(self.slope, 0.25), Part(self.slope, 0.75)]] * self.steps_per_epoch
 
-    def losses(self, model, batch):
-        for share in (0.25, 0.75):
-            output = model(batch)
-            self.passes.add((output.dtype, model.training))
-            yield share * output.sum()
+    def load(self, request):
+        return torch.tensor([request])
+
+    def loss(self, model, batch):
+        output = model(batch)
+        self.passes.add((output.dtype, model.training))
+        return output.sum()
 
     def log(self, event, epoch, step, figures):
         self.events.append({"step": step, **figures})
 
-    def save_checkpoint(self, model, epoch):
-        self.saved[epoch] = model.weight.item()
+    def save_checkpoint(self, weights, epoch):
+        self.saved[epoch] = weights["weight"].item()
 
     def fit(self, scores=None, epochs=None, patience=0, clip_norm=100.0, precision="fp32"):
         model = nn.Linear(1, 1, bias=False)
         nn.init.zeros_(model.weight)
         plan = Plan("descent", epochs or len(scores), "constant", clip_norm, patience)
         optimizer = torch.optim.SGD(model.parameters(), lr=1)
-        hardware, recorder = (
-            Hardware.choose("cpu", 0, precision),
-            Recorder(self.log, self.save_checkpoint),
-        )
-        trainer = Trainer(model, self, optimizer, plan, hardware, recorder)
+        trainer = Trainer(model, self, optimizer, plan, Hardware.choose("cpu", 0, precision), self)
         return trainer.fit(scores and Validation(lambda _: {"error": scores.pop(0)}, "error"))
 
 

@@ -1,16 +1,17 @@
 from math import log
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
 from torch import nn
 
 from primschema import Dataset
-from primtrain.compositions import CompositionTask
-from primtrain.data.pairs import View
 from primtrain.evaluation.bootstrap import Bootstrap
-from primtrain.evaluation.figures import Predictions
 from primtrain.hardware import Hardware
+from primtrain.models import ModelConfig
+from primtrain.tasks import CompositionTask, open_benchmark
 from training.toy import image, write_dataset
 
 TRAIN = ["Red bus", "red cat", "big cat"]
@@ -32,15 +33,20 @@ class FixedAnswers(nn.Module):
         return self.logits.repeat(len(inputs.tokens), 1)
 
 
-def make_task(root, val=(), test=()):
+def predict(root, val=(), test=()):
     train = [image(text, text, (0, 1)) for text in TRAIN]
-    dataset = Dataset(write_dataset(root, train, val, test))
-    return CompositionTask(dataset, View(64, 100, "all"), Hardware.choose("cpu", 0))
+    benchmark = open_benchmark(Dataset(write_dataset(root, train, val, test)))
+    tokens = benchmark.vocabulary.tokens
+    config = ModelConfig(
+        name="", vocabulary=tokens, vocabulary_size=len(tokens), feature_dim=0, width=1, dropout=0
+    )
+    task = CompositionTask(benchmark, config, Hardware.choose("cpu", 0))
+    return benchmark, task.predict_groups(FixedAnswers(benchmark.vocabulary))
 
 
 def score(root, val=(), test=()):
-    task = make_task(root, val, test)
-    return task.metrics(task.answers(FixedAnswers(task.vocabulary)))
+    benchmark, predictions = predict(root, val, test)
+    return benchmark.metrics(predictions)
 
 
 @pytest.mark.parametrize("copies", [1, 60])
@@ -105,8 +111,8 @@ def test_a_novel_item_counts_for_each_of_its_held_out_pairs(tmp_path):
     for text, pairs in held_out.items():
         test.append(image(text, text, (0, 1), novelty="novel" if pairs else "seen"))
         test[-1].items[0]["heldout_pairs"] = pairs
-    task = make_task(tmp_path, test=test)
-    rows = task.by_pair(task.answers(FixedAnswers(task.vocabulary)))
+    benchmark, predictions = predict(tmp_path, test=test)
+    rows = benchmark.by_pair(predictions)
     names = ("split", "pair", "items", "accuracy", "accuracy_low")
     assert [tuple(map(row.get, names)) for row in rows] == [
         ("test_novel", "big bus", 2, 3 / 4, 1 / 2),
@@ -136,11 +142,13 @@ def test_intervals_cover_the_truth_95_times_in_100_when_images_differ_in_size():
 
 def test_a_change_is_paired_so_that_an_even_gain_has_no_spread(tmp_path):
     test = [image(str(n), f"big {noun}", (0, 1)) for n, noun in enumerate(["bus", "cat"] * 10)]
-    task = make_task(tmp_path, test=test)
-    after = task.answers(FixedAnswers(task.vocabulary))
+    benchmark, after = predict(tmp_path, test=test)
     # Before, every modifier was wrong, and every loss was 1 higher.
-    before = {name: Predictions(a.words * [0, 1], a.losses + 1) for name, a in after.items()}
-    metrics = task.metrics(after, before)
+    seen = after["test_seen"]
+    worse = [seen["noun"], seen["noun"], *(pc.add(losses, 1) for losses in seen.columns[2:])]
+    metrics = benchmark.with_changes(
+        after | {"test_seen": pa.table(worse, seen.column_names)}, after
+    )
     figures = metrics["test_seen"]
     assert figures["accuracy_low"] < figures["accuracy"] == 3 / 4 < figures["accuracy_high"]
     assert metrics["pretrained_test_seen"]["accuracy"] == 1 / 4

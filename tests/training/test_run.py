@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from primschema.tables import COMPOSITION_ITEMS, ITEMS_BY_TASK
-from primtrain import ShardDataset
-from primtrain.planning import default_epochs
+from primschema import Dataset
+from primtrain.planning import default_epochs, settle
 from primtrain.settings import RunSettings
 from training.toy import (
     BRIEFLY,
@@ -155,6 +154,9 @@ def test_out_must_be_a_free_folder_outside_the_dataset(refusal, toy_dataset, tmp
     [
         (["--model", "gpt"], "choose from vlbert"),
         (["--method", "magic"], "choose from pretrain"),
+        (["--model", "glt"], "is a compositions dataset: choose from vlbert, lxmert"),
+        (["--model", "nowhere:Net"], "cannot be imported"),
+        (["--model", "os:getcwd"], "not a subclass of torch.nn.Module"),
         (["--epochs", "0"], "--epochs is '0'"),
         (["--width", "30"], "not a multiple of --heads"),
         (["--device", "tpu"], "--device is 'tpu'"),
@@ -169,16 +171,6 @@ def test_bad_settings_are_refused(refusal, toy_dataset, tmp_path, flags, message
 def test_missing_or_empty_data_is_refused(refusal, tmp_path):
     assert "No dataset at" in refusal("run", tmp_path)
     assert "no training items" in refusal("run", write_dataset(tmp_path, []))
-
-
-def test_another_task_is_refused_but_can_be_read(refusal, toy_dataset, tmp_path, monkeypatch):
-    monkeypatch.setitem(ITEMS_BY_TASK, "vqa", COMPOSITION_ITEMS)
-    dataset = shutil.copytree(toy_dataset, tmp_path / "data")
-    manifest = read(dataset, "manifest.json") | {"task": "vqa"}
-    (dataset / "manifest.json").write_text(json.dumps(manifest))
-    for command in ("run", "study"):
-        assert "is a vqa dataset" in refusal(command, dataset, "--out", tmp_path / "run")
-    assert ShardDataset(dataset, "train")[0]["features"].shape == (2, 8)
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -206,8 +198,9 @@ def test_the_paper_profile_sets_the_size_and_flags_override_it(primtrain, tmp_pa
     assert [record["settings"][name] for name in ("learning_rate", "epochs")] == [1e-4, 1]
 
 
-def test_the_paper_profile_gives_lxmert_its_own_depths():
-    settings = RunSettings.resolve(dataset="any", profile="paper", model="lxmert", cross_depth=3)
+def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
+    given = RunSettings(dataset="any", profile="paper", model="lxmert", cross_depth=3)
+    settings = settle(given, Dataset(toy_dataset), None)
     assert (settings.depth, settings.vision_depth, settings.cross_depth) == (9, 5, 3)
     assert settings.inner_learning_rate == settings.meta_learning_rate == 5e-5
 

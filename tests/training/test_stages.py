@@ -56,7 +56,7 @@ def test_every_method_starts_from_init_and_ends_somewhere_else(
     primtrain, toy_dataset, toy_run, tmp_path
 ):
     start, ends = load_file(toy_run / "model.safetensors")["words.weight"], set()
-    for method in METHODS:
+    for method in METHODS["compositions"]:
         out = tmp_path / method
         flags = ("--init", toy_run, "--method", method, "--epochs", "2")
         err = primtrain("run", toy_dataset, "--out", out, *flags).err
@@ -64,7 +64,7 @@ def test_every_method_starts_from_init_and_ends_somewhere_else(
         end = load_file(out / "model.safetensors")["words.weight"]
         assert 0 < (end - start).abs().max() < 0.02
         ends.add(end.numpy().tobytes())
-    assert len(ends) == len(METHODS)
+    assert len(ends) == len(METHODS["compositions"])
 
 
 def test_harm_to_val_is_reported_and_not_hidden(primtrain, toy_dataset, toy_run, tmp_path):

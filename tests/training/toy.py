@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from primschema import Dataset, Manifest
 from primschema.hashing import item_id
 from primschema.manifest import MANIFEST_NAME, EpisodesRecord, SplitRecord
-from primschema.tables import COMPOSITION_ITEMS, EPISODES
+from primschema.tables import EPISODES, ITEMS_BY_TASK
 from primschema.writer import Sample, seal, write_shard
-from primtrain.data.pairs import PairItems, View, read_items
+from primtrain.data.pairs import PairItems, View
 from primtrain.data.vocabulary import Vocabulary
+from primtrain.tasks import open_benchmark
 
 COLOURS = ("red", "green", "blue", "white")
 SHAPES = {"ball": "rolls", "box": "stands", "kite": "flies"}
@@ -49,17 +50,20 @@ def image(media_id, text, *pairs, novelty="seen", features=None):
     return Sample(media_id, items, boxes, None if features is None else np.float16(features))
 
 
-def write_dataset(root, train, val=(), test=(), images_per_shard=50, episodes=()):
+def write_dataset(
+    root, train, val=(), test=(), images_per_shard=50, episodes=(), task="compositions", **others
+):
     splits, files, feature_dim = {}, {}, 0
-    for split, samples in {"train": train, "val": val, "test": test}.items():
+    for split, samples in {"train": train, "val": val, "test": test, **others}.items():
         shards = []
         for number, start in enumerate(range(0, len(samples), images_per_shard)):
             chunk = samples[start : start + images_per_shard]
-            shard, written = write_shard(root, split, number, chunk, COMPOSITION_ITEMS)
+            shard, written = write_shard(root, split, number, chunk, ITEMS_BY_TASK[task])
             shards.append(shard)
             files |= written
             feature_dim = 0 if chunk[0].features is None else chunk[0].features.shape[1]
-        novelty = Counter(str(item["novelty"]) for sample in samples for item in sample.items)
+        items = [item for sample in samples for item in sample.items]
+        novelty = Counter(str(item["novelty"]) for item in items if "novelty" in item)
         splits[split] = SplitRecord(shards=shards, novelty=novelty)
     record = None
     if episodes:
@@ -70,7 +74,7 @@ def write_dataset(root, train, val=(), test=(), images_per_shard=50, episodes=()
         shots = len(episodes[0]["query"])
         record = EpisodesRecord(shots=shots, count=len(episodes), seed=0, files=[name])
     manifest = Manifest(
-        task="compositions",
+        task=task,
         name="toy",
         corpus="toy",
         feature_dim=feature_dim,
@@ -137,10 +141,20 @@ def weights(run):
     return (run / "model.safetensors").read_bytes()
 
 
+def loaded_steps(objective, epoch=0, ranks=1):
+    return [
+        [objective.load(part.request) for part in step] for step in objective.steps(epoch, ranks)
+    ]
+
+
+def step_loss(objective, model, step):
+    return sum(part.weight * objective.loss(model, objective.load(part.request)) for part in step)
+
+
 def pair_items(root, split="train", max_tokens=64, max_regions=100, visual_input="all"):
     """A split's items, and the training vocabulary."""
     dataset = Dataset(root)
     vocabulary = Vocabulary.from_texts(dataset.items("train")["words"])
-    table = read_items(dataset, split)
+    table = open_benchmark(dataset).splits[split]
     view = View(max_tokens, max_regions, visual_input)
     return PairItems(dataset, table, vocabulary, view), vocabulary

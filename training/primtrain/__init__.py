@@ -4,21 +4,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from primtrain.data.shards import ShardDataset
+    from primtrain.data.sampler import ShardSampler
+    from primtrain.data.shards import ShardDataset, collate
     from primtrain.meta import fomaml_loss, maml_loss, reptile_loss
+    from primtrain.models import ModelConfig
+    from primtrain.moments import MomentMap, map_loss
+    from primtrain.objectives.effect_losses import (
+        answer_ssl_loss,
+        apply_mask,
+        contrastive_loss,
+        map_ssl_loss,
+    )
+    from primtrain.objectives.effects import EffectsObjective
 
-__all__ = ["ShardDataset", "fomaml_loss", "maml_loss", "reptile_loss"]
+__all__ = [
+    "EffectsObjective",
+    "ModelConfig",
+    "MomentMap",
+    "ShardDataset",
+    "ShardSampler",
+    "answer_ssl_loss",
+    "apply_mask",
+    "collate",
+    "contrastive_loss",
+    "fomaml_loss",
+    "maml_loss",
+    "map_loss",
+    "map_ssl_loss",
+    "reptile_loss",
+]
 
 _HOMES = {
-    "ShardDataset": "primtrain.data.shards",
-    "fomaml_loss": "primtrain.meta",
-    "maml_loss": "primtrain.meta",
-    "reptile_loss": "primtrain.meta",
+    "data.sampler": ["ShardSampler"],
+    "data.shards": ["ShardDataset", "collate"],
+    "meta": ["fomaml_loss", "maml_loss", "reptile_loss"],
+    "models": ["ModelConfig"],
+    "moments": ["MomentMap", "map_loss"],
+    "objectives.effect_losses": [
+        "answer_ssl_loss",
+        "apply_mask",
+        "contrastive_loss",
+        "map_ssl_loss",
+    ],
+    "objectives.effects": ["EffectsObjective"],
 }
 
 
 def __getattr__(name: str) -> object:
     # Torch takes seconds to import, which `primtrain --help` should not wait for.
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

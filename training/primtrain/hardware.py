@@ -8,6 +8,7 @@ from typing import Self
 import torch
 
 from primschema import PrimError
+from primtrain.ranks import Ranks
 
 _GPU_WORKERS = 4
 
@@ -17,6 +18,7 @@ class Hardware:
     device: torch.device
     workers: int
     precision: str
+    ranks: Ranks
 
     @classmethod
     def choose(cls, device: str, workers: int | None, precision: str = "fp32") -> Self:
@@ -30,11 +32,17 @@ class Hardware:
             raise PrimError(f"{chosen} has no bf16 arithmetic. Use --precision fp32.")
         if workers is None:
             workers = min(_GPU_WORKERS, (os.cpu_count() or 1) - 1) if on_gpu else 0
-        return cls(chosen, workers, precision)
+        return cls(chosen, workers, precision, Ranks.join(chosen))
 
-    def autocast(self, enabled: bool = True) -> torch.autocast:
-        enabled = enabled and self.precision == "bf16"
-        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16")
+
+    def seed(self, seed: int) -> None:
+        """Unlike `torch.manual_seed`, this is cheap enough for every step."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            with torch.cuda.device(self.device):
+                torch.cuda.manual_seed(seed)
 
 
 def _find_device(name: str) -> torch.device:
@@ -45,7 +53,9 @@ def _find_device(name: str) -> torch.device:
     gpu = re.fullmatch(r"cuda(?::([0-9]+))?", name)
     if not gpu:
         raise PrimError(f"--device is {name!r}: choose auto, cpu, cuda or cuda:N.")
-    index, count = int(gpu[1] or 0), torch.cuda.device_count()
+    index, count = int(gpu[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
     if index >= count:
-        raise PrimError(f"--device is {name}, but PyTorch finds {count} GPUs. Use --device cpu.")
+        raise PrimError(
+            f"This process needs cuda:{index}, but PyTorch finds {count} GPUs. Use --device cpu."
+        )
     return torch.device("cuda", index)

@@ -1,6 +1,7 @@
 """A run's learning curves, as JSON Lines and for TensorBoard."""
 
 import json
+from itertools import islice
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
@@ -9,26 +10,37 @@ _LINES = "log.jsonl"
 _TENSORBOARD = "tensorboard"
 
 
-def clear_logs(folder: Path) -> None:
-    for path in (folder / _LINES, *(folder / _TENSORBOARD).glob("events.out.tfevents.*")):
-        path.unlink(missing_ok=True)
+class RunLog:
+    """The logs in `folder`, which can be read as they grow.
 
+    They begin with the first `kept_lines` of an earlier attempt, whose later steps are taken again.
+    """
 
-class StageLog:
-    """Adds one stage's events to the logs in `folder`, which can be read as they grow."""
-
-    def __init__(self, folder: Path, stage: str) -> None:
+    def __init__(self, folder: Path, kept_lines: int) -> None:
         self._path = folder / _LINES
-        self._stage = stage
-        self._board = SummaryWriter(folder / _TENSORBOARD)
+        self._path.touch()
+        with self._path.open("rb+") as file:
+            earlier = [line for line in islice(file, kept_lines) if line.endswith(b"\n")]
+            file.truncate(sum(map(len, earlier)))
+        self.lines = len(earlier)
 
-    def __call__(self, event: str, epoch: int, step: int, figures: dict[str, float]) -> None:
-        line = {"stage": self._stage, "event": event, "epoch": epoch, "step": step, **figures}
+        for events in (folder / _TENSORBOARD).glob("events.out.tfevents.*"):
+            events.unlink()
+        self._board = SummaryWriter(folder / _TENSORBOARD)
+        for line in earlier:
+            self._plot(**json.loads(line))
+
+    def add(self, stage: str, event: str, epoch: int, step: int, figures: dict[str, float]) -> None:
+        line = {"stage": stage, "event": event, "epoch": epoch, "step": step, **figures}
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(line, allow_nan=False) + "\n")
-        for name, value in figures.items():
-            self._board.add_scalar(f"{self._stage}/{event}/{name}", value, step)
+        self.lines += 1
+        self._plot(stage, event, epoch, step, **figures)
         self._board.flush()
 
     def close(self) -> None:
         self._board.close()
+
+    def _plot(self, stage: str, event: str, epoch: int, step: int, **figures: float) -> None:
+        for name, value in figures.items():
+            self._board.add_scalar(f"{stage}/{event}/{name}", value, step)

@@ -1,9 +1,10 @@
 """run.json: a released format, which every later release must open."""
 
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, field_serializer
 
+from primschema import Dataset, PrimError
 from primtrain.data.fingerprint import Fingerprint
 from primtrain.models import ModelConfig
 
@@ -40,6 +41,8 @@ class RunRecord(_Record):
     splits: dict[str, Fingerprint]
     episodes: str | None = None
     """The digest of the episodes that the run trained on."""
+    effects: str | None = None
+    """The digest of the effects and mask rates that it trained with."""
     init: Origin | None = None
     model: ModelConfig
     settings: dict[str, JsonValue]
@@ -47,8 +50,37 @@ class RunRecord(_Record):
     outcome: Outcome | None = None
     """None until the run has finished."""
 
-    def same_experiment(self, other: Self) -> bool:
-        return self._identity() == other._identity()
+    @field_serializer("model")
+    def _own_fields(self, model: ModelConfig) -> dict[str, Any]:
+        return model.model_dump(mode="json", exclude_unset=True)
 
-    def _identity(self) -> tuple[object, ...]:
-        return self.splits, self.episodes, self.init and self.init.weights_sha256, self.settings
+    def same_experiment(self, other: Self) -> bool:
+        return not self.differences(other)
+
+    def differences(self, other: Self) -> str:
+        ours, theirs = self._identity(), other._identity()
+        return ", ".join(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+
+    def apart_from_seed(self) -> dict[str, Any]:
+        """What replicates of an experiment share. Each may start from a run of its own."""
+        return self._identity() | {"seed": None, "init": self.init is not None}
+
+    def refuse_other_data(
+        self, found: dict[str, Fingerprint], dataset: Dataset, remedy: str
+    ) -> None:
+        for split in self.splits | found:
+            then, now = self.splits.get(split), found.get(split)
+            if now != then:
+                part = "features" if then and now and then.items == now.items else "items"
+                raise PrimError(
+                    f"The {split} {part} of {dataset.root} differ from those that the run used. "
+                    f"{remedy}"
+                )
+
+    def _identity(self) -> dict[str, Any]:
+        return self.settings | {
+            "data": {split: each.model_dump() for split, each in self.splits.items()},
+            "the episodes": self.episodes,
+            "the effects": self.effects,
+            "init": self.init and self.init.weights_sha256,
+        }

@@ -1,71 +1,67 @@
-"""The stages of a run: pre-training, then training on episodes. A run has either, or both."""
+"""The stages of a run: ordinary epochs, then training on episodes. A run has either, or both."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import nn
 
-from primschema.hashing import draw
 from primtrain.data.episodes import Episodes
-from primtrain.data.pairs import PairItems
 from primtrain.hardware import Hardware
-from primtrain.loop import Plan, Recorder, Trainer, Validation
+from primtrain.loop import Plan, Recorder, Trainer
 from primtrain.objectives import Objective, find_method
+from primtrain.planning import uses_items
 from primtrain.settings import RunSettings
-
-_WEIGHT_DECAY = 0.01
+from primtrain.tasks.task import AnyTask
 
 
 @dataclass(frozen=True)
 class Stage:
-    objective: Objective[Any]
+    objective: Objective[Any, Any]
     plan: Plan
     learning_rate: float
+    weight_decay: float
     hardware: Hardware
-    dropout_seed: int | None = None
-    """None goes on from the generator that drew the initial weights."""
 
-    @classmethod
-    def pretraining(cls, items: PairItems, settings: RunSettings, hardware: Hardware) -> Self:
-        assert settings.epochs
-        objective = find_method("pretrain")(items, settings.batch_size, settings.seed, hardware)
-        plan = _plan("pretrain", settings.epochs, settings)
-        return cls(objective, plan, settings.learning_rate, hardware)
+    def trainer(self, model: nn.Module, recorder: Recorder) -> Trainer:
+        groups = _parameter_groups(model, self.weight_decay)
+        optimizer = torch.optim.AdamW(groups, self.learning_rate, fused=True)
+        return Trainer(model, self.objective, optimizer, self.plan, self.hardware, recorder)
 
-    @classmethod
-    def episodic(
-        cls, items: PairItems, episodes: Episodes, settings: RunSettings, hardware: Hardware
-    ) -> Self:
-        assert settings.method and settings.meta_epochs
-        # bf16 has 8 bits of precision, and would round most of an inner step away.
-        hardware = replace(hardware, precision="fp32")
-        return cls(
-            find_method(settings.method)(items, episodes, settings, hardware),
+
+def plan_stages(
+    task: AnyTask, episodes: Episodes | None, settings: RunSettings, hardware: Hardware
+) -> Iterator[Stage]:
+    assert settings.method and settings.epochs
+    kind, items = task.benchmark.dataset.manifest.task, task.items(task.benchmark.train)
+    if uses_items(settings):
+        method = "pretrain" if episodes else settings.method
+        objective = find_method(kind, method)(items, settings)
+        plan = _plan(method, settings.epochs, settings)
+        yield Stage(objective, plan, settings.learning_rate, settings.weight_decay, hardware)
+    if episodes:
+        assert settings.meta_epochs
+        yield Stage(
+            find_method(kind, settings.method)(items, episodes, settings),
             _plan(settings.method, settings.meta_epochs, settings),
             settings.meta_learning_rate,
-            hardware,
-            # So that the stage is the same after --init as after the run's own pre-training.
-            dropout_seed=draw(settings.seed, "episodes"),
+            settings.weight_decay,
+            # bf16 has 8 bits of precision, and would round most of an inner step away.
+            replace(hardware, precision="fp32"),
         )
-
-    def fit(self, model: nn.Module, validation: Validation | None, recorder: Recorder) -> int:
-        """Train, and return the epoch of the checkpoint kept."""
-        if self.dropout_seed is not None:
-            torch.manual_seed(self.dropout_seed)
-        optimizer = _adamw(model, self.learning_rate)
-        trainer = Trainer(model, self.objective, optimizer, self.plan, self.hardware, recorder)
-        return trainer.fit(validation)
 
 
 def _plan(name: str, epochs: int, settings: RunSettings) -> Plan:
-    return Plan(name, epochs, settings.schedule, settings.clip_norm, settings.patience)
+    shared = {"schedule", "clip_norm", "patience", "seed", "snapshot_seconds"}
+    return Plan(name, epochs, **settings.model_dump(include=shared))
 
 
-def _adamw(model: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
-    """As in BERT, biases and normalisation gains do not decay."""
-    groups = [
-        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": _WEIGHT_DECAY},
+def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
+    """The model's own; or, as in BERT, no decay of biases and normalisation gains."""
+    if own_groups := getattr(model, "parameter_groups", None):
+        return list(own_groups(weight_decay))
+    return [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": weight_decay},
         {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, learning_rate, fused=True)

@@ -8,8 +8,10 @@ from primschema.support.console import say
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.plots import plot_shots
 from primtrain.evaluation.tables import write_csv
-from primtrain.experiment import Experiment, refuse_inside_dataset
-from primtrain.planning import choose_episodes, require_compositions
+from primtrain.experiment import Experiment
+from primtrain.planning import choose_episodes, unused
+from primtrain.ranks import Ranks
+from primtrain.results import refuse_inside_dataset
 from primtrain.runs import RunFolder
 from primtrain.settings import RunSettings, StudySettings
 
@@ -19,7 +21,6 @@ _METHODS = ("maml", "finetune")
 def run_study(settings: StudySettings) -> dict[str, Metrics]:
     """The metrics of each run on episodes, by the name of its folder."""
     dataset = Dataset(settings.dataset)
-    require_compositions(dataset)
     asked = sorted(set(settings.shots or ()))
     _, most = choose_episodes(dataset, settings.episodes, max(asked, default=None))
     out = settings.out or Path("runs", f"{Path(dataset.root).name}-study-seed{settings.seed}")
@@ -42,8 +43,9 @@ def run_study(settings: StudySettings) -> dict[str, Metrics]:
         for (method, shots), metrics in results.items()
         for split, figures in metrics.items()
     ]
-    write_csv(out / "shots.csv", rows)
-    plot_shots(results, out / "shots.png")
+    if Ranks.current().leads:
+        write_csv(out / "shots.csv", rows)
+        plot_shots(results, out / "shots.png")
     say(f"The plot is {out / 'shots.png'}, and its figures are in shots.csv.")
     return {f"{method}-{shots}": metrics for (method, shots), metrics in results.items()}
 
@@ -58,10 +60,13 @@ def _run_once(study: StudySettings, **own: Any) -> Metrics:
     shared = study.model_dump(exclude_unset=True, exclude={"shots", "as_json"})
     settings = RunSettings(**shared | own)
     # A flag meant for one of the study's runs must not reach another, or be warned of there.
-    foreign = settings.unused() - ({"epochs"} if study.init else set())
+    pretraining = settings.model_copy(update={"method": "pretrain", "init": None})
+    meta_training = settings.model_copy(update={"method": "maml"})
+    never_used = unused(pretraining, "compositions") & unused(meta_training, "compositions")
+    foreign = unused(settings, "compositions") - never_used - ({"epochs"} if study.init else set())
     settings = RunSettings(**{name: shared[name] for name in shared.keys() - foreign} | own)
     experiment, folder = Experiment(settings), RunFolder(own["out"])
-    if not folder.holds(experiment.record):
+    if not experiment.hardware.ranks.on_leader(lambda: folder.holds(experiment.record)):
         return experiment.run()
     say(f"Reusing {folder.path}.")
     return folder.read_metrics()

@@ -13,6 +13,11 @@ _LOG_INTERVAL_SECONDS = 30
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def hush() -> None:
+    """For all but one of several processes that would say the same."""
+    _console.quiet = True
+
+
 def say(message: str) -> None:
     _console.print(message)
 

@@ -33,11 +33,14 @@ class Settings(BaseModel):
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         for name, field in cls._fields().items():
             description = (field.description or "").replace("%", "%%")
-            if not field.is_required() and field.default is not None and field.default is not False:
+            has_default = not (field.is_required() or "[default:" in description)
+            if has_default and field.default is not None and field.default is not False:
                 description += f" [default: {field.default}]"
             options: dict[str, Any] = {"help": description, "default": argparse.SUPPRESS}
             if get_origin(field.annotation) is Literal:
                 options["choices"] = [str(choice) for choice in get_args(field.annotation)]
+            if name in cls.positional and get_origin(field.annotation) is list:
+                options["nargs"] = "+"
             if field.annotation is bool:
                 options["action"] = argparse.BooleanOptionalAction
             parser.add_argument(name if name in cls.positional else _flag(name), **options)

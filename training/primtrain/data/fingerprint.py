@@ -19,21 +19,21 @@ class Fingerprint(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, table: pa.Table, item_columns: Sequence[str], media_columns: Sequence[str]) -> Self:
-        order = pc.sort_indices(table["item_id"])
-        items, features = (
-            digest([_column_digest(table[name].take(order)) for name in columns])
-            for columns in (item_columns, media_columns)
-        )
+        items, features = (digest_columns(table, names) for names in (item_columns, media_columns))
         return cls(count=table.num_rows, items=items, features=features)
+
+
+def digest_columns(table: pa.Table, names: Sequence[str]) -> str:
+    order = pc.sort_indices(table["item_id"])
+    return digest([_column_digest(table[name].take(order)) for name in names])
 
 
 def _column_digest(column: pa.ChunkedArray, step: int = 10_000) -> str:
     """Of the values as lines of text; ASCII's separators delimit the lines and a list's entries."""
-    is_list = pa.types.is_list(column.type)
-    lines = (pc.binary_join(column, "\x1f") if is_list else column.cast(pa.string())).fill_null("")
+    if pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type):
+        column = pc.binary_join(column, "\x1f")
     state = xxhash.xxh3_128()
-    for start in range(0, len(lines), step):
-        state.update(
-            "".join(f"{line}\x1e" for line in lines.slice(start, step).to_pylist()).encode()
-        )
+    for start in range(0, len(column), step):
+        values = column.slice(start, step).to_pylist()
+        state.update("".join(f"{'' if each is None else each}\x1e" for each in values).encode())
     return state.hexdigest()

@@ -1,8 +1,7 @@
 """Build batches in a given order, in this process or in workers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -10,14 +9,19 @@ from torch.utils.data import DataLoader, Dataset
 from primschema import PrimError
 from primtrain.hardware import Hardware
 
+
+class Movable(Protocol):
+    def to(self, device: torch.device) -> Self: ...
+
+
 Request = TypeVar("Request")
-Batch = TypeVar("Batch")
+Batch = TypeVar("Batch", bound=Movable)
 
 
 def load_batches(
     build: Callable[[Request], Batch], requests: Sequence[Request], hardware: Hardware
 ) -> Iterator[Batch]:
-    """`build` each request. A request says everything, so workers hold no epoch and no seed."""
+    """`build` each request, on the device. A request says everything, so workers hold no epoch."""
     loader = DataLoader(
         _Builder(build),
         sampler=requests,
@@ -30,13 +34,7 @@ def load_batches(
     for batch in loader:
         if isinstance(batch, Exception):
             raise batch
-        yield batch
-
-
-def in_groups(batches: Iterator[Batch], size: int) -> Iterator[list[Batch]]:
-    """`itertools.batched`, which Python 3.11 lacks."""
-    while group := list(islice(batches, size)):
-        yield group
+        yield batch.to(hardware.device)
 
 
 class _Builder(Dataset[Batch | Exception], Generic[Request, Batch]):

@@ -1,6 +1,5 @@
 """Composition items as masked-word batches. Words stay in arrays, and features in the shards."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,27 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from primschema import Dataset, DatasetError
+from primschema.counters import item_keys
 from primschema.tables import LOCATION_FIELDS
-from primtrain.data.loading import load_batches
 from primtrain.data.vocabulary import CLS, MASK, PAD, SEP, UNKNOWN, Vocabulary
-from primtrain.hardware import Hardware
 from primtrain.models import VisualInput
-
-NOVELTIES = ("seen", "novel", "unseen")
-
-# What decides an item's input, labels and groups. The run format pins both, for fingerprints.
-ITEM_COLUMNS = (
-    "item_id",
-    "media_id",
-    "words",
-    "modifier",
-    "noun",
-    "modifier_index",
-    "noun_index",
-    "novelty",
-    "heldout_pairs",
-)
-MEDIA_COLUMNS = ("features_xxh3", "boxes_xxh3", "width", "height")
 
 _LOCATION_COLUMNS = ("width", "height", *(field.name for field in LOCATION_FIELDS))
 
@@ -76,18 +58,19 @@ class PairRequest(NamedTuple):
     targets: NDArray[np.bool_]
 
 
-def read_items(dataset: Dataset, split: str) -> pa.Table:
-    """The columns of a split that training reads."""
-    table = dataset.items(
-        split, list(dict.fromkeys(ITEM_COLUMNS + MEDIA_COLUMNS + _LOCATION_COLUMNS))
+def pair_positions(dataset: Dataset, table: pa.Table) -> NDArray[np.integer]:
+    """[items, 2]. All texts share one array, so a stray position would read another item's word."""
+    pairs = np.column_stack(
+        [table[name].fill_null(-1).to_numpy() for name in ("modifier_index", "noun_index")]
     )
-    # Such items would be in no group, and so silently in no figure.
-    if strange := set(table["novelty"].unique().to_pylist()).difference(NOVELTIES):
+    lengths = np.asarray(pc.list_value_length(table["words"]), np.int64)
+    outside = ((pairs < 0) | (pairs >= lengths[:, None])).any(axis=1)
+    if (faulty := np.flatnonzero(outside | (pairs[:, 0] == pairs[:, 1]))).size:
         raise DatasetError(
-            f"The {split} split of {dataset.root} has items whose novelty is {strange.pop()!r}, "
-            f"not one of {', '.join(NOVELTIES)}. Build the dataset again."
+            f"The pair of item {table['item_id'][faulty[0]]} in {dataset.root} is not two of its "
+            "words. Build the dataset again."
         )
-    return table
+    return pairs
 
 
 class PairItems:
@@ -96,7 +79,7 @@ class PairItems:
     def __init__(
         self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, view: View
     ) -> None:
-        self.ids: pa.ChunkedArray = table["item_id"]
+        self.keys = item_keys(table["item_id"].to_pylist())
         self._dataset = dataset
         self._max_words = view.max_tokens - 2
         self._max_regions = view.max_regions
@@ -104,29 +87,17 @@ class PairItems:
         # Taking rows from many chunks would join them again for every batch.
         self._locations = table.select(_LOCATION_COLUMNS).combine_chunks()
 
-        self.lengths = np.asarray(pc.list_value_length(table["words"]), np.int64)
+        lengths = np.asarray(pc.list_value_length(table["words"]), np.int64)
         self._words = vocabulary.encode(table["words"])
-        self._bounds = np.concatenate([[0], self.lengths.cumsum()])
-        self._pairs = np.column_stack(
-            [table[name].fill_null(-1).to_numpy() for name in ("modifier_index", "noun_index")]
-        )
-        self._check_pairs()
+        self._bounds = np.concatenate([[0], lengths.cumsum()])
+        self._pairs = pair_positions(dataset, table)
         self.labels: NDArray[np.int32] = self._words[self._bounds[:-1, None] + self._pairs]
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.keys)
 
-    def batches(
-        self, order: NDArray[np.intp], targets: NDArray[np.bool_], size: int, hardware: Hardware
-    ) -> Iterator[PairBatch]:
-        """The rows in `order`, on the device. `targets` has an entry for each stored row."""
-        slices = (order[start : start + size] for start in range(0, len(order), size))
-        requests = [PairRequest(rows, targets[rows]) for rows in slices]
-        return self.load(requests, hardware)
-
-    def load(self, requests: Sequence[PairRequest], hardware: Hardware) -> Iterator[PairBatch]:
-        for batch in load_batches(self.batch, requests, hardware):
-            yield batch.to(hardware.device)
+    def test_batch(self, rows: NDArray[np.intp]) -> PairBatch:
+        return self.batch(PairRequest(rows, np.ones((len(rows), 2), np.bool_)))
 
     def batch(self, request: PairRequest) -> PairBatch:
         rows, targets = request
@@ -159,19 +130,14 @@ class PairItems:
         counts[: len(locations)] = [min(each["row_count"], self._max_regions) for each in locations]
         features = np.zeros((len(rows), counts.max(), feature_dim), np.float16)
         boxes = np.zeros((len(rows), counts.max(), 4), np.float32)
-        for item, location in enumerate(locations):
-            if visible := min(counts[item], self._visible_regions):
-                size = [location["width"], location["height"]] * 2
-                features[item, :visible] = self._dataset.features(location)[:visible]
-                boxes[item, :visible] = self._dataset.boxes(location)[:visible] / size
-        return features, boxes, counts
-
-    def _check_pairs(self) -> None:
-        # All texts share one array, so a stray position would silently read another item's word.
-        outside = ((self._pairs < 0) | (self._pairs >= self.lengths[:, None])).any(axis=1)
-        faulty = np.flatnonzero(outside | (self._pairs[:, 0] == self._pairs[:, 1]))
-        if faulty.size:
-            raise DatasetError(
-                f"The pair of item {self.ids[faulty[0]]} in {self._dataset.root} is not two of "
-                "its words. Build the dataset again."
+        shown = locations if self._visible_regions else []
+        stored = zip(
+            shown, self._dataset.features_of(shown), self._dataset.boxes_of(shown), strict=True
+        )
+        for item, (location, own_features, own_boxes) in enumerate(stored):
+            visible = min(counts[item], self._visible_regions)
+            features[item, :visible] = own_features[:visible]
+            boxes[item, :visible] = own_boxes[:visible] / (
+                [location["width"], location["height"]] * 2
             )
+        return features, boxes, counts

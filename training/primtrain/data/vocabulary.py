@@ -24,16 +24,16 @@ class Vocabulary:
     @classmethod
     def from_texts(cls, texts: pa.ChunkedArray) -> Self:
         """Every word of a column of word lists, sorted so that the order of rows is immaterial."""
-        return cls([*SPECIAL_TOKENS, *pc.unique(_lower_words(texts)).sort().to_pylist()])
+        return cls([*SPECIAL_TOKENS, *pc.unique(lower_words(texts)).sort().to_pylist()])
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def encode(self, texts: pa.ChunkedArray) -> NDArray[np.int32]:
         """The numbers of all the texts' words, end to end."""
-        numbers = pc.index_in(_lower_words(texts), self._lookup).fill_null(UNKNOWN)
+        numbers = pc.index_in(lower_words(texts), self._lookup).fill_null(UNKNOWN)
         return np.asarray(numbers, np.int32)
 
 
-def _lower_words(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+def lower_words(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_lower(pc.list_flatten(texts))

@@ -1,9 +1,10 @@
-"""95% percentile intervals. Items of one image are not independent, so images are resampled."""
+"""95% percentile intervals. Items of one image or video go together, so those are resampled."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 _RESAMPLES = 1000
@@ -15,6 +16,10 @@ class Bootstrap:
         """`images` names each item's image. The order of the items is immaterial."""
         self._image_of_item = np.unique(images, return_inverse=True)[1]
         self.images = int(self._image_of_item.max(initial=-1)) + 1
+
+    @classmethod
+    def of(cls, items: pa.Table) -> Self:
+        return cls(items["media_id"].to_numpy())
 
     def ratio(self, name: str, amounts: NDArray[Any], counts: NDArray[Any]) -> dict[str, float]:
         """sum(amounts) / sum(counts), each given per item, as `name`, `name_low` and `name_high`.
@@ -33,7 +38,9 @@ class Bootstrap:
         return figures | {f"{name}_low": float(low), f"{name}_high": float(high)}
 
     def mean(self, name: str, values: NDArray[Any]) -> dict[str, float]:
-        return self.ratio(name, values, np.ones(len(values)))
+        """Items whose value is NaN do not count."""
+        counted = ~np.isnan(values)
+        return self.ratio(name, np.where(counted, values, 0), counted)
 
 
 @lru_cache(maxsize=64)

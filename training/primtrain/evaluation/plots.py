@@ -3,11 +3,13 @@
 import math
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from primschema.support.files import atomic_path
-from primtrain.evaluation import PRETRAINED, Metrics
+from primtrain.evaluation import PRETRAINED, Metrics, Rows
 
 _PANELS = {"test_seen": "Seen pairs", "test_novel": "Novel pairs"}
 
@@ -20,8 +22,59 @@ def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
         _draw_panel(axes, results, split)
     panels[0].set_ylabel("Change in accuracy (points, 95% interval)")
     panels[0].legend()
+    _save(figure, path)
+
+
+def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> None:
+    """A line for each label: the mean of its runs, in a band from their least to their greatest."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    panels = figure.subplots(1, 2)
+    titles = {metric: metric, "unchanged_share": "Share of predictions unchanged"}
+    for axes, (name, title) in zip(panels, titles.items(), strict=True):
+        for label, runs in curves.items():
+            kappas = [row["kappa"] for row in runs[0]]
+            values = np.array([[row[name] for row in rows] for rows in runs])
+            _draw_band(axes, kappas, values.mean(0), values.min(0), values.max(0), label)
+            axes.set_title(f"{title}, on {runs[0][0]['split']}", fontsize="medium")
+        axes.set_xlabel("Share of critical words replaced (kappa)")
+    panels[1].set_ylim(0, 1.03)
+    panels[0].legend()
+    _save(figure, path)
+
+
+def plot_differences(rows: Rows, metric: str, path: Path) -> None:
+    """A column for each split: the entries' figures, and below them their differences."""
+    splits, labels = (list(dict.fromkeys(row[name] for row in rows)) for name in ("split", "run"))
+    titles = {metric: metric} | ({"difference": f"minus {labels[0]}"} if labels[1:] else {})
+    size = (2 + 2.2 * len(splits), len(titles) * (1 + 0.3 * len(labels)))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(len(titles), len(splits), sharey=True, squeeze=False)
+    for line, (name, title) in zip(panels, titles.items(), strict=True):
+        for axes, split in zip(line, splits, strict=True):
+            for place, row in enumerate(row for row in rows if row["split"] == split):
+                ends = [row.get(name + end, math.nan) for end in ("_low", "_high")]
+                axes.plot(ends, [place] * 2, color=f"C{place}")
+                axes.plot(row.get(name, math.nan), place, "o", color=f"C{place}")
+            axes.set_xlabel(title)
+            if name == metric:
+                axes.set_title(split, fontsize="medium")
+            else:
+                axes.axvline(0, color="grey", linestyle="--", linewidth=1)
+    panels[0, 0].set_yticks(range(len(labels)), labels)
+    panels[0, 0].set_ylim(len(labels) - 0.5, -0.5)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     with atomic_path(path) as partial:
-        figure.savefig(partial, format="png", dpi=110)
+        figure.savefig(partial, format=path.suffix[1:], dpi=110)
+
+
+def _draw_band(
+    axes: Axes, x: ArrayLike, middle: ArrayLike, low: ArrayLike, high: ArrayLike, label: str
+) -> None:
+    (line,) = axes.plot(x, middle, marker="o", label=label)
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
 def _draw_panel(axes: Axes, results: dict[tuple[str, int], Metrics], split: str) -> None:
@@ -31,8 +84,7 @@ def _draw_panel(axes: Axes, results: dict[tuple[str, int], Metrics], split: str)
             [100 * results[method, count][split].get(name, math.nan) for count in shots]
             for name in ("accuracy_change", "accuracy_change_low", "accuracy_change_high")
         )
-        (line,) = axes.plot(shots, change, marker="o", label=method)
-        axes.fill_between(shots, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+        _draw_band(axes, shots, change, low, high, method)
     axes.axhline(0, color="grey", linestyle="--", linewidth=1, label="pre-trained")
 
     start = next(iter(results.values()))[PRETRAINED + split]

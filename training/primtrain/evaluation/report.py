@@ -1,12 +1,13 @@
 """Results on stdout, for a person or for a program."""
 
 import json
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from primtrain.evaluation import PRETRAINED, Metrics
+from primtrain.evaluation import PRETRAINED, Metrics, Rows
 
 # Wide enough never to be reached: in a narrow terminal rich would cut digits off.
 _UNLIMITED_WIDTH = 1000
@@ -41,14 +42,26 @@ def print_runs(runs: dict[str, Metrics], names: list[str], as_json: bool) -> Non
         print()
 
 
+def print_rows(rows: Rows, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(rows, indent=2, allow_nan=False))
+        return
+    names = _names(rows)
+    _print(names, [[_cell(row, name) for name in names] for row in rows])
+
+
 def _print_table(title: str, metrics: Metrics) -> None:
-    fullest_first = sorted(metrics.values(), key=len, reverse=True)
     rows = [
         [name, *(_cell(figures, name) for figures in metrics.values())]
-        for name in dict.fromkeys(name for figures in fullest_first for name in figures)
-        if not name.endswith(("_low", "_high"))
+        for name in _names(metrics.values())
     ]
     _print([title, *metrics], rows)
+
+
+def _names(rows: Iterable[Mapping[str, str | float]]) -> list[str]:
+    """An interval's ends share their figure's cell."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    return [name for name in names if not name.endswith(("_low", "_high"))]
 
 
 def _print(header: list[str], rows: list[list[str]]) -> None:
@@ -58,12 +71,15 @@ def _print(header: list[str], rows: list[list[str]]) -> None:
     Console(width=_UNLIMITED_WIDTH, markup=False).print(table)
 
 
-def _cell(figures: dict[str, float], name: str) -> str:
+def _cell(figures: Mapping[str, str | float], name: str) -> str:
     value = figures.get(name)
     if value is None:
         return "-"
-    if isinstance(value, int):
-        return f"{value:,}"
+    if isinstance(value, int | str):
+        return value if isinstance(value, str) else f"{value:,}"
+    in_percent = "@" in name or "IoU" in name
+    digits = 2 if in_percent else 4
     if f"{name}_low" not in figures:
-        return f"{value:.4f}"
-    return f"{value:.4f} [{figures[f'{name}_low']:.3f}, {figures[f'{name}_high']:.3f}]"
+        return f"{value:.{digits}f}"
+    low, high = (f"{figures[name + end]:.{digits - 1}f}" for end in ("_low", "_high"))
+    return f"{value:.{digits}f} [{low}, {high}]"

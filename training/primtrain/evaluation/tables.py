@@ -1,6 +1,7 @@
-"""Results as CSV files."""
+"""Results as CSV and JSON files."""
 
 import csv
+import json
 from pathlib import Path
 
 from primschema.support.files import atomic_path
@@ -15,3 +16,17 @@ def write_csv(path: Path, rows: Rows) -> None:
         writer = csv.DictWriter(file, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
+
+
+def read_csv(path: Path) -> Rows:
+    """A table of figures, in which only the split is text."""
+    with path.open(encoding="utf-8", newline="") as file:
+        return [
+            {name: cell if name == "split" else float(cell) for name, cell in row.items()}
+            for row in csv.DictReader(file)
+        ]
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")

@@ -2,36 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+_EFFECT_METHODS = {
+    "effects": "primtrain.objectives.supervised:WithEffects",
+    "baseline": "primtrain.objectives.supervised:Supervised",
+}
 METHODS = {
-    "pretrain": "primtrain.objectives.pretrain:Pretraining",
-    "maml": "primtrain.objectives.episodic:Maml",
-    "fomaml": "primtrain.objectives.episodic:FirstOrderMaml",
-    "reptile": "primtrain.objectives.episodic:Reptile",
-    "finetune": "primtrain.objectives.finetune:Finetuning",
+    "compositions": {
+        "pretrain": "primtrain.objectives.pretrain:Pretraining",
+        "maml": "primtrain.objectives.episodic:Maml",
+        "fomaml": "primtrain.objectives.episodic:FirstOrderMaml",
+        "reptile": "primtrain.objectives.episodic:Reptile",
+        "finetune": "primtrain.objectives.finetune:Finetuning",
+    },
+    "vqa": _EFFECT_METHODS,
+    "tvg": _EFFECT_METHODS,
 }
 
+
+class Weights(NamedTuple):
+    """Of the terms that effects add to a model's own loss."""
+
+    invariant: float
+    ssl: float
+    contrastive: float
+
+
+PAPER_WEIGHTS = {"tvg": Weights(0.2, 20.0, 0.1), "vqa": Weights(0.3, 30.0, 3.0)}
+
+Request = TypeVar("Request")
 Batch = TypeVar("Batch")
 
 
-class Objective(Protocol[Batch]):
-    """All that the loop asks of a method. A batch is whatever one step needs."""
+class Part(NamedTuple, Generic[Request]):
+    """A step's loss is the weighted sum of its parts'. Ranks take the parts in turn."""
+
+    request: Request
+    weight: float
+
+
+class Objective(Protocol[Request, Batch]):
+    """All that the loop asks of a method."""
 
     steps_per_epoch: int
 
-    def batches(self, epoch: int) -> Iterable[Batch]:
-        """An epoch's batches, on the device. Epochs count from 1."""
+    def steps(self, epoch: int, ranks: int) -> Sequence[Sequence[Part[Request]]]:
+        """An epoch, from 0. The ranks decide how a step is divided, and never what it holds."""
 
-    def losses(self, model: nn.Module, batch: Batch) -> Iterable[Tensor]:
-        """The terms of a step's loss. Each is back-propagated, and so freed, before the next."""
+    def load(self, request: Request) -> Batch:
+        """Runs in the loader's workers."""
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor: ...
 
 
-def find_method(name: str) -> Callable[..., Objective[Any]]:
-    method: Callable[..., Objective[Any]] = resolve_name(METHODS[name])
+def find_method(task: str, name: str) -> Callable[..., Objective[Any, Any]]:
+    method: Callable[..., Objective[Any, Any]] = resolve_name(METHODS[task][name])
     return method

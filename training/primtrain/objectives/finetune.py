@@ -1,41 +1,31 @@
 """The control for meta-training: ordinary training on the very same items."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
-from torch import Tensor, nn
 
-from primtrain.data.draws import shuffled
+from primtrain.data.draws import cut_batches, shuffled
 from primtrain.data.episodes import Episodes
-from primtrain.data.loading import in_groups
-from primtrain.data.pairs import PairBatch, PairItems, PairRequest
-from primtrain.hardware import Hardware
-from primtrain.objectives.pretrain import word_loss
+from primtrain.data.pairs import PairItems, PairRequest
+from primtrain.objectives import Part
+from primtrain.objectives.pretrain import Pretraining, by_hidden_words
 from primtrain.settings import RunSettings
 
 
-class Finetuning:
+class Finetuning(Pretraining):
     """The episodes' items and masks, shuffled across episodes, in as many steps as MAML takes."""
 
-    def __init__(
-        self, items: PairItems, episodes: Episodes, settings: RunSettings, hardware: Hardware
-    ) -> None:
+    def __init__(self, items: PairItems, episodes: Episodes, settings: RunSettings) -> None:
+        super().__init__(items, settings)
         self.steps_per_epoch = math.ceil(len(episodes) / settings.meta_batch_size)
-        self._items = items
-        self._episodes = episodes
         self._batch_size = settings.meta_batch_size
-        self._seed = settings.seed
-        self._hardware = hardware
+        self._episodes = episodes
 
-    def batches(self, epoch: int) -> Iterator[list[PairBatch]]:
+    def steps(self, epoch: int, ranks: int) -> list[list[Part[PairRequest]]]:
         """A step comes in parts of an episode's size, which bounds the memory that it takes."""
         rows, targets = self._episodes.everything()
-        parts = np.split(shuffled(len(rows), self._seed, epoch), len(self._episodes))
-        requests = [PairRequest(rows[part], targets[part]) for part in parts]
-        return in_groups(self._items.load(requests, self._hardware), self._batch_size)
-
-    def losses(self, model: nn.Module, batch: list[PairBatch]) -> Iterator[Tensor]:
-        words = sum(len(part.labels) for part in batch)
-        for part in batch:
-            yield word_loss(model, part) * (len(part.labels) / words)
+        parts = shuffled(len(rows), self._seed, epoch).reshape(len(self._episodes), -1)
+        return [
+            by_hidden_words([PairRequest(rows[part], targets[part]) for part in parts[batch]])
+            for batch in cut_batches(np.arange(len(parts)), self._batch_size)
+        ]

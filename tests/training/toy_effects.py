@@ -1,0 +1,100 @@
+"""Small worlds of questions and of moments."""
+
+import numpy as np
+
+from primschema.hashing import item_id
+from primschema.writer import Sample
+
+COLOURS = ("red", "green", "blue")
+SHAPES = ("ball", "box", "kite")
+_COMMON = ("--device", "cpu", "--width", "16", "--batch-size", "16", "--learning-rate", "0.02")
+SMALL = {
+    "vqa": (*_COMMON, "--epochs", "12", "--dropout", "0"),
+    "tvg": (*_COMMON, "--epochs", "12", "--clips", "4", "--anchors", "4", "--word-dim", "8"),
+}
+_TAGS = {"what": "WP", "the": "DT", "a": "DT", "?": ".", "flies": "VBZ", "rolls": "VBZ"}
+
+
+def _item(media_id, text, visual_effects):
+    words = text.split()
+    tags = [_TAGS.get(word, "NN") for word in words]
+    return {
+        "item_id": item_id(media_id, text),
+        "media_id": media_id,
+        "text_id": text,
+        "text": text,
+        "words": words,
+        "xpos": tags,
+        "word_effects": [float(tag[0] in "NV") for tag in tags],
+        "visual_effects": list(map(float, visual_effects)),
+    }
+
+
+def scene(media_id, features, *questions, family=None):
+    """Each question is its text, its answers, and its regions' effects."""
+    items = [
+        _item(media_id, text, effects)
+        | {"answers": answers, "family": family, "width": 100, "height": 50}
+        for text, answers, effects in questions
+    ]
+    boxes = np.tile(np.float32([10, 10, 50, 25]), (len(features), 1))
+    return Sample(media_id, items, boxes, np.float16(features))
+
+
+def video(media_id, features, duration, *queries):
+    """Each query is its text, its start and its end."""
+    middles = (np.arange(len(features)) + 0.5) * duration / len(features)
+    items = []
+    for text, start, end in queries:
+        inside = (start <= middles) & (middles <= end)
+        items.append(
+            _item(media_id, text, np.where(inside, 1, middles / duration))
+            | {"duration": duration, "start": start, "end": end}
+            | {"moment_clips": np.flatnonzero(inside).tolist()}
+        )
+    return Sample(media_id, items, None, np.float16(features))
+
+
+def question_world():
+    """Only the image tells a shape's colour."""
+    random = np.random.default_rng(0)
+
+    def split(name, count, family=None):
+        samples = []
+        for number in range(count):
+            shapes = random.permutation(3)[: 2 + number % 2]
+            colours = random.integers(3, size=len(shapes))
+            features = np.hstack([np.eye(3)[shapes], np.eye(3)[colours]])
+            questions = [
+                (f"what the {SHAPES[shape]} ?", [COLOURS[colour]], shapes == shape)
+                for shape, colour in zip(shapes, colours, strict=True)
+            ]
+            own = family and f"{family}{number % 2}"
+            samples.append(scene(f"{name}{number}", features, *questions, family=own))
+        return samples
+
+    sizes = {"train": 40, "val": 8, "test": 16}
+    return {name: split(name, count) for name, count in sizes.items()} | {
+        "closure": split("closure", 8, "kind")
+    }
+
+
+def video_world():
+    """Each shape has its own quarter of a video, which is of 4 or of 8 clips."""
+    random = np.random.default_rng(0)
+
+    def split(name, count):
+        samples = []
+        for number in range(count):
+            quarters, duration = random.permutation(4), 8.0 + number
+            queries = [
+                (f"a {SHAPES[shape]} flies", place * duration / 4, (place + 1) * duration / 4)
+                for place, shape in enumerate(quarters)
+                if shape < len(SHAPES)
+            ]
+            features = np.eye(4)[quarters].repeat(1 + number % 2, axis=0)
+            samples.append(video(f"{name}{number}", features, duration, *queries))
+        return samples
+
+    sizes = {"train": 32, "val": 6, "test": 10, "novel_composition": 6}
+    return {name: split(name, count) for name, count in sizes.items()}

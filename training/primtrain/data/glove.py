@@ -1,0 +1,51 @@
+"""Word vectors from a GloVe text file: on each line a word, then its numbers."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from primschema import PrimError
+from primtrain.data.vocabulary import SPECIAL_TOKENS, Vocabulary
+
+
+class Glove(NamedTuple):
+    vocabulary: Vocabulary
+    vectors: Tensor
+    """[tokens, dimensions]; zero for the special tokens, and so for masked and unknown words."""
+
+    @classmethod
+    def read(cls, path: Path, wanted: Collection[str]) -> Self:
+        """The vectors of those of the `wanted` words that the file has."""
+        found: dict[str, Tensor] = {}
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            dimensions = len(file.readline().split()) - 1
+            file.seek(0)
+            for number, line in enumerate(file, 1):
+                word, _, rest = line.partition(" ")
+                # More fields than that are a word with spaces in it, as the largest GloVe has.
+                if word in wanted and len(fields := rest.split()) <= dimensions:
+                    found[word] = _vector(fields, dimensions, f"Line {number} of {path}")
+        if not found:
+            raise PrimError(
+                f"{path} has a vector for none of the dataset's words. Give --glove an unzipped "
+                "text file such as glove.6B.300d.txt, with no header line."
+            )
+        words = sorted(found)
+        special = [torch.zeros(dimensions)] * len(SPECIAL_TOKENS)
+        vectors = torch.stack([*special, *(found[word] for word in words)])
+        return cls(Vocabulary([*SPECIAL_TOKENS, *words]), vectors)
+
+
+def _vector(fields: list[str], dimensions: int, where: str) -> Tensor:
+    fault = PrimError(f"{where} is not a word and {dimensions} numbers. Download the file again.")
+    try:
+        vector = np.array(fields, np.float32)
+    except ValueError:
+        raise fault from None
+    if not 0 < len(vector) == dimensions or not np.isfinite(vector).all():
+        raise fault
+    return torch.from_numpy(vector)

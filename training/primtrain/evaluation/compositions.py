@@ -1,0 +1,157 @@
+"""Scores for hidden pairs, as fractions. Wherever an axis has length 2, it is modifier, noun."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from primschema import DatasetError
+from primtrain.data.pairs import pair_positions
+from primtrain.data.vocabulary import Vocabulary, lower_words
+from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.evaluation.bootstrap import Bootstrap
+
+WORDS = ("modifier", "noun")
+LOSSES = ("modifier_loss", "noun_loss")
+"""A label's negative log-probability, in nats; NaN if it is outside the vocabulary."""
+
+_NOVELTIES = ("seen", "novel", "unseen")
+
+
+class CompositionBenchmark(Benchmark):
+    """Predictions have the columns WORDS, and those of our own models LOSSES too."""
+
+    item_columns = (
+        "item_id",
+        "media_id",
+        "words",
+        "modifier",
+        "noun",
+        "modifier_index",
+        "noun_index",
+        "novelty",
+        "heldout_pairs",
+    )
+    measures = ("accuracy", "both_accuracy")
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.from_texts(self.train["words"])
+
+    def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
+        correct = (_side_by_side(predictions, WORDS) == self._labels(items)).astype(np.float64)
+        return {
+            "accuracy": correct.mean(axis=1),
+            "both_accuracy": correct.prod(axis=1),
+            "modifier_accuracy": correct[:, 0],
+            "noun_accuracy": correct[:, 1],
+        }
+
+    def blind(self, items: pa.Table) -> pa.Table:
+        return pa.Table.from_pylist([self._commonest_words] * items.num_rows)
+
+    def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        if not all(isinstance(row.get(name), str) for name in WORDS):
+            raise ValueError("it needs a `modifier` and a `noun`, each a word")
+        return {name: row[name].strip().lower() for name in WORDS}
+
+    def metrics(self, predictions: Tables) -> Metrics:
+        metrics = super().metrics(predictions)
+        for group, predicted in predictions.items():
+            if (items := self.groups[group]).num_rows:
+                metrics[group]["unknown_label_share"] = self.unknown_share(items)
+            if items.num_rows and LOSSES[0] in predicted.column_names:
+                metrics[group] |= _per_word("cross_entropy", items, losses_of(predicted))
+        return metrics
+
+    def with_changes(self, before: Tables, after: Tables) -> Metrics:
+        """Both models' metrics, and after minus before, with paired intervals."""
+        metrics = self.metrics(after)
+        for group, items in self.groups.items():
+            if not items.num_rows:
+                continue
+            old, new = self.score(items, before[group]), self.score(items, after[group])
+            for name in self.measures:
+                metrics[group] |= Bootstrap.of(items).mean(f"{name}_change", new[name] - old[name])
+            change = losses_of(after[group]) - losses_of(before[group])
+            metrics[group] |= _per_word("cross_entropy_change", items, change)
+        return metrics | {PRETRAINED + group: row for group, row in self.metrics(before).items()}
+
+    def by_pair(self, predictions: Tables, prefix: str = "") -> Rows:
+        """A row for each novel pair, then each seen one, the commonest first."""
+        rows: Rows = []
+        for group in ("test_novel", "test_seen"):
+            if group not in predictions or not (items := self.groups[group]).num_rows:
+                continue
+            scores, images = self.score(items, predictions[group]), items["media_id"].to_numpy()
+            pairs = sorted(_members(items).items(), key=lambda each: (-len(each[1]), each[0]))
+            for pair, members in pairs:
+                bootstrap = Bootstrap(images[members])
+                row: dict[str, str | float] = {"split": prefix + group, "pair": pair}
+                row |= {"items": len(members), "images": bootstrap.images}
+                for name, values in scores.items():
+                    row |= bootstrap.mean(name, values[members])
+                rows.append(row)
+        return rows
+
+    def unknown_share(self, items: pa.Table) -> float:
+        known = set(self.vocabulary.tokens)
+        return float(np.mean([word not in known for word in self._labels(items).flat]))
+
+    def _groups(self) -> Tables:
+        for split, table in self.splits.items():
+            # Such items would be in no group, and so silently in no figure.
+            if strange := set(table["novelty"].unique().to_pylist()).difference(_NOVELTIES):
+                raise DatasetError(
+                    f"The {split} split of {self.dataset.root} has items whose novelty is "
+                    f"{strange.pop()!r}, not one of {', '.join(_NOVELTIES)}. Build it again."
+                )
+        novelty = pc.field("novelty")
+        return {
+            # A novel item must have no say in the choice of a checkpoint.
+            "val": self.splits["val"].filter(novelty != "novel"),
+            **{f"test_{name}": self.splits["test"].filter(novelty == name) for name in _NOVELTIES},
+        }
+
+    @cached_property
+    def _commonest_words(self) -> dict[str, str]:
+        """Of equals, the first in the alphabet."""
+        tallies = map(Counter, self._labels(self.train).T)
+        return {
+            name: min(tally.items(), key=lambda entry: (-entry[1], entry[0]))[0]
+            for name, tally in zip(WORDS, tallies, strict=True)
+        }
+
+    def _labels(self, items: pa.Table) -> NDArray[np.object_]:
+        lengths = np.asarray(pc.list_value_length(items["words"]), np.int64)
+        places = (lengths.cumsum() - lengths)[:, None] + pair_positions(self.dataset, items)
+        words = lower_words(items["words"]).take(places.ravel())
+        return np.array(words.to_pylist(), object).reshape(-1, 2)
+
+
+def losses_of(predictions: pa.Table) -> NDArray[np.float64]:
+    return _side_by_side(predictions, LOSSES)
+
+
+def _side_by_side(table: pa.Table, names: tuple[str, str]) -> NDArray[Any]:
+    return np.column_stack([table[name].to_numpy() for name in names])
+
+
+def _per_word(name: str, items: pa.Table, values: NDArray[np.float64]) -> dict[str, float]:
+    return Bootstrap.of(items).ratio(name, np.nansum(values, axis=1), np.isfinite(values).sum(1))
+
+
+def _members(items: pa.Table) -> dict[str, list[int]]:
+    """A novel item counts for each held-out pair that it matches; others, for their lemmas."""
+    columns = (items[name].to_pylist() for name in ("heldout_pairs", *WORDS))
+    members = defaultdict(list)
+    for row, (held_out, modifier, noun) in enumerate(zip(*columns, strict=True)):
+        for pair in held_out or [f"{modifier} {noun}"]:
+            members[pair].append(row)
+    return members

@@ -1,0 +1,92 @@
+"""Scores for temporal grounding, in percent: recall at an IoU, and the mean IoU."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from primtrain.data.effect_items import EFFECT_COLUMNS
+from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.moments import IOU_ROUNDING, iou
+
+RANKS = (1, 5)
+POOLED = "test_pooled"
+
+_THRESHOLDS = (0.3, 0.5, 0.7)
+_FIXED_MOMENT_STEPS = 100
+
+
+class MomentBenchmark(Benchmark):
+    """Predictions have the column `moments`: lists of [start, end] in seconds, the best first."""
+
+    item_columns = ("item_id", "media_id", "words", "duration", "start", "end")
+    media_columns = ("features_xxh3",)
+    other_columns = ("xpos", "moment_clips", *EFFECT_COLUMNS)
+    media_noun = "videos"
+    measures = ("R1@0.5", "R1@0.7", "mIoU")
+
+    def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
+        """R5 is left out where no item has a second moment, as it would only repeat R1."""
+        lists = [moments[: max(RANKS)] for moments in predictions["moments"].to_pylist()]
+        ranked = np.full((len(lists), max(map(len, lists)), 2), np.nan)
+        for line, moments in zip(ranked, lists, strict=True):
+            line[: len(moments)] = moments
+        overlaps = iou(torch.from_numpy(ranked), _truth(items)[:, None]).nan_to_num(0)
+        recalls = {
+            f"R{rank}@{threshold}": _hits(overlaps[:, :rank], threshold).any(1)
+            for rank in (RANKS if ranked.shape[1] > 1 else RANKS[:1])
+            for threshold in _THRESHOLDS
+        }
+        measures = recalls | {"mIoU": overlaps[:, 0]}
+        return {name: 100 * values.double().numpy() for name, values in measures.items()}
+
+    def blind(self, items: pa.Table) -> pa.Table:
+        moments = _durations(items) * self.fixed_moment
+        return pa.table({"moments": moments[:, None].tolist()})
+
+    def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        given = row.get("moments") or [[row.get("start"), row.get("end")]]
+        try:
+            moments = [[float(start), float(end)] for start, end in given]
+        except (TypeError, ValueError):
+            raise ValueError(
+                "it needs `start` and `end` in seconds, or `moments`: a list of such pairs"
+            ) from None
+        if not all(math.isfinite(end - start) and start <= end for start, end in moments):
+            raise ValueError("a moment is not finite, or ends before it starts")
+        return {"moments": moments}
+
+    def item_scores(self, predictions: Tables) -> Tables:
+        tables = super().item_scores(predictions)
+        tests = [group for group, items in self.groups.items() if group != "val" and len(items)]
+        if len(tests) > 1 and tables.keys() >= set(tests):
+            pooled = [tables[group] for group in tests]
+            shared = [n for n in pooled[0].column_names if all(n in t.column_names for t in pooled)]
+            tables[POOLED] = pa.concat_tables(table.select(shared) for table in pooled)
+        return tables
+
+    @cached_property
+    def fixed_moment(self) -> Tensor:
+        """The shares of a duration that give the best R1@0.5 on train."""
+        truth = _truth(self.train) / _durations(self.train)
+        edges = torch.linspace(0, 1, _FIXED_MOMENT_STEPS + 1, dtype=truth.dtype)
+        candidates = torch.combinations(edges)
+        hits = [_hits(iou(some[:, None], truth), 0.5).sum(1) for some in candidates.split(64)]
+        return candidates[torch.cat(hits).argmax()]
+
+
+def _truth(items: pa.Table) -> Tensor:
+    return torch.from_numpy(np.column_stack([items[edge].to_numpy() for edge in ("start", "end")]))
+
+
+def _durations(items: pa.Table) -> Tensor:
+    return torch.tensor(items["duration"].to_numpy())[:, None]
+
+
+def _hits(overlaps: Tensor, threshold: float) -> Tensor:
+    return overlaps >= threshold - IOU_ROUNDING

@@ -1,0 +1,70 @@
+"""Candidate moments: what a grounding model answers with, and the loss that it trains on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# Moments on a grid often have an IoU of exactly a threshold. Rounding must not decide those.
+IOU_ROUNDING = 1e-6
+TYPICAL_LOGIT = -3.0
+"""Of the mean soft target, which is about 0.05."""
+
+
+class MomentMap(NamedTuple):
+    """The cells of one 2D map, flattened. A grounding model returns a list: one for each scale."""
+
+    logits: Tensor
+    """[items, cells]"""
+    spans: Tensor
+    """[items, cells, 2]: each cell's start and end, in the clips that the model was given."""
+    valid: Tensor
+    """[items, cells]: false where a cell is no moment of the item's video."""
+
+
+def iou(first: Tensor, second: Tensor) -> Tensor:
+    """Of spans [..., 2] that broadcast together. At least one of a pair must have a length."""
+    overlap = first[..., 1].minimum(second[..., 1]) - first[..., 0].maximum(second[..., 0])
+    hull = first[..., 1].maximum(second[..., 1]) - first[..., 0].minimum(second[..., 0])
+    return overlap.clamp(min=0) / hull
+
+
+def soft_targets(cells: MomentMap, moments: Tensor) -> Tensor:
+    """[items, cells]: 0 up to an IoU of 0.5 with the true moment, then rising evenly to 1."""
+    targets = (2 * iou(cells.spans, moments[:, None]) - 1).clamp(min=0)
+    return targets.where(cells.valid, 0)
+
+
+def mean_over_cells(values: Tensor, valid: Tensor) -> Tensor:
+    """Over the valid cells of a whole batch. Short videos can leave a coarse map with none."""
+    return values.where(valid, 0).sum() / valid.sum().clamp(min=1)
+
+
+def map_loss(maps: Sequence[MomentMap], moments: Tensor) -> Tensor:
+    """2D-TAN's binary cross-entropy, summed over the maps. `moments` is [items, 2], in clips."""
+    return torch.stack([_cross_entropy(cells, moments) for cells in maps]).sum()
+
+
+def _cross_entropy(cells: MomentMap, moments: Tensor) -> Tensor:
+    targets = soft_targets(cells, moments)
+    logits = cells.logits.to(targets.dtype).where(cells.valid, 0)
+    losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return mean_over_cells(losses, cells.valid)
+
+
+def top_moments(maps: Sequence[MomentMap], count: int, nms_threshold: float) -> Tensor:
+    """[items, count, 2], the best first; NaN once the candidates run out.
+
+    A moment is passed over if its IoU with a better one that was kept exceeds the threshold.
+    """
+    logits, spans, left = (torch.cat(field, 1) for field in zip(*maps, strict=True))
+    spans = spans.double()
+    items = torch.arange(len(logits), device=logits.device)
+    ranked = []
+    for _ in range(count):
+        moment = spans[items, logits.where(left, -torch.inf).argmax(1)]
+        ranked.append(moment.where(left.any(1, keepdim=True), torch.nan))
+        left = left & (iou(spans, moment[:, None]) <= nms_threshold + IOU_ROUNDING)
+    return torch.stack(ranked, 1)

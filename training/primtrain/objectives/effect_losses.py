@@ -1,0 +1,50 @@
+"""The terms that Li et al. (2023) add to a model's own loss, as plain functions.
+
+They take probabilities: the softmax over answers, or the sigmoid of each cell of a 2D map.
+"""
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional as F
+
+from primtrain.moments import mean_over_cells
+
+
+def apply_mask(values: Tensor, mask: ArrayLike | Tensor, fill: int = 0) -> Tensor:
+    """A copy of word ids [items, words] or features [items, rows, ...], filled where `mask` is set.
+
+    `mask` is one of `primschema.draw_masks`. The values may be padded further than it is.
+    """
+    hidden = torch.as_tensor(mask, device=values.device)
+    padding = values.shape[1] - hidden.shape[1]
+    if len(hidden) != len(values) or padding < 0:
+        raise ValueError(
+            f"A mask of shape {tuple(hidden.shape)} does not fit values of shape "
+            f"{tuple(values.shape)}. Mask the stored words and rows, then crop or resample."
+        )
+    hidden = F.pad(hidden, (0, padding))
+    return values.masked_fill(hidden.view(*hidden.shape, *[1] * (values.ndim - 2)), fill)
+
+
+def answer_ssl_loss(equivariant: Tensor, labels: Tensor, u: Tensor) -> Tensor:
+    """L_ssl: the mean of u times the probability that the true answer keeps.
+
+    `equivariant` is [items, answers]. `labels` are indices [items], or weights [items, answers].
+    """
+    if labels.ndim == 1:
+        labels = F.one_hot(labels, equivariant.shape[1])
+    return (u * (equivariant * labels).sum(1)).mean()
+
+
+def map_ssl_loss(equivariant: Tensor, targets: Tensor, valid: Tensor, u: Tensor) -> Tensor:
+    """L_ssl on one map [items, ...]: the mean of u x probability x soft target over valid cells."""
+    kept = (equivariant * targets).flatten(1)
+    return mean_over_cells(u[:, None] * kept, valid.expand_as(equivariant).flatten(1))
+
+
+def contrastive_loss(original: Tensor, invariant: Tensor, equivariant: Tensor) -> Tensor:
+    """L_cl on probabilities [items, ...], in which a map's invalid cells must be 0."""
+    anchor = original.flatten(1)
+    near, far = (F.cosine_similarity(anchor, p.flatten(1)) for p in (invariant, equivariant))
+    return F.softplus(far - near).mean()

@@ -1,0 +1,98 @@
+"""A model's figures, and their files: those of a run, or of `primtrain score --out`."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from fsspec.implementations.local import LocalFileSystem
+from torch import nn
+
+from primschema import Dataset, PrimError
+from primschema.support.files import atomic_path
+from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation.benchmark import Benchmark, Tables
+from primtrain.evaluation.compositions import CompositionBenchmark
+from primtrain.evaluation.tables import write_csv, write_json
+from primtrain.snapshots import Tensors
+from primtrain.tasks.task import AnyTask
+
+METRICS, SCORES, PAIRS = "metrics.json", "scores.parquet", "pairs.csv"
+
+
+class ItemScores(NamedTuple):
+    tables: Tables
+    items: str
+    """The digest of the dataset's items."""
+    measure: str
+    """The task's foremost."""
+
+    def write(self, folder: Path) -> None:
+        tables = [
+            table.add_column(0, "split", pa.repeat(group, table.num_rows))
+            for group, table in self.tables.items()
+        ]
+        about = json.dumps({"items": self.items, "measure": self.measure})
+        joined = pa.concat_tables(tables, promote_options="default")
+        with atomic_path(folder / SCORES) as partial:
+            pq.write_table(joined.replace_schema_metadata({"primtrain": about}), partial)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Each group's items are in the order of their ids."""
+        try:
+            table = pq.ParquetFile(folder / SCORES).read().sort_by("item_id")
+            about = json.loads(table.schema.metadata[b"primtrain"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise PrimError(
+                f"{folder} has no readable {SCORES}. Name a finished run, or the --out of "
+                "`primtrain score`."
+            ) from None
+        groups = pq.read_table(folder / SCORES, columns=["split"])["split"].unique().to_pylist()
+        tables = {group: table.filter(pc.field("split") == group) for group in groups}
+        return cls(tables, about["items"], about["measure"])
+
+
+class Results(NamedTuple):
+    metrics: Metrics
+    scores: ItemScores
+    pairs: Rows | None
+
+    @classmethod
+    def of(cls, benchmark: Benchmark, final: Tables, pretrained: Tables | None = None) -> Self:
+        scores = ItemScores(benchmark.item_scores(final), benchmark.digest, benchmark.measures[0])
+        if not isinstance(benchmark, CompositionBenchmark):
+            return cls(benchmark.metrics(final), scores, None)
+        if not pretrained:
+            return cls(benchmark.metrics(final), scores, benchmark.by_pair(final))
+        pairs = benchmark.by_pair(final) + benchmark.by_pair(pretrained, PRETRAINED)
+        return cls(benchmark.with_changes(pretrained, final), scores, pairs)
+
+    @classmethod
+    def of_model(cls, task: AnyTask, model: nn.Module, pretrained: Tensors | None) -> Self:
+        """`pretrained` is the model as it was before episodes, and replaces its weights."""
+        final = task.predict_groups(model)
+        if not pretrained:
+            return cls.of(task.benchmark, final)
+        model.load_state_dict(pretrained)
+        return cls.of(task.benchmark, final, task.predict_groups(model))
+
+    def write(self, folder: Path) -> None:
+        if self.pairs is not None:
+            write_csv(folder / PAIRS, self.pairs)
+        self.scores.write(folder)
+        write_json(folder / METRICS, self.metrics)
+
+
+def location_of(dataset: Dataset) -> str:
+    if isinstance(dataset.filesystem, LocalFileSystem):
+        return dataset.root
+    url: str = dataset.filesystem.unstrip_protocol(dataset.root)
+    return url
+
+
+def refuse_inside_dataset(out: Path, dataset: Dataset) -> None:
+    if out.resolve().is_relative_to(Path(dataset.root).resolve()):
+        raise PrimError(f"{out} lies inside the dataset {dataset.root}. Choose an --out elsewhere.")
