@@ -92,6 +92,6 @@ def test_an_absent_package_is_missing():
 @pytest.mark.slow
 def test_this_installation(doctor):
     checks = doctor(PROBES, "--json")
-    assert "broken" not in [check["status"] for check in checks.values()]
+    assert [check["detail"] for check in checks.values() if check["status"] == "broken"] == []
     assert all(checks[name]["status"] == "ready" for name in ("cpu", "builtin", "videos"))
     assert all(bool(check["remedy"]) != (check["status"] == "ready") for check in checks.values())

@@ -24,9 +24,10 @@ def diagnose() -> dict[str, Diagnosis]:
     found: dict[str, Diagnosis] = {}
     while waiting := [name for name in PROBES if name not in found]:
         answers, ending = _run_child(waiting)
-        if unanswered := [name for name in waiting if name not in answers]:
-            remedy = reinstall(*PROBES[unanswered[0]].packages.values())
-            answers[unanswered[0]] = Diagnosis("broken", f"Checking it {ending}", remedy)
+        # A probe is blamed only if it came first: on a slow machine, others used up its time.
+        if not answers:
+            remedy = reinstall(*PROBES[waiting[0]].packages.values())
+            answers[waiting[0]] = Diagnosis("broken", f"Checking it {ending}", remedy)
         found |= answers
     return found
 
