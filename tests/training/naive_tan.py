@@ -1,5 +1,7 @@
 """2D-TAN and MS-2D-TAN as they are described: one video, and one moment, at a time."""
 
+from itertools import pairwise
+
 import torch
 from torch.nn import functional as F
 
@@ -9,9 +11,7 @@ def naive_tan(model, config, words, features):
     count, side = len(features), config.clips
     rows = F.normalize(features, dim=1)
     edges = [min(round(slot * count / 256), count - 1) for slot in range(257)]
-    slots = [
-        rows[a:b].mean(0) if a < b else rows[a] for a, b in zip(edges, edges[1:], strict=False)
-    ]
+    slots = [rows[a:b].mean(0) if a < b else rows[a] for a, b in pairwise(edges)]
     clips = model.clip(torch.stack(slots)).relu().view(side, 256 // side, -1).mean(1)
     query = model.query(model.lstm(model.word_vectors(words))[0][-1])
 

@@ -141,7 +141,7 @@ def test_init_goes_on_from_a_runs_weights(primtrain, datasets, runs, tmp_path):
     [
         ("tvg", ["--method", "maml"], "choose from effects, baseline"),
         ("tvg", ["--kernel", "4"], "must be odd"),
-        ("tvg", ["--anchors", "6"], "--anchors 6 must equal --clips 16"),
+        ("tvg", ["--anchors", "6"], "--anchors 6 must equal --clips 8"),
         ("tvg", ["--lstm-layers", "0"], "needs one"),
         ("vqa", ["--lstm-layers", "1", "--width", "7"], "is odd"),
     ],

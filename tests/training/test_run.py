@@ -50,7 +50,7 @@ def test_the_pairs_figures_add_up_to_their_splits(toy_run):
 def test_lxmert_learns_colours_only_if_it_sees_regions(
     primtrain, toy_dataset, tmp_path, visual_input
 ):
-    flags = ("--model", "lxmert", "--depth", "1", "--cross-depth", "1", "--epochs", "12")
+    flags = ("--model", "lxmert", "--depth", "1", "--cross-depth", "1", "--epochs", "20")
     flags += ("--learning-rate", "0.005", "--visual-input", visual_input)
     primtrain("run", toy_dataset, "--out", tmp_path, *TINY_MODEL, *flags)
     seen = read(tmp_path, "metrics.json")["test_seen"]
@@ -206,7 +206,12 @@ def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
 
 
 def test_larger_datasets_get_fewer_epochs():
-    assert [default_epochs(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
+    assert [default_epochs("compositions", n) for n in (10, 3_000, 100_000, 10**7)] == [
+        30,
+        30,
+        10,
+        3,
+    ]
 
 
 def test_help_needs_no_torch():

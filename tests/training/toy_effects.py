@@ -7,9 +7,9 @@ from primschema.writer import Sample
 
 COLOURS = ("red", "green", "blue")
 SHAPES = ("ball", "box", "kite")
-_COMMON = ("--device", "cpu", "--width", "16", "--batch-size", "16", "--learning-rate", "0.02")
+_COMMON = ("--device", "cpu", "--width", "16", "--batch-size", "16", "--learning-rate", "0.01")
 SMALL = {
-    "vqa": (*_COMMON, "--epochs", "12", "--dropout", "0"),
+    "vqa": (*_COMMON, "--epochs", "12", "--ssl-weight", "1", "--contrastive-weight", "0.1"),
     "tvg": (*_COMMON, "--epochs", "12", "--clips", "4", "--anchors", "4", "--word-dim", "8"),
 }
 _TAGS = {"what": "WP", "the": "DT", "a": "DT", "?": ".", "flies": "VBZ", "rolls": "VBZ"}

@@ -19,7 +19,8 @@ _ON_EPISODES = {"episodes", "shots", "meta_epochs", "meta_batch_size", "meta_lea
 _ADAPTATION = {"inner_steps", "inner_learning_rate"}
 _EFFECTS = {"invariant_weight", "ssl_weight", "contrastive_weight"}
 
-_MIN_EPOCHS, _MAX_EPOCHS = 3, 30
+_FEWEST_EPOCHS = 3
+_MOST_EPOCHS = {"compositions": 30, "tvg": 12, "vqa": 10}
 _ITEMS_PER_RUN = 1_000_000
 _META_EPOCHS = 1
 _REPTILE_STEPS = 3
@@ -33,7 +34,7 @@ def settle(settings: RunSettings, dataset: Dataset, start: ModelConfig | None) -
     method = settings.method or _default_method(settings, dataset)
     _check_fit(dataset, model, method)
 
-    values = {"epochs": default_epochs(dataset.manifest.splits["train"].items)}
+    values = {"epochs": default_epochs(task, dataset.manifest.splits["train"].items)}
     values |= preset_of(model, task).values(settings.profile) | inherited | given
     settled = settings.model_copy(update=values | {"model": model, "method": method})
     if uses_episodes(settled):
@@ -85,8 +86,8 @@ def model_shape(settings: RunSettings, task: str) -> dict[str, Any]:
     return settings.model_dump(include=names) | {"name": settings.model}
 
 
-def default_epochs(items: int) -> int:
-    return min(max(round(_ITEMS_PER_RUN / max(items, 1)), _MIN_EPOCHS), _MAX_EPOCHS)
+def default_epochs(task: str, items: int) -> int:
+    return min(max(round(_ITEMS_PER_RUN / max(items, 1)), _FEWEST_EPOCHS), _MOST_EPOCHS[task])
 
 
 def choose_episodes(dataset: Dataset, count: int | None, shots: int | None) -> tuple[int, int]:

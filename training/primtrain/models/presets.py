@@ -46,7 +46,7 @@ _METAVL: Values = {
 }
 
 _GROUNDING: Values = _effect_weights("tvg") | {
-    "width": 64,
+    "width": 32,
     "word_dim": 64,
     "lstm_layers": 1,
     "kernel": 3,
@@ -54,7 +54,7 @@ _GROUNDING: Values = _effect_weights("tvg") | {
     "initialisation": "balanced",
     "glove": None,
     "batch_size": 32,
-    "learning_rate": 2e-3,
+    "learning_rate": 3e-3,
     "weight_decay": 0.01,
     "clip_norm": 10.0,
 }
@@ -80,8 +80,8 @@ MODELS = {
     "2d-tan": Preset(
         "primtrain.models.tan:Tan",
         "tvg",
-        _GROUNDING | {"depth": 2, "clips": 16, "anchors": 16, "moment_features": "pool"},
-        _PAPER_GROUNDING | {"depth": 8, "kernel": 5, "lstm_layers": 3},
+        _GROUNDING | {"depth": 2, "clips": 8, "anchors": 8, "moment_features": "pool"},
+        _PAPER_GROUNDING | {"depth": 8, "kernel": 5, "clips": 16, "anchors": 16, "lstm_layers": 3},
     ),
     "ms-2d-tan": Preset(
         "primtrain.models.ms_tan:MultiScaleTan",
@@ -94,10 +94,10 @@ MODELS = {
         "primtrain.models.glt:GLT",
         "vqa",
         _effect_weights("vqa")
-        | {"width": 64, "lstm_layers": 0, "dropout": 0.1, "max_tokens": 30, "max_answers": 3129}
-        | {"batch_size": 32, "learning_rate": 2e-3, "weight_decay": 0.075, "clip_norm": 0.6},
+        | {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}
+        | {"batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.075, "clip_norm": 0.6},
         {"width": 400, "lstm_layers": 1, "dropout": 0.25}
-        | {"epochs": 40, "learning_rate": 5e-4, "schedule": "constant"},
+        | {"epochs": 40, "batch_size": 32, "learning_rate": 5e-4, "schedule": "constant"},
     ),
 }
 

@@ -58,7 +58,7 @@ class Tan(nn.Module):
         return [MomentMap(logits, spans, torch.ones_like(logits, dtype=torch.bool))]
 
     def _balance(self, config: ModelConfig) -> None:
-        """Undo the shrinking by each division. As ReLU is homogeneous, this only rescales weights."""
+        """Undo the shrinking by each division. ReLU is homogeneous, so the model stays the same."""
         for number, layer in enumerate(self.layers):
             assert isinstance(layer, _MeanConvolution)
             layer.scale *= config.kernel**2 * (1 if number else math.sqrt(config.width))
