@@ -11,7 +11,7 @@ help:
 	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
 	@echo 'make demo                         build all three kinds of dataset from the sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
-	@echo 'make test                         the tests; also test-slow and test-detectron2'
+	@echo 'make test                         the tests; also test-slow, test-detectron2 and test-s3'
 	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
 
 $(BIN)/python:
@@ -61,4 +61,4 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-include mk/detectron2.mk
+include mk/detectron2.mk mk/s3.mk

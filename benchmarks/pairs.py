@@ -22,19 +22,16 @@ from primprep.language import find_parser, spacy_parser
 from primprep.language.rules import find_pairs
 from primprep.language.synonyms import Synonyms, load_synonyms
 from primprep.language.tokens import Parser
+from primprep.report import paper
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions
 
 BATCH = 1000
-# Flickr30k training images per pair: Table 3 of "A Meta-transfer Learning framework for Visually
-# Grounded Compositional Concept Learning".
+# Flickr30k's training images with each pair.
 TABLE_3 = {
-    "black_bird": 17, "small_dog": 360, "white_boat": 69, "big_truck": 28, "eat_horse": 2,
-    "stand_child": 1048, "white_horse": 51, "big_cat": 0, "blue_bus": 11, "small_table": 48,
-    "hold_child": 835, "stand_bird": 13, "brown_dog": 934, "small_cat": 2, "white_truck": 35,
-    "big_plane": 5, "ride_woman": 266, "fly_bird": 29, "black_cat": 15, "big_bird": 24,
-    "red_bus": 11, "small_plane": 13, "eat_man": 153, "lie_woman": 145,
-}  # fmt: skip
+    pair.replace(" ", "_"): counts["train"][0]
+    for pair, counts in paper.TABLE_3["flickr30k-entities"].items()
+}
 
 Lemmas = tuple[str, str, str]  # kind, modifier, noun
 

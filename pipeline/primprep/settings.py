@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from primschema.masks import MaskRates
+from primschema.mask_rates import MaskRates
 from primschema.support.settings import ReportSettings, Settings
 
 Profiles = Mapping[str, Mapping[str, Any]]
@@ -190,6 +190,17 @@ class EffectsSettings(DatasetSettings):
         computes = "regions" in self.model_fields_set and self.regions != "none"
         if self.features and (computes or self.region_weights or self.boxes != "annotations"):
             raise ValueError("--features takes the place of --regions and --boxes")
+        given = self.model_fields_set
+        preset = self.profiles.get(self.profile, {}).get("clip_seconds")
+        decodes = self.task == "tvg" and not self.features
+        if "clip_seconds" in given and self.clip_seconds != preset and not decodes:
+            raise ValueError(
+                "--clip-seconds is for decoding videos; imported rows cover their video evenly"
+            )
+        if "max_detections" in given and self.boxes != "detections":
+            raise ValueError("--max-detections is for --boxes detections")
+        if self.region_weights and "regions" not in given:
+            raise ValueError("--region-weights needs --regions")
         return self
 
 

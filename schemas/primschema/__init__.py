@@ -1,9 +1,15 @@
 """The dataset format that primprep writes and primtrain reads."""
 
+from typing import TYPE_CHECKING
+
 from primschema.errors import DatasetError, PrimError
-from primschema.manifest import FORMAT_VERSION, Manifest
-from primschema.masks import MaskRates, Masks, draw_masks
-from primschema.reader import Dataset
+from primschema.mask_rates import MaskRates
+from primschema.support.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from primschema.manifest import FORMAT_VERSION, Manifest
+    from primschema.masks import Masks, draw_masks
+    from primschema.reader import Dataset
 
 __all__ = [
     "FORMAT_VERSION",
@@ -15,3 +21,12 @@ __all__ = [
     "PrimError",
     "draw_masks",
 ]
+
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "manifest": ["FORMAT_VERSION", "Manifest"],
+        "masks": ["Masks", "draw_masks"],
+        "reader": ["Dataset"],
+    },
+)

@@ -6,7 +6,7 @@ steps, for readers in other languages.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -15,30 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from primschema.counters import item_keys, random_bits
 from primschema.hashing import draw
+from primschema.mask_rates import MaskRates
 
 Flags = NDArray[np.bool_]
-
-
-@dataclass(frozen=True, kw_only=True)
-class MaskRates:
-    """The defaults are the paper's."""
-
-    word_high: float = 0.7
-    """The share of words, by effect, in the high set. The rest are the low set."""
-    visual_high: float = 0.5
-    word_equivariant: float = 0.5
-    """The share of the high set that an equivariant sample masks."""
-    visual_equivariant: float = 0.8
-    word_invariant: float = 0.5
-    """The share of the low set that an invariant sample masks."""
-    visual_invariant: float = 0.5
-    strict: bool = False
-    """Keep all that ties for an item's greatest effect (nouns, true clips) out of the low set."""
-
-    def __post_init__(self) -> None:
-        for name, rate in asdict(self).items():
-            if not 0 <= rate <= 1:
-                raise ValueError(f"{name} must lie between 0 and 1, not {rate}")
 
 
 @dataclass(frozen=True, kw_only=True)

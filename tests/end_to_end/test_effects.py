@@ -9,6 +9,7 @@ from PIL import Image
 from corpora import write_jsonl
 from primprep.sample import write_sample
 from primprep.scoring.clip_crops import crop_box
+from primprep.scoring.user import find_user_scorer
 from primprep.vision.video import decode_frames
 from primschema import Dataset, MaskRates, draw_masks
 from tiny_clip import write_tiny_clip
@@ -167,6 +168,17 @@ def test_a_users_scorer(effects, monkeypatch):
     assert "cannot be imported" in effects("vqa", *flags, "my_scorers:absent", fails=True)
 
 
+def test_a_scorer_that_a_package_passes_on_is_cached_by_its_own_file(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_package").mkdir()
+    (tmp_path / "my_package/__init__.py").write_text("from .inner import width")
+    records = []
+    for source in (USER_SCORER, USER_SCORER.replace("picture.width", "picture.height")):
+        (tmp_path / "my_package/inner.py").write_text(source)
+        records.append(find_user_scorer("my_package:width").record)
+    assert records[0] != records[1]
+
+
 def test_imported_rows_stay_with_their_boxes(effects, sample):
     Path("features").mkdir()
     boxes = np.float32([[1, 1, 9, 9], [0, 0, 0, 0], [20, 20, 30, 30], [40, 40, 600, 50]])
@@ -196,7 +208,8 @@ def test_imported_clips_need_no_videos_and_faults_are_recorded(effects):
     source = write_jsonl(Path("q.jsonl"), [*queries, query("v0", 6, 9), query("v1", 5, 5)])
     clips = np.float32([[1, 0], [0, 1], [1, 1], [0, 3]])
     features = {f"v{number}": clips for number in range(6)} | {"v6": clips * np.nan}
-    np.savez("clips.npz", **features)
+    # Taken for clips, this padding would move the moment that ends at 8 s.
+    np.savez("clips.npz", **features | {"v0": np.pad(clips, [(0, 4), (0, 0)])})
     flags = ("--source", source, "--features", "clips.npz", "--visual-effects", "all")
 
     assert "lacks 1 of the source's 8" in effects("tvg", *flags, fails=True)
@@ -233,6 +246,10 @@ def test_questions_without_boxes_or_key_words(effects):
     records = [{"image": f"{n}.png", "question": "Why?", "answer": "no"} for n in range(4)]
     flags = ("--source", write_jsonl(Path("q.jsonl"), records), "--regions", "none")
     assert "--boxes grid" in effects("vqa", *flags, "--scorer", "random", fails=True)
+    boxed = [record | {"split": "train", "boxes": [[1, 1, 9, 9]]} for record in records[:3]]
+    partly = write_jsonl(Path("partly.jsonl"), [*boxed, records[3] | {"split": "test"}])
+    message = effects("vqa", *flags, "--source", partly, "--scorer", "random", fails=True)
+    assert "no boxes in test" in message
     flags += ("--boxes", "grid")
     assert "boxes with names" in effects("vqa", *flags, "--scorer", "labels", fails=True)
     effects("vqa", *flags, "--scorer", "random")
@@ -247,6 +264,9 @@ def test_questions_without_boxes_or_key_words(effects):
         ("vqa", ["--beta", "0.2", "--gamma", "0.3"], "--beta at least --gamma"),
         ("vqa", ["--features", "x.h5", "--regions", "timm"], "takes the place of"),
         ("vqa", ["--scorer", "random", "--tagger", "nltk:absent"], "--tagger builtin"),
+        ("tvg", ["--features", "x.h5", "--clip-seconds", "2"], "is for decoding videos"),
+        ("vqa", ["--max-detections", "9"], "is for --boxes detections"),
+        ("tvg", ["--region-weights", "x.pkl"], "needs --regions"),
         ("tvg", ["--profile", "paper", "--tagger", "builtin"], "tcl"),
     ],
 )

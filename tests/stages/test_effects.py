@@ -85,6 +85,11 @@ def test_min_max_keeps_order_and_spans_0_to_1_unless_all_are_equal(scores):
     assert (np.diff(effects[np.argsort(scores)]) >= 0).all()
 
 
+def test_clevrs_rarer_adjectives_stay_in_their_phrase():
+    found = key_words_by("builtin", "Is there a large cyan matte cube?")
+    assert found == ["large", "cyan", "matte", "cube", "large cyan matte cube"]
+
+
 def test_min_max_does_not_magnify_rounding():
     assert min_max(np.float32([0.3, 0.3000001, 0.2999999])).tolist() == [0.5] * 3
     assert min_max(np.float32([0.3, 0.3001])).tolist() == [0, 1]

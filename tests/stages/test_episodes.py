@@ -82,3 +82,12 @@ def test_targets_take_turns_and_prefixes_are_smaller_draws():
     cut = [episode | {name: episode[name][:2] for name in LISTS} for episode in episodes[:5]]
     assert draw(grid(3, 8), shots=2, count=5) == cut
     assert draw(grid(3, 8), shots=4, count=18, seed=1) != episodes
+
+
+def test_the_same_two_words_bar_an_image_whatever_their_kind():
+    target = Target("open", "door", "adjective")
+    items = [("1", target), ("2", Target("open", "door", "verb"))]
+    items += [("2", Target("open", "box", "adjective")), ("3", Target("open", "bag", "adjective"))]
+    items += [("4", Target("red", "door", "adjective"))]
+    (episode,) = {tuple(e[name][0] for name in LISTS) for e in draw(items, 1)}
+    assert episode == ("3", "4", "0")

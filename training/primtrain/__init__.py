@@ -1,7 +1,8 @@
 """Training and evaluation on primprep datasets. Only the names in `__all__` are public."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from primschema.support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from primtrain.data.sampler import ShardSampler
@@ -48,11 +49,4 @@ _HOMES = {
     ],
     "objectives.effects": ["EffectsObjective"],
 }
-
-
-def __getattr__(name: str) -> object:
-    # Torch takes seconds to import, which `primtrain --help` should not wait for.
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, _HOMES)

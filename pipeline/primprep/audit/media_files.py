@@ -12,13 +12,14 @@ from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
 from primprep.sources import Task, read_corpus
 from primprep.sources.corpus import Media, ReadOptions
+from primprep.stages.videos import VIDEO_SUFFIXES
 from primschema import PrimError
 
 _TASKS: dict[str, Task] = {"compositions": "captions", "vqa": "vqa", "tvg": "tvg"}
 _SAMPLE_PARTS = {"compositions": "coco", "vqa": "clevr", "tvg": "charades"}
 _SUFFIXES = {
     "image": {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"},
-    "video": {".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv"},
+    "video": set(VIDEO_SUFFIXES),
 }
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
 

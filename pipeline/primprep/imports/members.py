@@ -67,7 +67,7 @@ def read_entry(members: Members, row: int | None = None) -> Imported:
     if count is not None:
         features, boxes = unpadded(features, boxes, _scalar(count))
     elif row is not None:
-        features, boxes = unpadded(features, boxes, _rows_before_padding(features))
+        features, boxes = unpadded(features, boxes, rows_before_padding(features))
     return checked(features, boxes, size)
 
 
@@ -82,8 +82,8 @@ def unpadded(features: Array, boxes: Array | None, count: object) -> tuple[Array
     return features[: int(count)], boxes
 
 
-def _rows_before_padding(features: Array) -> int:
-    """A stack is filled out with zeros, which taken for clips would shift every clip's time."""
+def rows_before_padding(features: Array) -> int:
+    """Arrays are filled out with zeros, which taken for clips would shift every clip's time."""
     used = np.nonzero(np.atleast_1d(features))[0]
     return int(used[-1]) + 1 if len(used) else 0
 

@@ -10,6 +10,7 @@ from primprep.settings import DatasetSettings
 from primschema.errors import PrimError
 from primschema.manifest import Manifest
 from primschema.support.console import say
+from primschema.support.files import refuse_url
 
 
 class Build(NamedTuple):
@@ -19,6 +20,7 @@ class Build(NamedTuple):
 
 
 def choose_cache(settings: DatasetSettings) -> Path:
+    refuse_url(settings.cache or default_cache(), "--cache")
     cache = (settings.cache or default_cache()).resolve()
     if cache.is_relative_to(settings.folder.resolve()):
         raise PrimError(f"The cache {cache} lies inside --out, which a build replaces. Move one.")

@@ -29,7 +29,7 @@ from primprep.stages.shards import write_splits
 from primprep.stages.word_effects import WordEffects
 from primprep.vision import find_detector, find_region_extractor
 from primschema.manifest import Manifest, RecordKind, Tally
-from primschema.masks import MaskRates
+from primschema.mask_rates import MaskRates
 from primschema.support.console import say
 from primschema.tables import ITEMS_BY_TASK
 

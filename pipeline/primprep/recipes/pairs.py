@@ -23,7 +23,7 @@ from primprep.stages.gather import gather_rows
 from primprep.stages.parse import parse_stage
 from primschema.errors import PrimError
 from primschema.support.console import warn
-from primschema.support.files import atomic_path
+from primschema.support.files import atomic_path, refuse_url
 from primschema.tables import PAIRS
 
 _ROWS_IN_A_GROUP = 50_000
@@ -37,6 +37,7 @@ class Extraction(NamedTuple):
 
 @rare_collections()
 def extract_pairs(settings: PairsSettings) -> Extraction:
+    refuse_url(settings.out, "--out")
     if settings.out.suffix != ".parquet":
         raise PrimError(f"--out {settings.out} must end in .parquet.")
     parser = find_parser(settings.parser)

@@ -21,6 +21,7 @@ from primprep.stages.phrases import cosines
 from primprep.stages.regions import Regions, extract_regions
 from primprep.stages.word_effects import key_words
 from primschema.errors import PrimError
+from primschema.support.console import warn
 
 
 def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
@@ -29,6 +30,8 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
     if models.store:
         imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
         features = {imported.media.id: imported.features for imported in imports}
+        if any(imported.boxes is None for imported in imports):
+            warn("--features has no boxes, so its rows are taken in the annotated boxes' order.")
         media = [record for each in imports if (record := with_imported_boxes(each, ledger))]
     require_boxes(job, media)
 
@@ -53,11 +56,15 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
 
 
 def require_boxes(job: Job, media: list[Media]) -> None:
-    annotated = job.settings.boxes == "annotations" and not job.models.store
-    if annotated and media and not any(record.boxes for record in media):
+    """In every split, or a model that trained on objects would be tested on whole images."""
+    if job.settings.boxes != "annotations" or job.models.store:
+        return
+    splits = {record.split for record in media if record.texts}
+    if bare := sorted(splits - {record.split for record in media if record.boxes}):
         raise PrimError(
-            "The source has no boxes. Add its box annotations, import boxes with --features, or "
-            "pass --boxes detections (with --regions detectron2) or --boxes grid."
+            f"The source has no boxes in {', '.join(bare)}. Add its box annotations, import boxes "
+            "with --features, or pass --boxes detections (with --regions detectron2) or --boxes "
+            "grid."
         )
 
 

@@ -10,13 +10,12 @@ from PIL import Image
 from primprep.audit.contents import Item
 from primprep.display import printable
 from primprep.stages.media_files import CAPTIONED_IMAGES
+from primprep.stages.videos import length_disagreement
 from primprep.vision.images import ImageFault, decode_rgb, probe_image
 from primschema.support.console import warn
 
 _IMAGE_SIDE, _FRAME_SIDE = 560, 220
 _FRAMES = 8
-# As in a build, which drops a video that differs by more.
-_SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.05
 
 
 def thumbnails(item: Item, file: Path) -> list[Markup]:
@@ -48,7 +47,7 @@ def _frames(item: Item, file: Path) -> list[Markup]:
     from primprep.vision.video import VideoFault, decode_frames, probe_video
 
     duration, actual = item["duration"], probe_video(file).duration
-    if abs(duration - actual) > max(_SLACK_SECONDS, _SLACK_SHARE * duration):
+    if length_disagreement(duration, actual):
         raise VideoFault(f"it lasts {actual:.1f} s, and the dataset's lasts {duration:.1f} s")
     times = [(number + 0.5) * duration / _FRAMES for number in range(_FRAMES)]
     return [_data_url(frame, _FRAME_SIDE) for frame in decode_frames(file, times)]

@@ -1,6 +1,7 @@
 """A user's own scorer: `--scorer module:object`."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -19,16 +20,21 @@ from primschema.manifest import ModelRecord
 
 
 def find_user_scorer(spec: str) -> Backend[PairScorer]:
-    """Its results are cached by its module's source and by its `version`, if it has one."""
+    """Its results are cached by the file that defines it, and by its `version` if it has one."""
     folder = str(Path.cwd())
     scorer = _import(spec, folder)
-    source = getattr(sys.modules[spec.partition(":")[0]], "__file__", None)
+    # A package's __init__.py may only pass on what another file defines.
+    modules = spec.partition(":")[0], getattr(inspect.unwrap(scorer), "__module__", "")
+    source, home = (getattr(sys.modules.get(name), "__file__", None) for name in modules)
     if source is None:
         raise PrimError(f"--scorer {spec}: its module has no source file. Put it in a .py file.")
     record = ModelRecord(
         name=spec,
-        weights_sha256=file_sha256(Path(source)),
-        options={"version": str(getattr(scorer, "version", ""))},
+        weights_sha256=file_sha256(Path(home or source)),
+        options={
+            "module_sha256": file_sha256(Path(source)),
+            "version": str(getattr(scorer, "version", "")),
+        },
     )
     return Backend(record, partial(_load, spec, folder), uses_gpu=isinstance(scorer, type))
 

@@ -22,12 +22,14 @@ CREDIT = "The builder's own corpus."
 _SUFFIXES = (".jsonl", ".jsonl.gz", ".ndjson")
 _SPLITS = {
     "train": "train",
+    "training": "train",
     "restval": "train",
     "val": "val",
     "valid": "val",
     "validation": "val",
     "dev": "val",
     "test": "test",
+    "testing": "test",
 }
 _NAMED_TEST = re.compile(r"closure|(test|novel)_[a-z0-9_]{1,40}")
 
@@ -82,6 +84,8 @@ class LineReader(ABC):
                 f'{self._without_split} has no "split", but {self._with_split} has one. '
                 "Give every line a split, or none."
             )
+        if len(paths) > 1 and self._without_split:
+            warn(f"No file or line of {source} names a split, so they are pooled and divided anew.")
         if self._unused_keys:
             warn(f"{source} has keys that are not read: {', '.join(sorted(self._unused_keys))}")
 

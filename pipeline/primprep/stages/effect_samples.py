@@ -17,7 +17,8 @@ from primprep.stages.parse import WORD_COLUMNS
 from primprep.stages.visual_effects import clip_edges, frame_effects, min_max, moment_clips
 from primprep.stages.word_effects import WordEffects, key_words
 from primschema.hashing import item_id
-from primschema.masks import MaskRates, Masks, draw_masks
+from primschema.mask_rates import MaskRates
+from primschema.masks import Masks, draw_masks
 from primschema.writer import Sample
 
 Item = dict[str, Any]

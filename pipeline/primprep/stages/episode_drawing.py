@@ -134,8 +134,9 @@ class EpisodeSource:
         barred = np.zeros(self._image_count, bool)
         for modifier in _related(target.modifier, lists):
             for noun in _related(target.noun, self._synonyms.nouns):
-                alike = self._of_pair[Target(modifier, noun, target.kind)]
-                barred[self._image_of_row[alike]] = True
+                # "An open door" and "opens a door" are one pair, as they are to `novelty`.
+                for kind in ("adjective", "verb"):
+                    barred[self._image_of_row[self._of_pair[Target(modifier, noun, kind)]]] = True
 
         def elsewhere(rows: Rows) -> Rows:
             return rows[~barred[self._image_of_row[rows]]]

@@ -14,6 +14,7 @@ from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.imports import FeatureFault, FeatureRef, FeatureStore
+from primprep.imports.members import rows_before_padding
 from primprep.sources.corpus import Media, drop_media, exclude_media
 from primprep.stages.gather import gather_rows
 from primschema.errors import PrimError
@@ -37,7 +38,7 @@ class Import(NamedTuple):
 
 
 def import_stage() -> Stage[FeatureRef]:
-    return Stage("features", 2, _import, attrgetter("identity"), 128)
+    return Stage("features", 3, _import, attrgetter("identity"), 128)
 
 
 def import_features(
@@ -104,7 +105,9 @@ def _import(references: list[FeatureRef], _: None) -> pa.Table:
             matrices.append(np.empty((0, 0), np.float16))
             details.append({"fault": str(fault)})
         else:
-            matrices.append(features)
+            # Where there are boxes, those tell which rows are padding.
+            rows = len(features) if boxes is not None else rows_before_padding(features)
+            matrices.append(features[: rows or None])
             details.append({"boxes": None if boxes is None else boxes.tolist(), "size": size})
     table = pa.Table.from_pylist(details, _DETAILS)
     for name, column in matrix_columns(matrices).items():

@@ -21,7 +21,7 @@ from primprep.stages.media_files import VIDEOS, MediaFile, digest_files, locate
 from primprep.stages.visual_effects import clip_middles
 from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, probe_video
 
-_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
 _SCHEMA = pa.schema([("duration", pa.float64()), ("fault", pa.string())])
 # Re-encoding moves a video's end a little. One that differs by more is another cut of it.
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.05
@@ -79,7 +79,7 @@ def check_videos(
 
     sound, videos = [], {}
     for (record, _), file, row in zip(present, files, probed, strict=True):
-        if fault := row["fault"] or _disagreement(record.duration, row["duration"]):
+        if fault := row["fault"] or length_disagreement(record.duration, row["duration"]):
             drop_media(ledger, record, f"{file.path.name}: {fault}")
         else:
             sound.append(replace(record, duration=record.duration or row["duration"]))
@@ -90,7 +90,7 @@ def check_videos(
 def _videos_below(root: Path) -> dict[str, str]:
     """Relative paths by stem. Downloads often come in subfolders."""
     paths = sorted(files_below(root))
-    videos = (path for path in reversed(paths) if path.suffix.lower() in _SUFFIXES)
+    videos = (path for path in reversed(paths) if path.suffix.lower() in VIDEO_SUFFIXES)
     return {normalize("NFC", path.stem): str(path.relative_to(root)) for path in videos}
 
 
@@ -105,7 +105,7 @@ def _probe(files: list[MediaFile], _: None) -> pa.Table:
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
-def _disagreement(annotated: float | None, actual: float) -> str | None:
+def length_disagreement(annotated: float | None, actual: float) -> str | None:
     if annotated and abs(annotated - actual) > max(_SLACK_SECONDS, _SLACK_SHARE * annotated):
         return f"it lasts {actual:.2f} s, but is annotated as {annotated:.2f} s"
     return None

@@ -18,6 +18,7 @@ from primprep.language.builtin.words import (
     LEMMAS,
     POSTPOSITIVES,
     THINGS_IN_ING,
+    UNLISTED_ADJECTIVES,
     UNMARKED_PLURALS,
 )
 from primprep.language.provenance import require_package
@@ -126,7 +127,7 @@ class Lexicon:
         )
 
     def _usual_tag(self, form: str) -> str:
-        if form in COLOURS or form in POSTPOSITIVES:
+        if form in COLOURS or form in UNLISTED_ADJECTIVES or form in POSTPOSITIVES:
             return "JJ"
         if form in THINGS_IN_ING:
             return "NN"

@@ -63,9 +63,11 @@ TAKE_INFINITIVE = _words(
 UNCHANGED_PARTICIPLES = _words("cut put set shut split spread")
 
 COLOURS = _words(
-    """beige black blond blonde blue brown golden gray green grey maroon orange pink purple red tan
-    teal turquoise violet white yellow"""
+    """beige black blond blonde blue brown crimson cyan golden gray green grey indigo magenta maroon
+    mauve orange pink purple red scarlet tan teal turquoise violet white yellow"""
 )
+# The dictionary has these as nouns alone.
+UNLISTED_ADJECTIVES = _words("matte")
 
 # Usually nouns, but adjectives before another noun or adjective: "a giant pizza".
 ATTRIBUTIVES = _words("giant half inflatable light plastic right round silver square")
