@@ -45,8 +45,9 @@ demo: install
 	$(BIN)/primprep effects --task vqa --regions timm:resnet18 --mask-epochs 1 --out demo/vqa $(ARGS)
 	$(BIN)/primprep effects --task tvg --mask-epochs 1 --out demo/tvg $(ARGS)
 
+# The tests' models are too small to gain from threads, so each core gets a process.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow $(ARGS)

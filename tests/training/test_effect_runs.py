@@ -48,6 +48,7 @@ def test_the_default_run_learns_with_effects(primtrain, runs, task, model, metri
 
 def test_ms_2d_tan_learns_through_windows_shorter_than_the_videos(primtrain, datasets, tmp_path):
     flags = ("--model", "ms-2d-tan", "--anchors", "2", "--method", "baseline", "--json")
+    flags += ("--width", "32", "--epochs", "20", "--learning-rate", "0.004")
     out = primtrain("run", datasets["tvg"], "--out", tmp_path, *SMALL["tvg"], *flags).out
     assert json.loads(out)["test_pooled"]["R1@0.7"] > 70
 
@@ -121,7 +122,9 @@ def test_a_users_model_trains_and_is_scored_again(primtrain, datasets, tmp_path,
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "own_net.py").write_text(OWN_MODEL)
-    out = primtrain("run", datasets["vqa"], "--model", "own_net:Net", *SMALL["vqa"], "--json").out
+    out = primtrain(
+        "run", datasets["vqa"], "--model", "own_net:Net", *SMALL["vqa"], "--epochs=30", "--json"
+    ).out
     assert json.loads(out)["test"]["accuracy"] > 0.6
     assert primtrain("eval", "runs/vqa-Net-effects-seed0", "--json").out == out
 

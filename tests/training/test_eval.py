@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from primschema import Dataset
+from primschema.verification import verify
 from training.toy import world, write_dataset
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -23,14 +25,28 @@ def test_eval_repeats_the_runs_metrics_exactly(primtrain, run):
     assert primtrain("eval", run, "--json").out == (run / "metrics.json").read_text()
 
 
-@pytest.mark.parametrize("name", ["run", "lxmert-run"])
-def test_a_committed_format_1_run_still_gives_its_metrics(primtrain, name):
+@pytest.mark.parametrize(
+    ("name", "dataset"),
+    [
+        ("run", "dataset"),
+        ("lxmert-run", "dataset"),
+        ("glt-run", "vqa"),
+        ("2d-tan-run", "tvg"),
+        ("ms-2d-tan-run", "tvg"),
+    ],
+)
+def test_a_committed_format_1_run_still_gives_its_metrics(primtrain, name, dataset):
     """The folder stands for users' runs. If this fails, mend the code and leave the folder."""
-    printed = primtrain("eval", FORMAT_1 / name, "--dataset", FORMAT_1 / "dataset", "--json")
+    printed = primtrain("eval", FORMAT_1 / name, "--dataset", FORMAT_1 / dataset, "--json")
     recorded = json.loads((FORMAT_1 / name / "metrics.json").read_text())
     for split, figures in recorded.items():
         found = json.loads(printed.out)[split]
         assert {key: found[key] for key in figures} == pytest.approx(figures, abs=1e-5)
+
+
+@pytest.mark.parametrize("dataset", ["dataset", "vqa", "tvg"])
+def test_a_committed_format_1_dataset_is_still_sound(dataset):
+    assert verify(Dataset(FORMAT_1 / dataset)) == []
 
 
 def test_a_moved_and_resharded_dataset_is_accepted(primtrain, refusal, run, tmp_path):

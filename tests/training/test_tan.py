@@ -83,6 +83,18 @@ def test_ms_2d_tan_equals_the_naive_version_in_any_batch(shape):
         assert_same_logits_and_gradients(model, found, expected)
 
 
+def test_the_balanced_2d_tan_is_the_published_one_with_larger_weights():
+    published, _ = make("2d-tan")
+    balanced, _ = make("2d-tan", initialisation="balanced")
+    published.load_state_dict(balanced.state_dict())
+    for layer, gain in zip(published.layers, (9 * 6**0.5, 9), strict=True):
+        for parameter in layer.parameters():
+            parameter.data *= gain
+    words, features = torch.tensor([[4, 5]]), torch.randn(1, 9, 3).double()
+    outputs = (model(words, features, torch.tensor([9])) for model in (published, balanced))
+    assert_close(*outputs, rtol=1e-5, atol=1e-4)
+
+
 def test_the_published_maps_have_their_published_numbers_of_cells():
     assert len(set(MomentFeatures(1, 64, 16).spans(64))) == 1104
     model, _ = make("ms-2d-tan", clips=64, anchors=16)

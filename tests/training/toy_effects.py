@@ -10,9 +10,9 @@ SHAPES = ("ball", "box", "kite")
 _COMMON = ("--device", "cpu", "--width", "16", "--batch-size", "16", "--learning-rate", "0.01")
 SMALL = {
     "vqa": (*_COMMON, "--epochs", "12", "--ssl-weight", "1", "--contrastive-weight", "0.1"),
-    "tvg": (*_COMMON, "--epochs", "12", "--clips", "4", "--anchors", "4", "--word-dim", "8"),
+    "tvg": (*_COMMON, "--epochs", "12", "--clips", "4", "--anchors", "4", "--depth", "1"),
 }
-_TAGS = {"what": "WP", "the": "DT", "a": "DT", "?": ".", "flies": "VBZ", "rolls": "VBZ"}
+_TAGS = {"what": "WP", "the": "DT", "a": "DT", "?": ".", "see": "VB"}
 
 
 def _item(media_id, text, visual_effects):
@@ -88,7 +88,7 @@ def video_world():
         for number in range(count):
             quarters, duration = random.permutation(4), 8.0 + number
             queries = [
-                (f"a {SHAPES[shape]} flies", place * duration / 4, (place + 1) * duration / 4)
+                (f"see a {SHAPES[shape]}", place * duration / 4, (place + 1) * duration / 4)
                 for place, shape in enumerate(quarters)
                 if shape < len(SHAPES)
             ]
