@@ -76,7 +76,7 @@ def _values(scores: ItemScores, split: str, metric: str) -> NDArray[np.float64]:
 def _group_by_seed(paths: list[Path]) -> Entries:
     groups: dict[object, dict[object, Path]] = defaultdict(dict)
     for path in paths:
-        key, seed = path, None
+        key, seed = str(path), None
         if (folder := RunFolder(path)).has(RECORD):
             record = folder.read_record()
             seed, key = record.settings.get("seed"), digest(record.apart_from_seed())

@@ -32,8 +32,8 @@ PREDICTIONS, SENSITIVITY = "predictions.jsonl", "sensitivity.csv"
 
 _RESUME = "resume.safetensors"
 _LOCK = ".lock"
-_OF_ONE_RUN = (METRICS, SCORES, PAIRS, PREDICTIONS, SENSITIVITY, "sensitivity.png")
-_OF_ONE_RUN += (_RESUME, WEIGHTS, PRETRAINED_WEIGHTS)
+_OF_ONE_RUN = [METRICS, SCORES, PAIRS, PREDICTIONS, SENSITIVITY, "sensitivity.png"]
+_OF_ONE_RUN += [_RESUME, WEIGHTS, PRETRAINED_WEIGHTS]
 
 
 class Attempt(Recorder):

@@ -122,7 +122,7 @@ class CompositionBenchmark(Benchmark):
     @cached_property
     def _commonest_words(self) -> dict[str, str]:
         """Of equals, the first in the alphabet."""
-        tallies = map(Counter, self._labels(self.train).T)
+        tallies = [Counter[str](words) for words in self._labels(self.train).T]
         return {
             name: min(tally.items(), key=lambda entry: (-entry[1], entry[0]))[0]
             for name, tally in zip(WORDS, tallies, strict=True)

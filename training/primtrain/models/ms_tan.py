@@ -115,4 +115,4 @@ class _GatedConvolution(nn.Module):
 def _dense(*widths: int) -> list[nn.Module]:
     """Linear layers, with ReLU between them."""
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-    return layers[:-1]
+    return [*layers[:-1]]

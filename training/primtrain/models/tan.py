@@ -72,13 +72,13 @@ class Tan(nn.Module):
         projected = self.clip(F.normalize(features, dim=2))
         group = math.ceil(_SLOTS / self._side)
         means = _slot_means(counts, self._side * group, features.shape[1]).to(projected.dtype)
-        return (means @ projected).relu().unflatten(1, (self._side, group)).mean(2)
+        return torch.unflatten(F.relu(means @ projected), 1, (self._side, group)).mean(2)
 
     def _as_map(self, moments: Tensor) -> Tensor:
         """[items, moments, width] to [items, width, start, end], with channels last in memory."""
         items, _, width = moments.shape
         grid = moments.new_zeros(items, self._side**2, width).index_copy(1, self.cells, moments)
-        return grid.unflatten(1, (self._side, self._side)).permute(0, 3, 1, 2)
+        return grid.view(items, self._side, self._side, width).permute(0, 3, 1, 2)
 
 
 class _MeanConvolution(nn.Module):

@@ -41,8 +41,8 @@ class CompositionTask(Task[CompositionBenchmark, PairBatch]):
 
     def _predict(self, model: nn.Module, batch: PairBatch, items: pa.Table) -> pa.Table:
         logits = checked(model(batch.inputs), (len(batch.labels), len(self._vocabulary)), items)
-        losses = F.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
-        losses = losses.where(batch.labels != UNKNOWN, torch.nan).double().cpu().numpy()
+        nats = F.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
+        losses = nats.where(batch.labels != UNKNOWN, torch.nan).double().cpu().numpy()
         words = [self._vocabulary.tokens[number] for number in logits.argmax(1).tolist()]
         return pa.table([words[::2], words[1::2], losses[::2], losses[1::2]], [*WORDS, *LOSSES])
 
