@@ -53,6 +53,18 @@ def test_ms_2d_tan_learns_through_windows_shorter_than_the_videos(primtrain, dat
     assert json.loads(out)["test_pooled"]["R1@0.7"] > 70
 
 
+@pytest.mark.parametrize(
+    ("task", "model"), [("tvg", "2d-tan"), ("tvg", "ms-2d-tan"), ("vqa", "glt")]
+)
+def test_bf16_stays_close_to_fp32(primtrain, datasets, tmp_path, task, model):
+    losses = []
+    for precision in ("fp32", "bf16"):
+        flags = ("--model", model, "--lstm-layers=1", "--precision", precision, "--batch-size=200")
+        primtrain("run", datasets[task], "--out", tmp_path / precision, *SMALL[task], *ONCE, *flags)
+        losses.append(read(tmp_path / precision, "log.jsonl")["loss"])
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.05)
+
+
 def test_effects_with_no_weight_are_the_baseline(primtrain, datasets, tmp_path):
     zeros = [f"--{term}-weight=0" for term in ("invariant", "ssl", "contrastive")]
     for name, flags in {"base": ["--method=baseline"], "zeros": zeros, "some": zeros[1:]}.items():
@@ -127,6 +139,8 @@ def test_a_users_model_trains_and_is_scored_again(primtrain, datasets, tmp_path,
     ).out
     assert json.loads(out)["test"]["accuracy"] > 0.6
     assert primtrain("eval", "runs/vqa-Net-effects-seed0", "--json").out == out
+    record = read(tmp_path / "runs/vqa-Net-effects-seed0", "run.json")
+    assert record["settings"]["depth"] == record["model"]["depth"] == 2
 
 
 def test_init_goes_on_from_a_runs_weights(primtrain, datasets, runs, tmp_path):

@@ -130,6 +130,18 @@ def test_runs_that_differ_in_seed_alone_are_averaged(primtrain, datasets, runs, 
     assert effects["difference"] == pytest.approx(last - np.mean(values))
 
 
+def test_runs_from_different_experiments_are_no_replicates(primtrain, datasets, tmp_path):
+    def run(name, *flags):
+        once = ("--method=baseline", "--epochs=1", "--out", tmp_path / name)
+        primtrain("run", datasets["tvg"], *SMALL["tvg"], *once, *flags)
+        return tmp_path / name
+
+    starts = [run("a0"), run("a1", "--seed=1"), run("b", "--learning-rate=0.1")]
+    later = [run(f"then{n}", "--init", start, "--seed", n) for n, start in enumerate(starts)]
+    rows = json.loads(primtrain("compare", *later, "--out", tmp_path / "plot.png", "--json").out)
+    assert [row["seeds"] for row in rows if row["split"] == "val"] == [2, 1]
+
+
 def test_what_does_not_compare_is_refused(refusal, datasets, runs, tmp_path):
     assert "used different items" in refusal("compare", runs["vqa"], runs["tvg"])
     assert "no readable scores.parquet" in refusal("compare", runs["vqa"], tmp_path)

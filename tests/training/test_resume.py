@@ -59,7 +59,9 @@ def test_a_resumed_run_is_the_unbroken_run(
     primtrain(*command, whole)
     for step in stops:
         interrupted(step, *command, broken)
+    primtrain("predict", broken)
     assert "Resuming" in primtrain(*command, broken).err
+    assert not (broken / "predictions.jsonl").exists()
     assert weights(broken) == weights(whole)
     assert curves(broken) == curves(whole)
     for name in ("metrics.json", "run.json"):

@@ -147,3 +147,4 @@ def test_the_study_trains_each_run_once_and_plots_them(primtrain, toy_dataset, t
     out, err = primtrain(*command, "--shots", "4,1")
     assert (err.count("Reusing"), err.count("Training")) == (3, 2)
     assert "finetune-1" in out
+    assert "Reusing" not in primtrain(*command, "--shots", "1", "--overwrite").err

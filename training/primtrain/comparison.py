@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primschema import PrimError
-from primschema.hashing import digest
 from primschema.support.console import say, warn
 from primtrain.evaluation import Rows
 from primtrain.evaluation.bootstrap import Bootstrap
@@ -41,7 +40,9 @@ def compare(settings: CompareSettings) -> Rows:
     rows: Rows = []
     for split, table in first.tables.items():
         values = {path: _values(own, split, metric) for path, own in scores.items()}
-        if any(np.isnan(own).all() for own in values.values()):
+        if lacking := [path for path, own in values.items() if np.isnan(own).all()]:
+            if len(lacking) < len(values):
+                say(f"{split} is left out, as {lacking[0]} has no {metric} for it.")
             continue
         bootstrap, reference = Bootstrap.of(table), None
         for label, paths in entries.items():
@@ -79,7 +80,7 @@ def _group_by_seed(paths: list[Path]) -> Entries:
         key, seed = str(path), None
         if (folder := RunFolder(path)).has(RECORD):
             record = folder.read_record()
-            seed, key = record.settings.get("seed"), digest(record.apart_from_seed())
+            seed, key = record.settings.get("seed"), record.replicate_key()
         # The same seed again is no replicate: it ran other code, or on other hardware.
         groups[path if seed in groups[key] else key][seed] = path
 

@@ -9,10 +9,12 @@ Loop over episodes: under `torch.vmap`, an affine LayerNorm gives a wrong second
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.backends import cudnn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -34,8 +36,9 @@ def maml_loss(
 ) -> Tensor:
     """The query loss after adapting to the support set, differentiable through the adaptation."""
     learner = _Learner(model, loss)
-    # The fused attention kernels have no second derivative.
-    with sdpa_kernel(SDPBackend.MATH):
+    # Neither the fused attention kernels nor cuDNN's recurrent ones have a second derivative.
+    recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
+    with sdpa_kernel(SDPBackend.MATH), cudnn.flags(enabled=False) if recurrent else nullcontext():
         adapted = learner.adapt(support, inner_lr, inner_steps, second_order=True)
     return learner.loss_at(adapted, query)
 

@@ -35,6 +35,9 @@ def settle(settings: RunSettings, dataset: Dataset, start: ModelConfig | None) -
     _check_fit(dataset, model, method)
 
     values = {"epochs": default_epochs(task, dataset.manifest.splits["train"].items)}
+    if model not in MODELS:
+        fields = ModelConfig.model_fields
+        values |= {name: fields[name].default for name in _SHAPE if not fields[name].is_required()}
     values |= preset_of(model, task).values(settings.profile) | inherited | given
     settled = settings.model_copy(update=values | {"model": model, "method": method})
     if uses_episodes(settled):

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, JsonValue, field_serializer
 
 from primschema import Dataset, PrimError
+from primschema.hashing import digest
 from primtrain.data.fingerprint import Fingerprint
 from primtrain.models import ModelConfig
 
@@ -21,6 +22,8 @@ class Origin(_Record):
 
     run: str
     weights_sha256: str
+    experiment: str | None = None
+    """That run's `replicate_key`."""
 
 
 class Outcome(_Record):
@@ -61,9 +64,10 @@ class RunRecord(_Record):
         ours, theirs = self._identity(), other._identity()
         return ", ".join(name for name in ours | theirs if ours.get(name) != theirs.get(name))
 
-    def apart_from_seed(self) -> dict[str, Any]:
-        """What replicates of an experiment share. Each may start from a run of its own."""
-        return self._identity() | {"seed": None, "init": self.init is not None}
+    def replicate_key(self) -> str:
+        """The same for runs that differ in their seed alone, and in that of any --init."""
+        init = self.init and (self.init.experiment or self.init.weights_sha256)
+        return digest(self._identity() | {"seed": None, "init": init})
 
     def refuse_other_data(
         self, found: dict[str, Fingerprint], dataset: Dataset, remedy: str

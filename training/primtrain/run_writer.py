@@ -32,8 +32,8 @@ PREDICTIONS, SENSITIVITY = "predictions.jsonl", "sensitivity.csv"
 
 _RESUME = "resume.safetensors"
 _LOCK = ".lock"
-_OF_ONE_RUN = [METRICS, SCORES, PAIRS, PREDICTIONS, SENSITIVITY, "sensitivity.png"]
-_OF_ONE_RUN += [_RESUME, WEIGHTS, PRETRAINED_WEIGHTS]
+_OF_ONE_CHECKPOINT = (PREDICTIONS, SENSITIVITY, "sensitivity.png")
+_OF_ONE_RUN = (METRICS, SCORES, PAIRS, *_OF_ONE_CHECKPOINT, _RESUME, WEIGHTS, PRETRAINED_WEIGHTS)
 
 
 class Attempt(Recorder):
@@ -116,6 +116,8 @@ class RunWriter(Attempt):
             chosen_by=chosen_by,
             sha256={name: file_sha256(self.path / name) for name in names},
         )
+        for name in _OF_ONE_CHECKPOINT:  # Made meanwhile, from an earlier one.
+            (self.path / name).unlink(missing_ok=True)
         results.write(self.path)
         self._write_record(self._record.model_copy(update={"outcome": outcome}))
         (self.path / _RESUME).unlink(missing_ok=True)

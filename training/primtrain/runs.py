@@ -39,8 +39,11 @@ class RunFolder:
         return found.outcome is not None and found.same_experiment(record)
 
     def as_origin(self) -> Origin:
-        weights = file_sha256(self.path / WEIGHTS)
-        return Origin(run=str(self.path.resolve()), weights_sha256=weights)
+        return Origin(
+            run=str(self.path.resolve()),
+            weights_sha256=file_sha256(self.path / WEIGHTS),
+            experiment=self.read_record().replicate_key(),
+        )
 
     def read_record(self) -> RunRecord:
         """The record alone: its model has no vocabulary."""

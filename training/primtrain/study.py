@@ -66,7 +66,8 @@ def _run_once(study: StudySettings, **own: Any) -> Metrics:
     foreign = unused(settings, "compositions") - never_used - ({"epochs"} if study.init else set())
     settings = RunSettings(**{name: shared[name] for name in shared.keys() - foreign} | own)
     experiment, folder = Experiment(settings), RunFolder(own["out"])
-    if not experiment.hardware.ranks.on_leader(lambda: folder.holds(experiment.record)):
+    is_done = experiment.hardware.ranks.on_leader(lambda: folder.holds(experiment.record))
+    if study.overwrite or not is_done:
         return experiment.run()
     say(f"Reusing {folder.path}.")
     return folder.read_metrics()

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from primtrain.data.vocabulary import MASK, PAD
 from primtrain.models.bert import Packing, layer_norm
+from primtrain.models.lstm import Lstm
 
 STOP_WORDS = ("?", "!", "the", "there", "is", "a", "as", "of", "are", "other", "on", "that")
 SENTENCE_BREAK = ";"
@@ -74,7 +75,7 @@ class WordEncoder(nn.Module):
         self.norm = layer_norm(width)
         self.dropout = nn.Dropout(dropout)
         self.bilstm = (
-            nn.LSTM(width, width // 2, lstm_layers, bidirectional=True) if lstm_layers else None
+            Lstm(width, width // 2, lstm_layers, bidirectional=True) if lstm_layers else None
         )
 
     def forward(self, sentences: Sentences) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from primtrain.models import ModelConfig
+from primtrain.models.lstm import Lstm
 from primtrain.models.moment_features import MomentFeatures
 from primtrain.models.query_encoder import mean_state, word_vectors
 from primtrain.moments import TYPICAL_LOGIT, MomentMap
@@ -26,7 +27,7 @@ class MultiScaleTan(nn.Module):
         width = config.width
         self._anchors = config.anchors
         self.word_vectors = word_vectors(config)
-        self.lstm = nn.LSTM(
+        self.lstm = Lstm(
             config.word_dim, width // 2, config.lstm_layers, batch_first=True, bidirectional=True
         )
         self.query = nn.Sequential(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from primtrain.models import ModelConfig
+from primtrain.models.lstm import Lstm
 from primtrain.models.moment_features import MomentFeatures
 from primtrain.models.query_encoder import last_state, word_vectors
 from primtrain.moments import TYPICAL_LOGIT, MomentMap
@@ -26,7 +27,7 @@ class Tan(nn.Module):
         self.nms_threshold = 0.5 if convolve or config.anchors < side else 0.45
         self._side = side
         self.word_vectors = word_vectors(config)
-        self.lstm = nn.LSTM(config.word_dim, width, config.lstm_layers, batch_first=True)
+        self.lstm = Lstm(config.word_dim, width, config.lstm_layers, batch_first=True)
         self.query = nn.Linear(width, width)
         self.clip = nn.Linear(config.feature_dim, width)
         self.moment_features = MomentFeatures(width, side, config.anchors, convolve)
