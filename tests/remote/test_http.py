@@ -168,7 +168,7 @@ def test_a_dead_server_is_not_taken_for_a_missing_dataset(server):
 def test_a_missing_back_end_is_named(monkeypatch):
     absent = {"class": "absent_module.FileSystem", "err": "Install s3fs to access S3"}
     monkeypatch.setitem(known_implementations, "absent", absent)
-    with pytest.raises(DatasetError, match=r"pip install 'primprep\[s3\]'"):
+    with pytest.raises(DatasetError, match="pip install s3fs"):
         Dataset("absent://bucket/set")
     with pytest.raises(DatasetError, match=r"Cannot open nonsense://set .*not known"):
         Dataset("nonsense://set")

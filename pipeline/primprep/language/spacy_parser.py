@@ -57,7 +57,7 @@ def tokens_of(doc: Any, plain: PlainText) -> list[Token]:
 
 
 def find(argument: str) -> Backend[Parser]:
-    require_package("spacy", "Run `pip install 'primprep[spacy]'`, or use --parser builtin.")
+    require_package("spacy", "Run `pip install spacy`, or use --parser builtin.")
     folder = _model_folder(argument or _DEFAULT_MODEL)
     record = ModelRecord(
         name=f"spacy:{_checked_name(folder)}",

@@ -83,7 +83,7 @@ class RemoteStorage(Storage):
         try:
             filesystem, path = url_to_fs(self._url)
         except ImportError as error:
-            extra = ": pip install 'primprep[s3]'" if "s3fs" in str(error) else ""
+            extra = ": pip install s3fs" if "s3fs" in str(error) else ""
             raise DatasetError(f"Cannot open {self._url}. {error}{extra}") from None
         except Exception as error:
             raise DatasetError(
