@@ -9,6 +9,7 @@ from primtrain.data.vocabulary import PAD
 from primtrain.models import ModelConfig, build_model
 
 WIDTH, HEADS, WORDS = 12, 3, 20
+MODELS = ("vlbert", "lxmert")
 
 
 def make_model(name, feature_dim=5, depth=2, scrambled=True, dropout=0.1):

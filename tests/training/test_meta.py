@@ -8,9 +8,8 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from primtrain import fomaml_loss, maml_loss, reptile_loss
 from primtrain.data.pairs import PairBatch
-from primtrain.models import MODELS
 from primtrain.objectives.pretrain import word_loss
-from training.networks import WORDS, make_inputs, make_model
+from training.networks import MODELS, WORDS, make_inputs, make_model
 
 RATE = 0.05
 

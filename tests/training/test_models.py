@@ -9,9 +9,8 @@ from torch.nn import functional as F
 
 from primtrain.data.pairs import PairInputs
 from primtrain.data.vocabulary import PAD
-from primtrain.models import MODELS
 from primtrain.models.dropout import Dropout
-from training.networks import HEADS, WIDTH, WORDS, make_inputs, make_model
+from training.networks import HEADS, MODELS, WIDTH, WORDS, make_inputs, make_model
 
 
 def torch_attention(attention):
