@@ -40,7 +40,7 @@ def test_the_main_job_learns_novel_pairs_from_the_image(primprep, scheduler, reg
 def test_build_verify_and_train(build, primprep):
     splits = build()["splits"]
     assert primprep("verify", "shards")["ok"]
-    assert primtrain(["run", "shards", "--out", "run", "--epochs", "1"]) == 0
+    assert primtrain(["run", "shards", "--out", "run", "--epochs", "1", "--episodes", "4"]) == 0
     metrics = json.loads(Path("run/metrics.json").read_text())
     for novelty in ("seen", "novel"):
         assert metrics[f"test_{novelty}"]["items"] == splits["test"][novelty] > 0
@@ -153,7 +153,7 @@ def test_a_corpus_of_captions_alone_builds_and_trains(build):
     built = build("--source", write_jsonl(Path("mine.jsonl"), records), "--regions", "none")
     assert built["splits"]["test"]["media"] == 6
     assert "red" not in Dataset(OUT).items("train")["modifier"].to_pylist()
-    assert primtrain(["run", str(OUT), "--epochs", "1"]) == 0
+    assert primtrain(["run", str(OUT), "--epochs", "1", "--method", "pretrain"]) == 0
 
 
 def test_pairs_lists_the_items_before_anything_is_held_out(build, primprep, world, scheduler):

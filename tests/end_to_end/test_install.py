@@ -30,5 +30,5 @@ def test_an_installed_copy_runs_the_main_job(package, regions, tmp_path):
     run("pip", "install", "--quiet", package(tmp_path))
     run("primprep", "build", "compcoco", "--regions", regions, "--cache", "cache")
     run("primprep", "verify", "shards")
-    run("primtrain", "run", "shards", "--out", "run", "--epochs", "1")
+    run("primtrain", "run", "shards", "--out", "run", "--epochs", "1", "--episodes", "4")
     assert json.loads((tmp_path / "run/metrics.json").read_text())["test_novel"]["items"] > 100
