@@ -31,7 +31,7 @@ def test_the_main_job_learns_novel_pairs_from_the_image(primprep, scheduler, reg
     built = primprep("build", "compcoco", "--regions", regions, "--scheduler", scheduler)
     assert built["name"] == "sample"
     assert primprep("verify", "shards")["ok"]
-    assert primtrain(["run", "shards", "--out", "run"]) == 0
+    assert primtrain(["run", "shards", "--out", "run", "--episodes", "20"]) == 0
     metrics = json.loads(Path("run/metrics.json").read_text())
     for group in ("test_seen", "test_novel"):
         assert metrics[group]["accuracy"] > metrics[group]["baseline_accuracy"] + 0.15
