@@ -30,11 +30,13 @@ def test_the_old_dataset_stands_until_the_new_one_is_whole(out):
     assert [path.name for path in out.parent.iterdir() if path.is_dir()] == ["out"]
 
 
-@pytest.mark.parametrize("killed_in_mid_swap", [False, True])
+@pytest.mark.parametrize("killed_in_mid_swap", [False, True, "and made again"])
 def test_a_failed_build_leaves_the_old_dataset(out, killed_in_mid_swap):
     if killed_in_mid_swap:
         out.rename(out.with_name(".out.retired"))
         out.with_name(".out.building").mkdir()
+    if killed_in_mid_swap == "and made again":
+        out.mkdir()
     with pytest.raises(ZeroDivisionError), replacing_dataset(out) as folder:
         fill(folder, 1 / 0)
     assert Dataset(out).manifest.name == "old"

@@ -3,11 +3,13 @@
 import multiprocessing
 import pickle
 import re
+import shutil
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
+import psutil
 import pytest
 from fsspec.registry import known_implementations
 
@@ -163,6 +165,15 @@ def test_a_dead_server_is_not_taken_for_a_missing_dataset(server):
         pass
     with pytest.raises(DatasetError, match=r"Cannot read .* Check the address"):
         Dataset(stopped.url)
+
+
+def test_an_archive_is_not_opened_again_for_every_read(root, tmp_path_factory):
+    archive = shutil.make_archive(tmp_path_factory.mktemp("zip") / "set", "zip", root, ".")
+    dataset = Dataset(f"zip://::{archive}")
+    item, before = dataset.items("train").to_pylist()[0], psutil.Process().num_fds()
+    for _ in range(100):
+        assert (dataset.features(item) == Dataset(root).features(item)).all()
+    assert psutil.Process().num_fds() < before + 20
 
 
 def test_a_missing_back_end_is_named(monkeypatch):

@@ -59,7 +59,8 @@ def replacing_dataset(out: Path) -> Iterator[Path]:
 
 def _tidy(out: Path, building: Path, retired: Path) -> None:
     """Clear what a build leaves. One that stopped in mid-swap gets its old dataset back."""
-    if retired.exists() and building.exists() and not out.exists():
+    # A job script's `mkdir -p` may have made an empty one since.
+    if retired.exists() and building.exists() and not (out.is_file() or any(out.glob("*"))):
         retired.rename(out)
     # Workers may still be writing there. The next build takes what they add.
     shutil.rmtree(building, ignore_errors=True)

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,8 @@ _jitter = random.SystemRandom()
 # A forked child must not collect the file systems that it inherits: closing their connections
 # would take them out of the event queue that it shares with its parent.
 _kept_alive: dict[int, Any] = {}
+# fsspec would open an archive, such as zip://, afresh for every read.
+_uncached: dict[tuple[int, int, str], tuple[Any, str]] = {}
 
 
 class AccessDeniedError(DatasetError):
@@ -79,7 +82,10 @@ class RemoteStorage(Storage):
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     def _connect(self) -> tuple[Any, str]:
-        """Never kept: fsspec has one for each process, and for each thread if need be."""
+        """Not kept on `self`: there is one for each process, and for each thread if need be."""
+        user = os.getpid(), threading.get_ident(), self._url
+        if user in _uncached:
+            return _uncached[user]
         try:
             filesystem, path = url_to_fs(self._url)
         except ImportError as error:
@@ -91,6 +97,8 @@ class RemoteStorage(Storage):
                 "fsspec knows."
             ) from error
         _kept_alive[id(filesystem)] = filesystem
+        if not filesystem.cachable:
+            _uncached[user] = filesystem, path
         return filesystem, path
 
     def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[bytes]:
