@@ -20,7 +20,7 @@ from primtrain.hardware import Hardware
 from primtrain.models import ModelConfig, build_model
 from primtrain.planning import decisive, model_shape, settle, uses_episodes
 from primtrain.records import RunRecord
-from primtrain.results import Results, location_of, refuse_inside_dataset
+from primtrain.results import Results, refuse_inside_dataset
 from primtrain.run_writer import Attempt, RunWriter
 from primtrain.runs import RunFolder
 from primtrain.settings import RunSettings
@@ -142,7 +142,7 @@ class Experiment:
             effects = digest([stored, asdict(mask_rates(dataset))])
         return RunRecord(
             task=dataset.manifest.task,
-            dataset=location_of(dataset),
+            dataset=dataset.root,
             splits=benchmark.fingerprints,
             episodes=self.episodes.digest if self.episodes else None,
             effects=effects,

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from fsspec.implementations.local import LocalFileSystem
 from torch import nn
 
 from primschema import Dataset, PrimError
@@ -43,15 +42,17 @@ class ItemScores(NamedTuple):
     def read(cls, folder: Path) -> Self:
         """Each group's items are in the order of their ids."""
         try:
-            table = pq.ParquetFile(folder / SCORES).read().sort_by("item_id")
+            table = pq.ParquetFile(folder / SCORES).read()
             about = json.loads(table.schema.metadata[b"primtrain"])
         except (OSError, ValueError, KeyError, TypeError):
             raise PrimError(
                 f"{folder} has no readable {SCORES}. Name a finished run, or the --out of "
                 "`primtrain score`."
             ) from None
-        groups = pq.read_table(folder / SCORES, columns=["split"])["split"].unique().to_pylist()
-        tables = {group: table.filter(pc.field("split") == group) for group in groups}
+        tables = {
+            group: table.filter(pc.field("split") == group).sort_by("item_id")
+            for group in table["split"].unique().to_pylist()
+        }
         return cls(tables, about["items"], about["measure"])
 
 
@@ -84,13 +85,6 @@ class Results(NamedTuple):
             write_csv(folder / PAIRS, self.pairs)
         self.scores.write(folder)
         write_json(folder / METRICS, self.metrics)
-
-
-def location_of(dataset: Dataset) -> str:
-    if isinstance(dataset.filesystem, LocalFileSystem):
-        return dataset.root
-    url: str = dataset.filesystem.unstrip_protocol(dataset.root)
-    return url
 
 
 def refuse_inside_dataset(out: Path, dataset: Dataset) -> None:

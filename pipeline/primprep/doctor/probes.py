@@ -127,11 +127,9 @@ def _spacy() -> Diagnosis:
 
 
 def _stanza() -> Diagnosis:
-    from primprep.language.stanza_models import model_files
+    from primprep.language.stanza_models import default_folder, model_files
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    own = cache / "primprep" / f"stanza-{version('stanza').partition('+')[0]}"
-    folder = Path(os.environ.get("STANZA_RESOURCES_DIR") or own)
+    folder = default_folder()
     try:
         model_files(folder)
     except PrimError:

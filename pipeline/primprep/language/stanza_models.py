@@ -47,11 +47,16 @@ def _listed_files(folder: Path, english: dict[str, Any]) -> Iterator[tuple[str, 
             yield f"{processor}_{needed['model']}_path", file
 
 
-def stanford_folder() -> Path:
-    """Where Stanford's models for this Stanza release are kept. They are fetched if absent."""
+def default_folder() -> Path:
+    """Where Stanford's models for this Stanza release are kept."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     own = cache / "primprep" / f"stanza-{library_versions('stanza')['stanza']}"
-    folder = Path(os.environ.get("STANZA_RESOURCES_DIR") or own)
+    return Path(os.environ.get("STANZA_RESOURCES_DIR") or own)
+
+
+def stanford_folder() -> Path:
+    """The default folder, once it has the models. They are fetched if absent."""
+    folder = default_folder()
     try:
         model_files(folder)
     except PrimError:
