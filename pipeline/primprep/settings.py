@@ -163,7 +163,7 @@ class EffectsSettings(DatasetSettings):
     visual_invariant: float = Field(default=MaskRates.visual_invariant, ge=0, le=1)
     """The same for regions or clips."""
     strict: bool = False
-    """Keep nouns, verbs and the true moment's clips out of the low sets."""
+    """Also put in the high set all words, regions or clips that tie for the greatest effect."""
 
     @property
     def usual_name(self) -> str:
