@@ -108,6 +108,16 @@ def test_only_what_the_cache_wrote_is_deleted(run, tmp_path):
     assert all(path.exists() for path in theirs)
 
 
+@pytest.mark.parametrize("days", [None, 30])
+def test_a_folder_with_no_entries_is_left_as_it_is(tmp_path, days):
+    recipe = tmp_path / "theirs" / ("0" * 32) / "recipe.json"
+    recipe.parent.mkdir(parents=True)
+    recipe.write_text("{}")
+    before = files(tmp_path)
+    assert prune(tmp_path, days) == []
+    assert files(tmp_path) == before
+
+
 def test_a_folder_that_is_no_cache_is_refused(tmp_path):
     assert prune(tmp_path) == prune(tmp_path / "absent") == []
     (tmp_path / "thesis.tex").touch()

@@ -60,6 +60,8 @@ def prune_cache(
 
 
 def _prune(folder: Path, cutoff: float, dry_run: bool) -> CacheUse | None:
+    if not _files(folder):  # Nothing shows that the folder is the cache's, so it gets no lock.
+        return None
     # Every build makes the lock's file, so a dry run need not.
     unlocked = dry_run and not (folder / LOCK_NAME).exists()
     with nullcontext() if unlocked else FolderLock(folder, shared=False):
@@ -70,7 +72,7 @@ def _prune(folder: Path, cutoff: float, dry_run: bool) -> CacheUse | None:
             if status.st_mtime < cutoff or PARTIAL.fullmatch(path.name)
         }
         use = _use(folder, stale) if stale else None
-        if not dry_run:
+        if stale and not dry_run:
             emptied = [folder / RECIPE_NAME, folder / LOCK_NAME] if stale == files else []
             for path in [*stale, *emptied]:
                 path.unlink(missing_ok=True)
