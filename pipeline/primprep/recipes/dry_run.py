@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.display import byte_size
@@ -33,8 +35,7 @@ def print_dry_run(settings: BuildSettings | EffectsSettings) -> None:
     places = {"dataset": settings.folder, "cache": choose_cache(settings)}
     sizes = {"dataset": round(forecast.dataset_bytes), "cache": round(forecast.cache_bytes)}
     disk = {name: {"bytes": sizes[name], "free": _free(places[name])} for name in places}
-    if sizes["dataset"] > disk["dataset"]["free"]:
-        forecast.warnings.append(f"The disk of {settings.folder} has too little room.")
+    forecast.warnings += _room_warnings(places, sizes)
     for warning in forecast.warnings:
         warn(warning)
     if settings.as_json:
@@ -119,6 +120,27 @@ def _describe(stage: StageForecast) -> str:
     return f"{stage.cached_rows:,} of {stage.rows:,} rows were cached"
 
 
+def _room_warnings(places: dict[str, Path], sizes: dict[str, int]) -> Iterator[str]:
+    by_device = defaultdict(list)
+    for name, place in places.items():
+        by_device[_device(place)].append(name)
+    for names in by_device.values():
+        needed, free = sum(sizes[name] for name in names), _free(places[names[0]])
+        if needed > free:
+            yield (
+                f"The disk of {' and '.join(str(places[name]) for name in names)} has too little "
+                f"room: {byte_size(free)} free, for about {byte_size(needed)}."
+            )
+
+
 def _free(place: Path) -> int:
+    return shutil.disk_usage(_nearest_existing(place)).free
+
+
+def _device(place: Path) -> int:
+    return _nearest_existing(place).stat().st_dev
+
+
+def _nearest_existing(place: Path) -> Path:
     place = place.resolve()
-    return shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free
+    return next(path for path in (place, *place.parents) if path.exists())
