@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from primprep.display import byte_size, counted
@@ -175,17 +174,15 @@ def _timm() -> Diagnosis:
 
 
 def _detectron2() -> Diagnosis:
-    from torch.hub import get_dir
-
     from primprep.vision.detectron2_backend import DEFAULT_MODEL
-    from primprep.vision.detectron2_zoo import find_zoo_config
+    from primprep.vision.detectron2_zoo import find_zoo_config, zoo_weights_folder
 
     try:
         find_zoo_config(DEFAULT_MODEL)
     except PrimError:
         remedy = f"{_PYTHON} -m pip install 'setuptools<82'"
         return Diagnosis("broken", "Its model zoo cannot be imported", remedy)
-    if any(Path(get_dir(), "detectron2", DEFAULT_MODEL).glob("[!.]*.pkl")):
+    if any(zoo_weights_folder(DEFAULT_MODEL).glob("[!.]*.pkl")):
         return Diagnosis("ready", DEFAULT_MODEL)
     fetch = _python("from primprep.vision import find_region_extractor as find; find('detectron2')")
     return Diagnosis("download", f"{DEFAULT_MODEL} is not in torch's cache", fetch)

@@ -1,6 +1,7 @@
 """`--regions detectron2[:ZOO_NAME|CONFIG.yaml]`: finds a Faster R-CNN's settings and weights."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import partial, reduce
 from importlib import import_module
@@ -20,10 +21,20 @@ COCO_CAVEAT = (
     "The region model's configuration names COCO images as its training set. Detectron2's COCO "
     "weights were trained on most of CompCOCO's test images, with their boxes and categories."
 )
+VISUAL_GENOME_CAVEAT = (
+    "The region model's configuration names Visual Genome images as its training set. Visual "
+    "Genome shares images with COCO and GQA, so the model may have been trained on test images."
+)
 UNNAMED_CAVEAT = (
     "Detectron2 has no class names for the detector's training set, so detections are named by "
     "number and match no key word."
 )
+
+# LVIS annotates COCO's images, and GQA Visual Genome's.
+_TRAINING_SETS = {
+    COCO_CAVEAT: re.compile(r"coco|lvis"),
+    VISUAL_GENOME_CAVEAT: re.compile(r"visual.?genome|gqa|(?<![a-z])vg(?![a-z])"),
+}
 
 # A worker builds its model from these alone, so nothing left out of the record can change it.
 _DECISIVE_KEYS = (
@@ -83,6 +94,12 @@ def find_detectron2_detector(
     return Backend(record, load, uses_gpu=True)
 
 
+def training_caveats(datasets: Iterable[str]) -> list[str]:
+    """For a model trained on the datasets of these names."""
+    names = " ".join(datasets).lower()
+    return [caveat for caveat, pattern in _TRAINING_SETS.items() if pattern.search(names)]
+
+
 def _find_model(argument: str, weights: str | None) -> tuple[Any, WeightsFile]:
     _import_detectron2()
     own_config = Path(argument).expanduser()
@@ -107,8 +124,6 @@ def _record(
     options: dict[str, Any],
     caveats: Iterable[str] = (),
 ) -> ModelRecord:
-    # LVIS annotates COCO's images.
-    saw_coco = any("coco" in name or "lvis" in name for name in config.DATASETS.TRAIN)
     libraries = library_versions("pillow", "torch", "torchvision")
     return ModelRecord(
         name=f"detectron2:{_short_name(config)}",
@@ -116,7 +131,7 @@ def _record(
         options={**options, "preprocessing_version": PREPROCESSING_VERSION},
         libraries={"detectron2": _import_detectron2(), **libraries},
         precision=precision,
-        caveats=[COCO_CAVEAT, *caveats] if saw_coco else [*caveats],
+        caveats=[*training_caveats(config.DATASETS.TRAIN), *caveats],
     )
 
 

@@ -32,17 +32,21 @@ def find_zoo_config(name: str) -> tuple[str, Path]:
     return matches[0], configs[matches[0]]
 
 
-def fetch_zoo_weights(name: str) -> Path:
-    """The trained checkpoint of a zoo model, downloaded once into torch's cache."""
+def zoo_weights_folder(name: str) -> Path:
     from torch.hub import get_dir
 
+    return Path(get_dir(), "detectron2", name.removesuffix(".yaml"))
+
+
+def fetch_zoo_weights(name: str) -> Path:
+    """The trained checkpoint of a zoo model, downloaded once into torch's cache."""
     try:
         url = _model_zoo().get_checkpoint_url(name)
     except RuntimeError as error:
         raise PrimError(
             f"Detectron2's zoo has no weights for {name}. Give some with --region-weights FILE."
         ) from error
-    path = Path(get_dir(), "detectron2", name.removesuffix(".yaml"), url.rpartition("/")[2])
+    path = zoo_weights_folder(name) / url.rpartition("/")[2]
     if not path.is_file():
         try:
             _download(url, path)
