@@ -60,6 +60,18 @@ def test_words_side_by_side_that_are_no_pair_only_warn(audit, copy):
     assert (check["status"], check["figures"]) == ("warn", {"captions": 1})
 
 
+@pytest.mark.parametrize("phrase", ["a flying bird", "an eating horse"])
+def test_a_held_out_verb_before_its_noun_warns(audit, copy, phrase):
+    copy.add_caption("train", f"A purple teapot near {phrase}.", only="teapot")
+    check = audit(copy)["heldout_adjacent"]
+    assert (check["status"], check["figures"]) == ("warn", {"captions": 1})
+
+
+def test_a_verb_before_its_noun_counts_only_as_a_participle(audit, copy):
+    copy.add_caption("train", "People eat horses near a purple teapot.", only="teapot")
+    assert audit(copy)["heldout_adjacent"]["status"] == "pass"
+
+
 def test_another_parser_is_used_when_asked_for(audit, copy, monkeypatch):
     class LinksRedToTheLastWord:
         def parse(self, texts):
@@ -150,6 +162,16 @@ def test_a_support_image_that_holds_a_synonym_of_the_target(audit, copy):
     copy.splits["train"].sort(key=lambda sample: sample.media_id != media_id)
     audit(copy)
     copy.add_caption("train", f"A {episode['modifier']} teapot.")
+    assert "the target or a synonym" in audit(copy, fails=["episodes"])["episodes"]["examples"][0]
+
+
+def test_a_support_image_that_holds_the_target_as_the_other_kind(audit, copy):
+    episode = next(episode for episode in copy.episodes if episode["kind"] == "adjective")
+    copy.episodes = [episode]
+    media_id = supporting_item(copy, episode)["media_id"]
+    copy.splits["train"].sort(key=lambda sample: sample.media_id != media_id)
+    copy.add_caption("train", f"A {episode['modifier']} {episode['noun']}.")
+    copy.splits["train"][0].items[-1]["kind"] = "verb"
     assert "the target or a synonym" in audit(copy, fails=["episodes"])["episodes"]["examples"][0]
 
 

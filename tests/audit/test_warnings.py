@@ -8,6 +8,7 @@ import pytest
 
 from audit.planting import TASKS, Copy, renamed
 from primprep.sample import write_sample
+from primprep.vision import detectron2_backend
 from primprep.vision.detectron2_backend import COCO_CAVEAT
 from primschema import Dataset
 from primschema.manifest import ModelRecord
@@ -79,6 +80,17 @@ def test_files_are_found_by_their_names(primprep, built, task, flag, folder):
     assert figures["files_compared"] == figures["media"]
 
 
+def test_images_are_found_though_the_source_lacks_closure(primprep, built, tmp_path):
+    assert "closure" in Dataset(built / "vqa").manifest.splits
+    apart = shutil.ignore_patterns("closure")
+    source = shutil.copytree(built / "world/clevr", tmp_path / "clevr", ignore=apart)
+    copy = Copy(built / "vqa")
+    copy.splits["closure"] = copy.splits.pop("closure")
+    for dataset in (built / "vqa", copy.write(tmp_path / "reordered")):
+        twins = primprep("audit", dataset, "--source", source, "--json")["checks"]["twins"]
+        assert twins["figures"]["files_compared"] == twins["figures"]["media"]
+
+
 def test_the_sample_is_found_in_the_cache_only_if_it_is_the_same_world(primprep, built, tmp_path):
     def compared():
         result = primprep("audit", built / "compositions", "--json")
@@ -144,6 +156,20 @@ def test_a_detector_that_saw_the_test_images(audit, built):
     check = audit(copy)["models"]
     assert check["status"] == "warn"
     assert COCO_CAVEAT in check["examples"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [
+        *((name, "Visual Genome") for name in ("visual_genome_train", "vg_train", "VG150", "gqa")),
+        ("COCO_2017_train", "COCO images"),
+        ("avg_scenes", None),
+        ("vggface", None),
+    ],
+)
+def test_a_detectors_training_set_decides_its_caveat(name, seen):
+    caveats = detectron2_backend.training_caveats([name])
+    assert [seen in caveat for caveat in caveats] == ([True] if seen else [])
 
 
 def test_low_sets_are_counted_as_a_plain_loop_counts_them(audit, built):

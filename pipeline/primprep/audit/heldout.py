@@ -1,5 +1,6 @@
 """Held-out pairs where a model could learn from them: in train, or in val, which chooses it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,6 +14,7 @@ from primprep.audit.recorded import Recorded
 from primprep.audit.suspects import with_both_words
 from primprep.backend import Backend
 from primprep.display import counted
+from primprep.language.builtin.lexicon import Lexicon
 from primprep.language.rules import find_pairs
 from primprep.language.tokens import Parser
 from primschema.support.console import progress
@@ -22,6 +24,7 @@ _PARSED = Check("heldout_captions", "Held-out pairs in training captions")
 _ADJACENT = Check("heldout_adjacent", "Held-out words side by side")
 
 _BATCH = 500
+_PARTICIPLE = re.compile(r"\b\w+ing\b")
 
 
 class _Caption(NamedTuple):
@@ -44,12 +47,13 @@ def check_heldout(
     stored = _in_items(contents, splits, recorded)
     yield _judge_items(stored, sum(len(contents.splits[split]) for split in splits), recorded)
 
-    lemmas, total = _suspects(contents, splits, recorded)
+    lexicon = Lexicon()
+    lemmas, total = _suspects(contents, splits, recorded, lexicon)
     parsed = _in_parses(list(lemmas), recorded, parser) if parser else {}
     yield _judge_parses(parsed, len(lemmas), total, parser, contents)
 
     unlinked = {c: words for c, words in lemmas.items() if c not in stored and c not in parsed}
-    yield _judge_neighbours(unlinked, recorded)
+    yield _judge_neighbours(unlinked, recorded, lexicon)
 
 
 def _in_items(contents: Contents, splits: list[str], recorded: Recorded) -> _Found:
@@ -61,7 +65,7 @@ def _in_items(contents: Contents, splits: list[str], recorded: Recorded) -> _Fou
 
 
 def _suspects(
-    contents: Contents, splits: list[str], recorded: Recorded
+    contents: Contents, splits: list[str], recorded: Recorded, lexicon: Lexicon
 ) -> tuple[dict[_Caption, list[str]], int]:
     """The stored lemmas of the captions that are worth parsing, and the number of all captions."""
     tables = []
@@ -70,7 +74,7 @@ def _suspects(
         table = table.take(first_rows(table, *_Caption._fields[1:]))
         tables.append(table.add_column(0, "split", pa.repeat(split, len(table))))
     captions = pa.concat_tables(tables)
-    suspected = with_both_words(captions["text"].combine_chunks(), recorded)
+    suspected = with_both_words(captions["text"].combine_chunks(), recorded, lexicon)
     rows = tuples(captions.filter(suspected), *captions.column_names)
     return {_Caption(*caption): lemmas for *caption, lemmas in rows}, len(captions)
 
@@ -125,12 +129,20 @@ def _judge_parses(
     return _PARSED.found("pass", f"{who} finds no held-out pair, though {scope}.", (), **figures)
 
 
-def _judge_neighbours(lemmas: dict[_Caption, list[str]], recorded: Recorded) -> Finding:
+def _judge_neighbours(
+    lemmas: dict[_Caption, list[str]], recorded: Recorded, lexicon: Lexicon
+) -> Finding:
     """What a reader with no grammar takes for the pair: "red bus stop", "a dog and man eat"."""
     found: _Found = defaultdict(set)
     for caption, words in lemmas.items():
+        # A participle's stored lemma is "fly" or, if it was tagged as no verb, "flying".
+        verbs = {w: lexicon.lemma(w, "VBG") for w in _PARTICIPLE.findall(caption.text.lower())}
+        verbs |= {verb: verb for verb in verbs.values()}
         for first, second in pairwise(words):
-            for spelling in (("adjective", first, second), ("verb", second, first)):
+            spellings = [("adjective", first, second), ("verb", verbs.get(second, second), first)]
+            if first in verbs:  # "An eating horse", but not "people eat horses".
+                spellings.append(("verb", verbs[first], second))
+            for spelling in spellings:
                 if names := recorded.counts_as.get(spelling):
                     found[caption].update(names)
     if not found:

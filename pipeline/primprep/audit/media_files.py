@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from primprep.audit.contents import Contents, Item
+from primprep.audit.contents import Contents
 from primprep.checking_settings import AuditSettings
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
@@ -26,7 +26,7 @@ _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
 
 def find_media_files(contents: Contents, settings: AuditSettings) -> dict[str, Path]:
     """By media id, those that are present. There are none if nothing says where to look."""
-    wanted = {id_: item for media in contents.media.values() for id_, item in media.items()}
+    wanted = _texts_by_media(contents)
     medium = contents.medium
     folder, misplaced = settings.images, settings.videos
     if medium == "video":
@@ -57,8 +57,17 @@ def find_media_files(contents: Contents, settings: AuditSettings) -> dict[str, P
     return files
 
 
+def _texts_by_media(contents: Contents) -> dict[str, set[str]]:
+    """One from each split: CLOSURE asks about CLEVR's images, but need not lie in the source."""
+    texts = defaultdict(set)
+    for media in contents.media.values():
+        for media_id, item in media.items():
+            texts[media_id].add(item["text"])
+    return dict(texts)
+
+
 def _records(
-    source: Path, folder: Path | None, contents: Contents, wanted: Mapping[str, Item]
+    source: Path, folder: Path | None, contents: Contents, wanted: Mapping[str, set[str]]
 ) -> list[Media]:
     """An id alone does not show that a record is the one built: it must have its text too."""
     edition = re.fullmatch(r"coco(\d{4})", contents.manifest.corpus)
@@ -69,11 +78,13 @@ def _records(
     return [
         media
         for media in corpus.media
-        if media.id in wanted and any(t.text == wanted[media.id]["text"] for t in media.texts)
+        if media.id in wanted and any(t.text in wanted[media.id] for t in media.texts)
     ]
 
 
-def _of_the_sample(contents: Contents, wanted: Mapping[str, Item], cache: Path) -> dict[str, Path]:
+def _of_the_sample(
+    contents: Contents, wanted: Mapping[str, set[str]], cache: Path
+) -> dict[str, Path]:
     """Every generated world has the same ids, so only one with all the same texts will do."""
     if contents.manifest.corpus == "sample":
         worlds = cache.glob(f"sample/*/{_SAMPLE_PARTS[contents.manifest.task]}")

@@ -76,9 +76,9 @@ class Recorded:
         return self.pairs[pair]["adjective"] | self.pairs[pair]["verb"]
 
     def alike(self, pair: Lemmas) -> set[Lemmas]:
-        """The pair, and all whose words share a synonym list with its own."""
+        """The pair, and all whose words share a synonym list with its own, as either kind."""
         kind, modifier, noun = pair
-        return set(product([kind], self._related(modifier, kind), self._related(noun, "noun")))
+        return set(product(_KINDS, self._related(modifier, kind), self._related(noun, "noun")))
 
     def _related(self, word: str, role: str) -> set[str]:
         lists = self.synonyms.get(role, {}).values()

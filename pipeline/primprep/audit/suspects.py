@@ -13,11 +13,10 @@ from primprep.language.builtin.lexicon import Lexicon
 _INFLECTED_TAGS = ("NNS", "VBZ", "VBG", "VBD", "VBN", "JJR", "JJS")
 
 
-def with_both_words(texts: pa.Array, recorded: Recorded) -> NDArray[np.bool_]:
+def with_both_words(texts: pa.Array, recorded: Recorded, lexicon: Lexicon) -> NDArray[np.bool_]:
     """Whether each text has some form of both words of a pair. No stored lemma is used."""
     split = _words(texts)
     words = split.flatten().dictionary_encode()
-    lexicon = Lexicon()
     spelt_as = defaultdict(list)
     for number, word in enumerate(words.dictionary.to_pylist()):
         if word:
