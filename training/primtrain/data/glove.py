@@ -24,11 +24,16 @@ class Glove(NamedTuple):
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             dimensions = len(file.readline().split()) - 1
             file.seek(0)
+            last = ""
             for number, line in enumerate(file, 1):
+                last = last if line.isspace() else line
                 word, _, rest = line.partition(" ")
                 # More fields than that are a word with spaces in it, as the largest GloVe has.
                 if word in wanted and len(fields := rest.split()) <= dimensions:
                     found[word] = _vector(fields, dimensions, f"Line {number} of {path}")
+        # The words after a cut would silently be unknown.
+        if last and len(last.split()) <= dimensions:
+            raise PrimError(f"{path} ends in the middle of a vector. Download the file again.")
         if not found:
             raise PrimError(
                 f"{path} has a vector for none of the dataset's words. Give --glove an unzipped "
