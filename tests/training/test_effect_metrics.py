@@ -4,10 +4,12 @@ import pyarrow as pa
 import pytest
 import torch
 
-from primschema import Dataset
+from primschema import Dataset, PrimError
 from primtrain import MomentMap
 from primtrain.data.critical_words import CriticalWords
+from primtrain.data.glove import Glove
 from primtrain.evaluation.answers import answer_accuracy
+from primtrain.evaluation.report import print_metrics
 from primtrain.moments import top_moments
 from primtrain.tasks import open_benchmark
 from training.toy import write_dataset
@@ -100,6 +102,45 @@ def test_families_the_baseline_and_the_harmonic_mean(tmp_path):
         | {"baseline_accuracy": 3 / 4, "baseline_accuracy/a": 1, "baseline_accuracy/b": 0}
         | {"harmonic_mean": 2 * 0.25 / 1.25}
     )
+
+
+def test_any_family_has_a_harmless_row_of_its_own(tmp_path, capsys):
+    families = ["\x1b[2J:smile:", "a@b", "count", "count_low", "size_high"]
+    test = [
+        scene(
+            f"{n}-{copy}",
+            [[1]],
+            ("what", ["no" if family == "count" else "yes"], [1]),
+            family=family,
+        )
+        for n, family in enumerate(families)
+        for copy in range(2)
+    ]
+    train = [scene("train", [[1]], ("what", ["yes"], [1]))]
+    benchmark = open_benchmark(Dataset(write_dataset(tmp_path, train, test=test, task="vqa")))
+    print_metrics(benchmark.metrics({"test": pa.table({"answer": ["yes"] * 10})}), as_json=False)
+    rows = [line.split(None, 1) for line in capsys.readouterr().out.splitlines()]
+    right, wrong = "1.0000 [1.000, 1.000]", "0.0000 [0.000, 0.000]"
+    assert {row[0]: row[1].strip() for row in rows if row[0].startswith("accuracy/")} == {
+        "accuracy/\\x1b[2J:smile:": right,
+        "accuracy/a@b": right,
+        "accuracy/count": wrong,
+        "accuracy/count_low_": right,
+        "accuracy/size_high": right,
+    }
+
+
+@pytest.mark.parametrize("annotators", [1, 10])
+def test_an_answer_matches_however_its_accents_and_spaces_are_encoded(annotators):
+    forms = "red caf\u00e9", "red\u00a0cafe\u0301"
+    for predicted, given in (forms, forms[::-1]):
+        assert answer_accuracy(predicted, [given] * annotators) == 1
+
+
+def test_a_glove_file_that_was_cut_short_is_refused(tmp_path):
+    (tmp_path / "glove.txt").write_text("ball 1 2 3\nzebra 4 5")
+    with pytest.raises(PrimError, match="middle of a vector"):
+        Glove.read(tmp_path / "glove.txt", {"ball", "rolls"})
 
 
 def texts(*sentences):

@@ -17,8 +17,8 @@ def write_lines(path, rows):
     return path
 
 
-def truth(dataset):
-    items = Dataset(dataset).items("test").to_pylist()
+def truth(dataset, split="test"):
+    items = Dataset(dataset).items(split).to_pylist()
     return [{"item_id": item["item_id"], "answer": item["answers"][0]} for item in items]
 
 
@@ -74,7 +74,11 @@ def test_faulty_predictions_are_refused(refusal, datasets, tmp_path, change, mes
         ("p.jsonl", '{"item_id": "x", "start": 3, "end": 1}', "ends before it starts"),
         ("p.jsonl", '{"item_id": "x", "moments": [[NaN, 1]]}', "not finite"),
         ("p.jsonl", '{"item_id": "x", "moments": [0, 1]}', "a list of such pairs"),
+        ("p.jsonl", '{"item_id": "x", "moments": ["12", "34"]}', "a list of such pairs"),
+        ("p.csv", "item_id,moments\nx,[[1 2]]", "a list of such pairs"),
         ("p.csv", "item_id,start,end\nx,1,5,2,5", "more cells than the header"),
+        ("p.csv", "item_id,start,end,End\nx,1,5,6", "two columns are named `end`"),
+        ("p.csv", "My results\nitem_id,start,end\nx,1,5", "first row must name the columns"),
         ("p.parquet", "text", "cannot be read"),
         ("p.pkl", "", "must end in"),
     ],
@@ -148,3 +152,75 @@ def test_what_does_not_compare_is_refused(refusal, datasets, runs, tmp_path):
     assert "See accuracy" in refusal("compare", runs["vqa"], "--metric", "mIoU")
     run = shutil.copytree(runs["vqa"], tmp_path / "run")
     assert "holds a run" in refusal("score", datasets["vqa"], "p.jsonl", "--out", run)
+
+
+@pytest.mark.parametrize("name", ["pairs.csv", "scores.parquet", "metrics.json"])
+def test_score_spares_a_users_own_files(refusal, datasets, tmp_path, name):
+    path = write_lines(tmp_path / "p.jsonl", truth(datasets["vqa"]))
+    (tmp_path / name).write_text("red bus\n")
+    assert name in refusal("score", datasets["vqa"], path, "--out", tmp_path)
+    assert (tmp_path / name).read_text() == "red bus\n"
+
+
+def test_score_replaces_only_its_own_pairs(primtrain, refusal, datasets, tmp_path):
+    items = Dataset(datasets["compositions"]).items("test", ["item_id", "modifier", "noun"])
+    pairs = write_lines(tmp_path / "pairs.jsonl", items.to_pylist())
+    answers = write_lines(tmp_path / "answers.jsonl", truth(datasets["vqa"]))
+    for _ in range(2):
+        primtrain("score", datasets["compositions"], pairs, "--out", tmp_path)
+    primtrain("score", datasets["vqa"], answers, "--out", tmp_path)
+    assert not (tmp_path / "pairs.csv").exists()
+    (tmp_path / "pairs.csv").write_text("red bus\n")
+    assert "pairs.csv" in refusal("score", datasets["vqa"], answers, "--out", tmp_path)
+
+
+@pytest.fixture
+def scored(primtrain, datasets, tmp_path):
+    """A folder with the scores of the true answers to some splits."""
+
+    def score(*splits):
+        rows = [row for split in splits for row in truth(datasets["vqa"], split)]
+        out = tmp_path / "-".join(splits)
+        primtrain("score", datasets["vqa"], write_lines(tmp_path / "p.jsonl", rows), "--out", out)
+        return out
+
+    return score
+
+
+def test_compare_replaces_only_its_own_table(primtrain, refusal, scored, tmp_path):
+    command = ("compare", scored("test"), "--out", tmp_path / "theirs.svg")
+    primtrain(*command)
+    primtrain(*command)
+    (tmp_path / "theirs.csv").write_text("item_id,answer\n")
+    assert "theirs.csv" in refusal(*command)
+    assert (tmp_path / "theirs.csv").read_text() == "item_id,answer\n"
+
+
+def test_compare_names_a_split_that_the_first_entry_lacks(primtrain, scored, tmp_path):
+    folders = scored("test"), scored("test", "closure")
+    assert "closure is left out" in primtrain("compare", *folders, "--out", tmp_path / "p.svg").err
+
+
+def test_ranked_moments_in_a_csv_cell(primtrain, datasets, tmp_path):
+    items = Dataset(datasets["tvg"]).items("test").to_pylist()
+    lines = [f'{i["item_id"]},"[[900, 901], ({i["start"]}, {i["end"]})]"' for i in items]
+    (tmp_path / "p.csv").write_text("\n".join(["item_id,moments", *lines]))
+    test = json.loads(primtrain("score", datasets["tvg"], tmp_path / "p.csv", "--json").out)["test"]
+    assert (test["R1@0.7"], test["R5@0.7"]) == (0, 100)
+
+
+def test_empty_predictions_are_warned_of(primtrain, datasets, tmp_path):
+    lines = [f"{row['item_id']}," for row in truth(datasets["vqa"])]
+    (tmp_path / "p.csv").write_text("\n".join(["item_id,answer", *lines]))
+    assert "for 40 of 40 items" in primtrain("score", datasets["vqa"], tmp_path / "p.csv").err
+
+
+def test_a_word_matches_however_its_accent_is_encoded(primtrain, tmp_path):
+    splits = world()
+    for item in (item for sample in splits["test"] for item in sample.items):
+        item["words"][item["noun_index"]] = "caf\u00e9"
+    dataset = write_dataset(tmp_path / "data", **splits)
+    items = Dataset(dataset).items("test", ["item_id", "modifier"]).to_pylist()
+    path = write_lines(tmp_path / "p.jsonl", [item | {"noun": "cafe\u0301"} for item in items])
+    figures = json.loads(primtrain("score", dataset, path, "--json").out)
+    assert figures["test_seen"]["noun_accuracy"] == 1

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from primschema import PrimError
 from primschema.support.console import say, warn
+from primschema.support.text import printable
 from primtrain.evaluation import Rows
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity
-from primtrain.evaluation.tables import read_csv, write_csv
+from primtrain.evaluation.tables import opens_with, read_csv, write_csv
 from primtrain.results import ItemScores
 from primtrain.run_writer import SENSITIVITY
 from primtrain.runs import RECORD, RunFolder
@@ -27,6 +28,12 @@ def compare(settings: CompareSettings) -> Rows:
     """A row for each split and entry. An item's score is its mean over the entry's seeds."""
     if settings.out.suffix not in (".png", ".pdf", ".svg"):
         raise PrimError(f"--out {settings.out} must end in .png, .pdf or .svg.")
+    figures = settings.out.with_suffix(".csv")
+    if figures.exists() and not opens_with(figures, "split", "run", "seeds"):
+        raise PrimError(
+            f"The plot's figures would replace {figures}, which `primtrain compare` did not "
+            "write. Choose another --out."
+        )
     scores = {path: ItemScores.read(path) for path in settings.runs}
     first_path, first = next(iter(scores.items()))
     for path, own in scores.items():
@@ -38,13 +45,13 @@ def compare(settings: CompareSettings) -> Rows:
     entries, metric = _group_by_seed(list(scores)), settings.metric or first.measure
 
     rows: Rows = []
-    for split, table in first.tables.items():
+    for split in dict.fromkeys(split for own in scores.values() for split in own.tables):
         values = {path: _values(own, split, metric) for path, own in scores.items()}
         if lacking := [path for path, own in values.items() if np.isnan(own).all()]:
             if len(lacking) < len(values):
                 say(f"{split} is left out, as {lacking[0]} has no {metric} for it.")
             continue
-        bootstrap, reference = Bootstrap.of(table), None
+        bootstrap, reference = Bootstrap.of(first.tables[split]), None
         for label, paths in entries.items():
             mean = np.mean([values[path] for path in paths], axis=0)
             row: dict[str, str | float] = {"split": split, "run": label, "seeds": len(paths)}
@@ -57,10 +64,10 @@ def compare(settings: CompareSettings) -> Rows:
                 row |= bootstrap.mean("difference", mean - reference)
             rows.append(row)
     if not rows:
-        measures = next(iter(first.tables.values())).column_names[3:]
+        measures = map(printable, next(iter(first.tables.values())).column_names[3:])
         raise PrimError(f"These runs share no split with {metric}. See {', '.join(measures)}.")
 
-    write_csv(settings.out.with_suffix(".csv"), rows)
+    write_csv(figures, rows)
     plot_differences(rows, metric, settings.out)
     say(f"The plot is {settings.out}, and its figures are beside it.")
     _plot_sensitivities(entries, metric, settings.out)

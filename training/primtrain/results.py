@@ -63,13 +63,14 @@ class Results(NamedTuple):
 
     @classmethod
     def of(cls, benchmark: Benchmark, final: Tables, pretrained: Tables | None = None) -> Self:
-        scores = ItemScores(benchmark.item_scores(final), benchmark.digest, benchmark.measures[0])
+        tables = benchmark.item_scores(final)
+        scores = ItemScores(tables, benchmark.digest, benchmark.measures[0])
         if not isinstance(benchmark, CompositionBenchmark):
-            return cls(benchmark.metrics(final), scores, None)
+            return cls(benchmark.metrics(final, tables), scores, None)
         if not pretrained:
-            return cls(benchmark.metrics(final), scores, benchmark.by_pair(final))
+            return cls(benchmark.metrics(final, tables), scores, benchmark.by_pair(final))
         pairs = benchmark.by_pair(final) + benchmark.by_pair(pretrained, PRETRAINED)
-        return cls(benchmark.with_changes(pretrained, final), scores, pairs)
+        return cls(benchmark.with_changes(pretrained, final, tables), scores, pairs)
 
     @classmethod
     def of_model(cls, task: AnyTask, model: nn.Module, pretrained: Tensors | None) -> Self:
@@ -81,9 +82,9 @@ class Results(NamedTuple):
         return cls.of(task.benchmark, final, task.predict_groups(model))
 
     def write(self, folder: Path) -> None:
+        self.scores.write(folder)  # First, as `score` knows its own folders by this file.
         if self.pairs is not None:
             write_csv(folder / PAIRS, self.pairs)
-        self.scores.write(folder)
         write_json(folder / METRICS, self.metrics)
 
 

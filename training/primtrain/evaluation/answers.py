@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from primtrain.data.effect_items import EFFECT_COLUMNS
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.evaluation.spelling import canonical
 
 _QUORUM = 3
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -35,12 +36,26 @@ class AnswerBenchmark(Benchmark):
         tally.sort(key=lambda entry: (-entry["counts"], entry["values"]))
         return [entry["values"] for entry in tally]
 
+    @cached_property
+    def _measure_of(self) -> dict[str, str]:
+        """Each family's. That of `x_low` must not take the name of an end of `x`'s interval."""
+        columns = (items["family"].unique().to_pylist() for items in self.splits.values())
+        measures: dict[str, str] = {}
+        taken: set[str] = set()
+        for family in sorted({family for column in columns for family in column if family}):
+            name = f"accuracy/{family}"
+            while taken & (names := {name, f"{name}_low", f"{name}_high"}):
+                name += "_"
+            measures[family] = name
+            taken |= names
+        return measures
+
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
         answers = predictions["answer"].to_pylist(), items["answers"].to_pylist()
         accuracy = np.fromiter(map(answer_accuracy, *answers), np.float64)
         families = np.array(items["family"].to_pylist(), object)
         return {"accuracy": accuracy} | {
-            f"accuracy/{family}": np.where(families == family, accuracy, np.nan)
+            self._measure_of[family]: np.where(families == family, accuracy, np.nan)
             for family in sorted(set(filter(None, families)))
         }
 
@@ -57,8 +72,8 @@ class AnswerBenchmark(Benchmark):
             raise ValueError("it needs an `answer`, as text")
         return {"answer": str(answer).strip().lower()}
 
-    def metrics(self, predictions: Tables) -> Metrics:
-        metrics = super().metrics(predictions)
+    def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
+        metrics = super().metrics(predictions, scores)
         both = [metrics.get(split, {}).get("accuracy") for split in ("test", "closure")]
         if None not in both:
             metrics["closure"]["harmonic_mean"] = float(harmonic_mean([a or 0 for a in both]))
@@ -71,7 +86,7 @@ def answer_accuracy(predicted: str, given: Sequence[str]) -> float:
     That is min(matches / 3, 1), averaged over every way of leaving one annotator out.
     """
     if (annotators := len(given)) == 1:
-        return float(predicted == given[0])
+        return float(canonical(predicted) == canonical(given[0]))
     matches = list(map(_plain, given)).count(_plain(predicted))
     quorum = min(_QUORUM, annotators - 1)
     without_a_match, without_another = (min(n / quorum, 1) for n in (matches - 1, matches))
@@ -81,5 +96,5 @@ def answer_accuracy(predicted: str, given: Sequence[str]) -> float:
 @lru_cache(maxsize=2**16)
 def _plain(answer: str) -> str:
     """Free answers match whatever their punctuation, articles and spelling of small numbers."""
-    words = _SEPARATING.sub(" ", _JOINING.sub("", answer)).split()
+    words = _SEPARATING.sub(" ", _JOINING.sub("", canonical(answer))).split()
     return " ".join(_DIGITS.get(word, word) for word in words if word not in ("a", "an", "the"))

@@ -73,10 +73,10 @@ class Benchmark(ABC):
                     tables[group] = tables[group].append_column(name, pa.array(values))
         return tables
 
-    def metrics(self, predictions: Tables) -> Metrics:
-        return {
-            group: self._figures(scores) for group, scores in self.item_scores(predictions).items()
-        }
+    def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
+        """`scores` are their `item_scores`, from a caller that has them already."""
+        scores = scores or self.item_scores(predictions)
+        return {group: self._figures(table) for group, table in scores.items()}
 
     def _groups(self) -> Tables:
         return {split: table for split, table in self.splits.items() if split != "train"}

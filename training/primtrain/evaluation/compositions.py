@@ -16,6 +16,7 @@ from primtrain.data.vocabulary import Vocabulary, lower_words
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.spelling import canonical
 
 WORDS = ("modifier", "noun")
 LOSSES = ("modifier_loss", "noun_loss")
@@ -45,7 +46,9 @@ class CompositionBenchmark(Benchmark):
         return Vocabulary.from_texts(self.train["words"])
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
-        correct = (_side_by_side(predictions, WORDS) == self._labels(items)).astype(np.float64)
+        spelt = np.vectorize(canonical, otypes=[object])
+        predicted, labels = spelt(_side_by_side(predictions, WORDS)), spelt(self._labels(items))
+        correct = (predicted == labels).astype(np.float64)
         return {
             "accuracy": correct.mean(axis=1),
             "both_accuracy": correct.prod(axis=1),
@@ -61,8 +64,8 @@ class CompositionBenchmark(Benchmark):
             raise ValueError("it needs a `modifier` and a `noun`, each a word")
         return {name: row[name].strip().lower() for name in WORDS}
 
-    def metrics(self, predictions: Tables) -> Metrics:
-        metrics = super().metrics(predictions)
+    def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
+        metrics = super().metrics(predictions, scores)
         for group, predicted in predictions.items():
             if (items := self.groups[group]).num_rows:
                 metrics[group]["unknown_label_share"] = self.unknown_share(items)
@@ -70,9 +73,9 @@ class CompositionBenchmark(Benchmark):
                 metrics[group] |= _per_word("cross_entropy", items, losses_of(predicted))
         return metrics
 
-    def with_changes(self, before: Tables, after: Tables) -> Metrics:
+    def with_changes(self, before: Tables, after: Tables, scores: Tables | None = None) -> Metrics:
         """Both models' metrics, and after minus before, with paired intervals."""
-        metrics = self.metrics(after)
+        metrics = self.metrics(after, scores)
         for group, items in self.groups.items():
             if not items.num_rows:
                 continue

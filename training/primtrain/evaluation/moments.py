@@ -1,5 +1,6 @@
 """Scores for temporal grounding, in percent: recall at an IoU, and the mean IoU."""
 
+import json
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -50,10 +51,10 @@ class MomentBenchmark(Benchmark):
         return pa.table({"moments": moments[:, None].tolist()})
 
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        given = row.get("moments") or [[row.get("start"), row.get("end")]]
         try:
-            moments = [[float(start), float(end)] for start, end in given]
-        except (TypeError, ValueError):
+            given = _unpacked(row.get("moments")) or [[row.get("start"), row.get("end")]]
+            moments = [_moment(pair) for pair in given]
+        except (TypeError, ValueError, OverflowError, RecursionError):
             raise ValueError(
                 "it needs `start` and `end` in seconds, or `moments`: a list of such pairs"
             ) from None
@@ -78,6 +79,20 @@ class MomentBenchmark(Benchmark):
         candidates = torch.combinations(edges)
         hits = [_hits(iou(some[:, None], truth), 0.5).sum(1) for some in candidates.split(64)]
         return candidates[torch.cat(hits).argmax()]
+
+
+def _unpacked(moments: Any) -> Any:
+    """A CSV cell holds the list as text: JSON, or with Python's tuples, as pandas writes it."""
+    if not isinstance(moments, str):
+        return moments
+    return json.loads(moments.replace("(", "[").replace(")", "]").strip() or "[]")
+
+
+def _moment(pair: object) -> list[float]:
+    if not isinstance(pair, list | tuple):  # The text "12" would unpack as 1 and 2.
+        raise TypeError
+    start, end = pair
+    return [float(start), float(end)]
 
 
 def _truth(items: pa.Table) -> Tensor:

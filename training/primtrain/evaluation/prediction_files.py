@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from primschema import PrimError
-from primschema.support.console import say
+from primschema.support.console import say, warn
 from primschema.support.files import atomic_path
 from primtrain.evaluation.benchmark import Benchmark, Tables
 from primtrain.evaluation.compositions import LOSSES
 
 _DIGEST = "items_digest"
 _IDS = ("item_id", "media_id", "text_id")
+_READ = ("item_id", "modifier", "noun", "answer", "start", "end", "moments")
 
 
 def check_suffix(path: Path) -> Path:
@@ -76,6 +77,11 @@ def read_predictions(path: Path, benchmark: Benchmark) -> Tables:
         )
     if not found:
         raise PrimError(f"{path} holds no prediction.")
+    if blank := [item_id for item_id, prediction in found.items() if "" in prediction.values()]:
+        warn(
+            f"{path} has an empty prediction, which is scored as wrong, for {len(blank):,} of "
+            f"{len(found):,} items, such as {blank[0]}."
+        )
     return tables
 
 
@@ -124,6 +130,10 @@ def _table_rows(text: str) -> list[dict[str, str]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=header.count))
     lines = [line for line in reader if any(map(str.strip, line))]
     names = [name.strip().lower() for name in lines[0]] if lines else []
+    if names and "item_id" not in names:
+        raise ValueError("its first row must name the columns, with `item_id` among them")
+    if repeated := [name for name in _READ if names.count(name) > 1]:
+        raise ValueError(f"two columns are named `{repeated[0]}`")
     for line in lines:
         # An unquoted comma in an answer, or a decimal comma, would shift the cells after it.
         if any(line[len(names) :]):

@@ -7,6 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from primschema.support.text import printable
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 
 # Wide enough never to be reached: in a narrow terminal rich would cut digits off.
@@ -61,14 +62,15 @@ def _print_table(title: str, metrics: Metrics) -> None:
 def _names(rows: Iterable[Mapping[str, str | float]]) -> list[str]:
     """An interval's ends share their figure's cell."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-    return [name for name in names if not name.endswith(("_low", "_high"))]
+    ends = {name + end for name in names for end in ("_low", "_high")}
+    return [name for name in names if name not in ends]
 
 
 def _print(header: list[str], rows: list[list[str]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(*map(printable, header), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
-    Console(width=_UNLIMITED_WIDTH, markup=False).print(table)
+        table.add_row(*map(printable, row))
+    Console(width=_UNLIMITED_WIDTH, markup=False, emoji=False).print(table)
 
 
 def _cell(figures: Mapping[str, str | float], name: str) -> str:
@@ -77,7 +79,8 @@ def _cell(figures: Mapping[str, str | float], name: str) -> str:
         return "-"
     if isinstance(value, int | str):
         return value if isinstance(value, str) else f"{value:,}"
-    in_percent = "@" in name or "IoU" in name
+    measure = name.partition("/")[0]  # A family's name may follow.
+    in_percent = "@" in measure or "IoU" in measure
     digits = 2 if in_percent else 4
     if f"{name}_low" not in figures:
         return f"{value:.{digits}f}"

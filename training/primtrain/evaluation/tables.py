@@ -27,6 +27,15 @@ def read_csv(path: Path) -> Rows:
         ]
 
 
+def opens_with(path: Path, *columns: str) -> bool:
+    """Whether `write_csv` could have written this file, from rows that begin with these columns."""
+    header = ",".join([*columns, ""]).encode()
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
+
+
 def write_json(path: Path, value: object) -> None:
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
