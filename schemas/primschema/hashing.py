@@ -6,9 +6,12 @@ from pathlib import Path
 
 import xxhash
 
+# Made once: `json.dumps` would make an encoder for every call.
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+
 
 def _canonical(value: object) -> bytes:
-    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def digest(value: object) -> str:
@@ -33,4 +36,7 @@ def file_sha256(path: Path) -> str:
 
 def item_id(media_id: str, text_id: str, *spans: tuple[int, int]) -> str:
     """The same item has the same id in every build, whatever its row or split."""
-    return digest([media_id, text_id, *spans])
+    # The `digest` of [media_id, text_id, *spans], spelt out because there are millions.
+    ids = f"{_ENCODER.encode(media_id)},{_ENCODER.encode(text_id)}"
+    places = "".join([f",[{start},{end}]" for start, end in spans])
+    return xxhash.xxh3_128_hexdigest(f"[{ids}{places}]".encode())

@@ -1,21 +1,25 @@
 """Write one shard: a WebDataset tar, and the Parquet file that indexes it by byte offset."""
 
-import io
 import json
 import os
-import tarfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from primschema.hashing import checksum, file_sha256
 from primschema.manifest import FileRecord, ShardRecord
+from primschema.tables import LOCATION_FIELDS
+from primschema.tar_writing import add_member, end_archive, npy_bytes
+
+_LOCATION = pa.struct(LOCATION_FIELDS)
+_BUFFER_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,22 @@ def write_shard(
     index_name = f"{split}/items-{number:05d}.parquet"
     (root / split).mkdir(parents=True, exist_ok=True)
 
-    rows: list[dict[str, Any]] = []
+    items: list[dict[str, Any]] = []
+    locations: list[dict[str, Any]] = []
     media = 0
-    with tarfile.open(root / tar_name, "w", format=tarfile.USTAR_FORMAT) as tar:
+    with (root / tar_name).open("wb", _BUFFER_BYTES) as tar:
         for sample in samples:
             # Never a user's id: WebDataset cuts a key at its first dot and merges what then agrees.
             location = _add_sample(tar, f"{number:05d}-{media:06d}", sample)
-            rows += [{**item, "shard": tar_name, **location} for item in sample.items]
+            items += sample.items
+            locations += [location | {"shard": tar_name}] * len(sample.items)
             media += 1
-    pq.write_table(pa.Table.from_pylist(rows, schema), root / index_name, compression="zstd")
+        end_archive(tar)
+    own = pa.struct(list(schema)[: -len(LOCATION_FIELDS)])  # Every task's schema ends with those.
+    columns = [*pa.array(items, own).flatten(), *pa.array(locations, _LOCATION).flatten()]
+    pq.write_table(pa.table(columns, schema=schema), root / index_name, compression="zstd")
 
-    record = ShardRecord(tar=tar_name, index=index_name, media=media, items=len(rows))
+    record = ShardRecord(tar=tar_name, index=index_name, media=media, items=len(items))
     return record, {name: seal(root / name) for name in (tar_name, index_name)}
 
 
@@ -57,7 +66,7 @@ def seal(path: Path) -> FileRecord:
     return FileRecord(size=path.stat().st_size, sha256=file_sha256(path))
 
 
-def _add_sample(tar: tarfile.TarFile, key: str, sample: Sample) -> dict[str, Any]:
+def _add_sample(tar: BinaryIO, key: str, sample: Sample) -> dict[str, Any]:
     given = (("boxes", sample.boxes, "<f4"), ("features", sample.features, "<f2"))
     arrays = {field: array.astype(dtype) for field, array, dtype in given if array is not None}
     row_counts = {len(array) for array in arrays.values()}
@@ -66,22 +75,17 @@ def _add_sample(tar: tarfile.TarFile, key: str, sample: Sample) -> dict[str, Any
 
     location: dict[str, Any] = {"sample_key": key, "row_count": row_counts.pop()}
     for field, array in arrays.items():
-        npy = io.BytesIO()
-        np.save(npy, np.ascontiguousarray(array), allow_pickle=False)
-        data = npy.getvalue()
-        location[f"{field}_offset"] = _add_member(tar, f"{key}.{field}.npy", data)
+        data = npy_bytes(array)
+        location[f"{field}_offset"] = add_member(tar, f"{key}.{field}.npy", data)
         location[f"{field}_size"] = len(data)
         location[f"{field}_xxh3"] = checksum(data)
 
     document = {"media_id": sample.media_id, "items": sample.items}
-    _add_member(tar, f"{key}.json", json.dumps(document, separators=(",", ":")).encode())
+    add_member(tar, f"{key}.json", _ascii_json(document))
     return location
 
 
-def _add_member(tar: tarfile.TarFile, name: str, data: bytes) -> int:
-    """Append a member with no owner or time, and return the offset of its data."""
-    member = tarfile.TarInfo(name)
-    member.size = len(data)
-    offset = tar.offset + tarfile.BLOCKSIZE
-    tar.addfile(member, io.BytesIO(data))
-    return offset
+def _ascii_json(document: dict[str, Any]) -> bytes:
+    """Safe to read in any encoding. orjson is four times as fast, but cannot escape."""
+    data = orjson.dumps(document)
+    return data if data.isascii() else json.dumps(document, separators=(",", ":")).encode()

@@ -6,7 +6,6 @@ from contextlib import ExitStack, redirect_stdout
 from io import StringIO
 
 from primschema.support.commands import Command, run_command_line
-from primtrain.evaluation.report import print_metrics, print_rows, print_runs
 from primtrain.settings import (
     CompareSettings,
     EvalSettings,
@@ -19,6 +18,7 @@ from primtrain.settings import (
 
 def _run(settings: RunSettings) -> None:
     """Train a model on a dataset, choose its checkpoint on val, and score it."""
+    from primtrain.evaluation.report import print_metrics
     from primtrain.experiment import Experiment
 
     print_metrics(Experiment(settings).run(), as_json=settings.as_json)
@@ -26,6 +26,7 @@ def _run(settings: RunSettings) -> None:
 
 def _eval(settings: EvalSettings) -> None:
     """Score a run's checkpoint again, or test its sensitivity to critical words."""
+    from primtrain.evaluation.report import print_metrics, print_rows
     from primtrain.trained import evaluate, measure_sensitivity
 
     if settings.sensitivity:
@@ -43,6 +44,7 @@ def _predict(settings: PredictSettings) -> None:
 
 def _score(settings: ScoreSettings) -> None:
     """Score the predictions of any model."""
+    from primtrain.evaluation.report import print_metrics
     from primtrain.outside import score
 
     print_metrics(score(settings), as_json=settings.as_json)
@@ -51,12 +53,14 @@ def _score(settings: ScoreSettings) -> None:
 def _compare(settings: CompareSettings) -> None:
     """Tabulate and plot runs, with paired intervals on their differences."""
     from primtrain.comparison import compare
+    from primtrain.evaluation.report import print_rows
 
     print_rows(compare(settings), as_json=settings.as_json)
 
 
 def _study(settings: StudySettings) -> None:
     """Plot MAML against ordinary training on the same episodes, over the number of shots."""
+    from primtrain.evaluation.report import print_runs
     from primtrain.study import run_study
 
     print_runs(run_study(settings), ["accuracy", "accuracy_change"], as_json=settings.as_json)

@@ -14,7 +14,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from primprep.engine.local_cluster import MOST_DEFAULT_WORKERS, start_local_cluster
+from threadpoolctl import threadpool_limits
+
+from primprep.engine.local_cluster import MOST_DEFAULT_WORKERS, local_gpu_count, start_local_cluster
 from primprep.engine.parcels import SAME_ENVIRONMENT, SAME_PATHS, Parcel
 from primprep.engine.worker import release_model_when_free
 from primschema.errors import PrimError
@@ -57,22 +59,32 @@ class Cluster:
             count = sum(bool(info["resources"].get("GPU")) for info in self._worker_details())
             remedy = "Start one worker for each GPU with `--resources GPU=1`"
         else:
-            import torch
-
-            count = min(torch.cuda.device_count(), self._workers or MOST_DEFAULT_WORKERS)
+            count = min(local_gpu_count(), self._workers or MOST_DEFAULT_WORKERS)
             remedy = "Install a CUDA build of torch and its driver"
         if self._device == "cuda" and not count:
             raise PrimError(f"--device cuda: no GPU is available. {remedy}, or use --device cpu.")
         return count
 
     def map(
-        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], gpu: bool = False
+        self,
+        function: Callable[..., Result],
+        calls: Iterable[tuple[Any, ...]],
+        gpu: bool = False,
+        brief: bool = False,
     ) -> Iterator[tuple[int, Result]]:
         """Yield each call's position and result as it ends.
 
         `calls` is consumed only as workers come free, so memory does not grow with its length.
         A worker refuses a call if it cannot see a Path among the arguments, or a new file's folder.
+        `brief` work is not worth starting a local cluster for, and without one is done here.
         """
+        if brief and not self._scheduler and "client" not in vars(self):
+            return _map_here(function, calls)
+        return self._map_on_workers(function, calls, gpu)
+
+    def _map_on_workers(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], gpu: bool
+    ) -> Iterator[tuple[int, Result]]:
         client = self.client
         waiting = enumerate(calls)
         running: dict[Future[Any], int] = {}
@@ -198,6 +210,14 @@ class Cluster:
         self._resources.enter_context(client)
         self._resources.callback(_release_models, client)
         return client
+
+
+def _map_here(
+    function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
+) -> Iterator[tuple[int, Result]]:
+    with threadpool_limits(1):  # As on a worker, so that sums round alike.
+        for position, arguments in enumerate(calls):
+            yield position, function(*arguments)
 
 
 def _release_models(client: "Client") -> None:

@@ -1,13 +1,16 @@
 """A Dask cluster of processes on this machine, which listens on loopback alone."""
 
+import ctypes
 import logging
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,7 +26,10 @@ _CONFIG = {
     "distributed.nanny.pre-spawn-environ": {
         f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")
     },
+    # Nobody reads these measurements, and taking them costs a few percent of every core.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
     "distributed.scheduler.allowed-failures": 2,
     "logging.distributed": "critical",
 }
@@ -97,6 +103,22 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
         }
         for index in range(count)
     }
+
+
+def local_gpu_count() -> int:
+    if "torch" not in sys.modules and not _has_gpu_driver():
+        return 0  # Importing torch to be told so would take longer than a small rebuild.
+    import torch
+
+    return torch.cuda.device_count()
+
+
+def _has_gpu_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return any(Path(device).exists() for device in ("/dev/kfd", "/dev/dxg"))  # ROCm's
+    return True
 
 
 def _default_workers() -> int:

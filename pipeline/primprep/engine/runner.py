@@ -97,7 +97,7 @@ class Engine:
         )
         loads = 0
         with progress(stage.name, sum(len(keys) for _, keys in partitions)) as advance:
-            for position, loaded in self.cluster.map(run_partition, calls, gpu):
+            for position, loaded in self.cluster.map(run_partition, calls, gpu, stage.brief):
                 entry, keys = partitions[position]
                 if not appears(entry):
                     raise PrimError(f"A worker wrote {entry}, which is not here. {SAME_PATHS}")

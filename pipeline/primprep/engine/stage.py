@@ -24,6 +24,8 @@ class Stage(Generic[Row]):
     partition_size: int
     backend: Backend[Any] | None = None
     libraries: Mapping[str, str] | None = None
+    brief: bool = False
+    """Starting workers for it would take longer than they save."""
 
     @property
     def recipe(self) -> dict[str, Any]:

@@ -35,14 +35,14 @@ class NltkTagger:
 
     def _tag(self, text: str) -> list[Token]:
         # Lower-cased, as in the paper's code. Our own tokenizer needs no Punkt data.
-        forms, spans = tokenize(text)
+        forms, starts, ends = tokenize(text)
         tags = [tag for _, tag in self._tagger.tag(forms)]
         known = [tag if tag in UNIVERSAL else _NEAREST.get(tag, "SYM") for tag in tags]
         lemmas = list(map(self._lexicon.lemma, forms, known))
         return [
             Token(text[start:end], lemma, upos, xpos, start, end, NO_HEAD, "dep")
-            for (start, end), lemma, upos, xpos in zip(
-                spans, lemmas, universal_tags(lemmas, known), tags, strict=True
+            for start, end, lemma, upos, xpos in zip(
+                starts, ends, lemmas, universal_tags(lemmas, known), tags, strict=True
             )
         ]
 

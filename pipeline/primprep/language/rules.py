@@ -7,6 +7,9 @@ from primprep.language.tokens import NO_HEAD, Token
 
 Kind = Literal["adjective", "verb"]
 
+_LINKING = frozenset({"amod", "conj", "nsubj", "acl", "acl:relcl"})
+_Edges = list[tuple[int, Token]]
+
 
 class Pair(NamedTuple):
     """Two lemmas and their positions. `nominal` says that the noun is tagged as one."""
@@ -21,8 +24,13 @@ class Pair(NamedTuple):
 
 def find_pairs(tokens: Sequence[Token]) -> list[Pair]:
     """Every pair once, ordered by the modifier's position and then the noun's."""
-    links = set(_direct_links(tokens))
-    links |= set(_further_adjectives(tokens, links))
+    edges = [
+        (index, token)
+        for index, token in enumerate(tokens)
+        if token.deprel in _LINKING and token.head != NO_HEAD
+    ]
+    links = set(_direct_links(tokens, edges))
+    links |= set(_further_adjectives(tokens, edges, links))
     return [
         Pair(
             modifier=tokens[modifier].lemma,
@@ -36,11 +44,9 @@ def find_pairs(tokens: Sequence[Token]) -> list[Pair]:
     ]
 
 
-def _direct_links(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
+def _direct_links(tokens: Sequence[Token], edges: _Edges) -> Iterator[tuple[int, int]]:
     """Positions of a modifier and its noun, where one edge joins them."""
-    for index, token in enumerate(tokens):
-        if token.head == NO_HEAD:
-            continue
+    for index, token in edges:
         match token.deprel:
             case "amod" if token.upos == "ADJ":  # A1: a red bus
                 yield index, token.head
@@ -53,10 +59,10 @@ def _direct_links(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
 
 
 def _further_adjectives(
-    tokens: Sequence[Token], links: set[tuple[int, int]]
+    tokens: Sequence[Token], edges: _Edges, links: set[tuple[int, int]]
 ) -> Iterator[tuple[int, int]]:
     """A3 (a red and blue bus) and A4 (a dark red bus): one step from a linked adjective."""
-    for index, token in enumerate(tokens):
+    for index, token in edges:
         if token.upos == "ADJ" and token.deprel in ("conj", "amod"):
             for modifier, noun in links:
                 if modifier == token.head and tokens[modifier].upos == "ADJ":

@@ -13,11 +13,10 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
 from primprep.engine.runner import Engine, StageReport
 from primprep.language import find_parser
-from primprep.language.rules import Pair
 from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
-from primprep.stages.composition_samples import item_columns
+from primprep.stages.composition_samples import item_columns, nominal_pairs
 from primprep.stages.garbage import rare_collections
 from primprep.stages.gather import gather_rows
 from primprep.stages.parse import parse_stage
@@ -73,8 +72,5 @@ def _rows(media: list[Media], parsed: Results[str]) -> Iterator[dict[str, Any]]:
     parses = gather_rows(map(parsed.address, captions(media)), "char_starts", "char_ends", "pairs")
     for record in media:
         for text, parse in zip(record.texts, parses, strict=False):
-            for pair in parse["pairs"]:
-                if pair["nominal"]:
-                    yield item_columns(record.id, text, parse, Pair(**pair)) | {
-                        "split": record.split
-                    }
+            for pair in nominal_pairs(parse["pairs"]):
+                yield item_columns(record.id, text, parse, pair) | {"split": record.split}

@@ -58,23 +58,24 @@ class CompositionShard:
         self, media_id: str, size: tuple[int, int] | None, text: Text, parse: dict[str, Any]
     ) -> Iterator[dict[str, Any]]:
         width, height = size or (None, None)
-        for pair in [Pair(**found) for found in parse.pop("pairs") if found["nominal"]]:
-            yield {
-                **item_columns(media_id, text, parse, pair),
-                **parse,
-                "width": width,
-                "height": height,
-                "novelty": novelty(pair, self._holdout, self._seen),
-                "heldout_pairs": self._holdout.match(pair),
-            }
+        for pair in nominal_pairs(parse.pop("pairs")):
+            item = item_columns(media_id, text, parse, pair)
+            item.update(parse, width=width, height=height)
+            item["novelty"] = novelty(pair, self._holdout, self._seen)
+            item["heldout_pairs"] = self._holdout.match(pair)
+            yield item
+
+
+def nominal_pairs(stored: list[dict[str, Any]]) -> list[Pair]:
+    """Those of a caption's parsed pairs that become items."""
+    return [Pair._make(pair.values()) for pair in stored if pair["nominal"]]
 
 
 def item_columns(media_id: str, text: Text, words: Mapping[str, Any], pair: Pair) -> dict[str, Any]:
     """What a dataset and `primprep pairs` both say of an item. `words` holds the words' spans."""
-    spans = [
-        (words["char_starts"][index], words["char_ends"][index])
-        for index in (pair.modifier_index, pair.noun_index)
-    ]
+    starts, ends = words["char_starts"], words["char_ends"]
+    modifier, noun = pair.modifier_index, pair.noun_index
+    spans = (starts[modifier], ends[modifier]), (starts[noun], ends[noun])
     return {
         "item_id": item_id(media_id, text.id, *spans),
         "media_id": media_id,
@@ -83,6 +84,6 @@ def item_columns(media_id: str, text: Text, words: Mapping[str, Any], pair: Pair
         "modifier": pair.modifier,
         "noun": pair.noun,
         "kind": pair.kind,
-        "modifier_index": pair.modifier_index,
-        "noun_index": pair.noun_index,
+        "modifier_index": modifier,
+        "noun_index": noun,
     }

@@ -43,7 +43,9 @@ def add_episodes(
     """Write episodes into a dataset that is being built and has none, and list them."""
     indexes = [folder / shard.index for shard in manifest.splits["train"].shards]
     request = _Request(indexes, _digest_items(indexes), options)
-    stage = Stage(name="episodes", version=2, compute=_draw, identify=_identify, partition_size=1)
+    stage = Stage(
+        name="episodes", version=2, compute=_draw, identify=_identify, partition_size=1, brief=True
+    )
     (result,) = engine.run(stage, [request]).read([request], "episodes")
 
     episodes = result["episodes"]

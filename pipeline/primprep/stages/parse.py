@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -52,11 +51,11 @@ class _SharedPairs(dict[tuple[Any, ...], Pair]):
 def _parse(texts: list[str], parser: Parser) -> pa.Table:
     parses = parser.parse(texts)
     offsets = pa.array(accumulate(map(len, parses), initial=0), pa.int32())
-    tokens = list(chain.from_iterable(parses))
+    values = list(chain.from_iterable(chain.from_iterable(parses)))
     # A token's first fields are those of the word columns, in their order.
     columns = [
         pa.ListArray.from_arrays(
-            offsets, pa.array(list(map(itemgetter(place), tokens)), field.type.value_type)
+            offsets, pa.array(values[place :: len(Token._fields)], field.type.value_type)
         )
         for place, field in enumerate(WORD_FIELDS)
     ]

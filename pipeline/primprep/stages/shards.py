@@ -14,6 +14,8 @@ from primschema.writer import Sample, write_shard
 
 Member = TypeVar("Member")
 
+_FEW_MEMBERS = 1000
+
 
 class ShardPlan(Protocol):
     """What a worker needs to make one shard's samples."""
@@ -37,8 +39,9 @@ def write_splits(
     calls = ((folder, split, n, plan(split, members), schema) for split, n, members in shards)
     written: dict[int, ShardRecord] = {}
     files: dict[str, FileRecord] = {}
+    brief = sum(map(len, splits.values())) <= _FEW_MEMBERS
     with progress("shards", len(shards)) as advance:
-        for position, (record, its_files) in cluster.map(_write, calls):
+        for position, (record, its_files) in cluster.map(_write, calls, brief=brief):
             written[position] = record
             files |= its_files
             advance(1)

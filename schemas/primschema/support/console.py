@@ -4,34 +4,43 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
-from rich import progress as bars
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _LOG_INTERVAL_SECONDS = 30
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console  # Not before it is needed, so that --help is quick.
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def hush() -> None:
     """For all but one of several processes that would say the same."""
-    _console.quiet = True
+    _console().quiet = True
 
 
 def say(message: str) -> None:
-    _console.print(message)
+    _console().print(message)
 
 
 def warn(message: str) -> None:
-    _console.print(f"warning: {message}", style="yellow")
+    _console().print(f"warning: {message}", style="yellow")
 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar; in a log file, it prints a line now and then."""
-    if not _console.is_terminal:
+    if not _console().is_terminal:
         yield _logged_progress(label, total)
         return
+    from rich import progress as bars
+
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
@@ -41,7 +50,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     )
     # A partition can take minutes, and rich's default window of 30 s would then give no estimate.
     with bars.Progress(
-        *columns, console=_console, transient=True, speed_estimate_period=600
+        *columns, console=_console(), transient=True, speed_estimate_period=600
     ) as display:
         task = display.add_task(label, total=total)
         yield lambda steps: display.advance(task, steps)

@@ -29,14 +29,14 @@ class BuiltinParser:
         return [self._parse_one(text) for text in texts]
 
     def _parse_one(self, text: str) -> list[Token]:
-        forms, spans = tokenize(text)
+        forms, starts, ends = tokenize(text)
         words = list(map(self._lexicon.word, forms))
         tags = penn_tags(words)
         lemmas = list(map(self._lexicon.lemma, forms, tags))
         universal = universal_tags(lemmas, tags)
         heads, relations = attach(words, lemmas, tags, universal)
-        written = [text[start:end] for start, end in spans]
-        columns = written, lemmas, universal, tags, *zip(*spans, strict=True), heads, relations
+        written = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+        columns = written, lemmas, universal, tags, starts, ends, heads, relations
         return list(map(_as_token, zip(*columns, strict=True)))
 
 

@@ -49,11 +49,14 @@ class Word:
     adverb: bool = False
     animate: bool = False
     is_open: bool = field(init=False)
+    has_one_reading: bool = field(init=False)
+    """Whether it is a function word, or a noun that cannot be a verb."""
     continues_phrase: bool = field(init=False)
     """Whether a noun's modifier can stand straight before this word."""
 
     def __post_init__(self) -> None:
         self.is_open = bool(self.noun or self.verb or self.adjective)
+        self.has_one_reading = not self.is_open or (self.usual in NOUNS and not self.verb)
         if self.usual in NOUNS or self.usual in ADJECTIVES:
             self.continues_phrase = self.form not in ("next", "full")
         else:

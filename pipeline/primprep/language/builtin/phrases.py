@@ -10,7 +10,11 @@ from primprep.language.tokens import NO_HEAD
 _PARTICIPLES = ("VBG", "VBN")
 _BEFORE_JOINER = ADJECTIVES | {",", "VBN"}
 _JOINERS = frozenset({"POS", "HYPH", "CC", ","})
-_RELATIONS = {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
+_RELATIONS = (
+    {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
+    | dict.fromkeys([*ADJECTIVES, *_PARTICIPLES], "amod")
+    | dict.fromkeys(NOUNS, "compound")
+)
 
 
 @dataclass(slots=True)
@@ -35,14 +39,15 @@ class Tree:
 
 def reduce_phrases(tree: Tree) -> Iterator[int]:
     """Link each phrase's words to its head, and yield the heads and the words between phrases."""
-    start = 0
-    while start < len(tree.words):
+    start, count = 0, len(tree.words)
+    while start < count:
         end = _phrase_end(tree, start)
         if end - start > 1:
             yield _link_phrase(tree, start, end)
+            start = end
         else:
             yield start
-        start = max(end, start + 1)
+            start += 1
 
 
 def _phrase_end(tree: Tree, start: int) -> int:
@@ -103,7 +108,7 @@ def _link_phrase(tree: Tree, start: int, end: int) -> int:
     tags = tree.tags
     if _JOINERS.isdisjoint(tags[start:end]):  # Most phrases: each word describes the last.
         for index in range(start, end - 1):
-            tree.link(index, end - 1, _relation(tags[index]))
+            tree.heads[index], tree.relations[index] = end - 1, _RELATIONS.get(tags[index], "dep")
         return end - 1
     marks = [i for i in range(start + 1, end - 1) if tags[i] == "POS" and tags[i - 1] in NOUNS]
     head = NO_HEAD
@@ -111,18 +116,12 @@ def _link_phrase(tree: Tree, start: int, end: int) -> int:
         owner = head
         *modifiers, head = _join_coordinated(tree, _join_hyphenated(tree, start, stop))
         for index in modifiers:
-            tree.link(index, head, _relation(tags[index]))
+            tree.link(index, head, _RELATIONS.get(tags[index], "dep"))
         if owner != NO_HEAD:
             tree.link(start - 1, owner, "case")
             tree.link(owner, head, "nmod:poss")
         start = stop + 1
     return head
-
-
-def _relation(tag: str) -> str:
-    if tag in ADJECTIVES or tag in _PARTICIPLES:
-        return "amod"
-    return "compound" if tag in NOUNS else _RELATIONS.get(tag, "dep")
 
 
 def _join_hyphenated(tree: Tree, start: int, end: int) -> list[int]:
@@ -132,7 +131,7 @@ def _join_hyphenated(tree: Tree, start: int, end: int) -> list[int]:
         if tree.tags[index] == "HYPH" and units and index < end - 1:
             tree.link(index, index + 1, "punct")
             if "CC" not in (tree.tags[index - 1], tree.tags[index + 1]):
-                tree.link(units.pop(), index + 1, _relation(tree.tags[index - 1]))
+                tree.link(units.pop(), index + 1, _RELATIONS.get(tree.tags[index - 1], "dep"))
         else:
             units.append(index)
     return units

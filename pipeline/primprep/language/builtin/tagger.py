@@ -24,6 +24,11 @@ from primprep.language.builtin.words import (
 )
 
 _LOOKAHEAD = 12
+# The words that a rule below names. Any other word with one reading skips the rules.
+_READ_IN_CONTEXT = (
+    {"to", "that", "'s", "'", "her", "there", "can", "next", "close"} | PARTICLES | ATTRIBUTIVES
+)
+_AUXILIARIES = frozenset({"be", "have", "do"})
 _UNIVERSAL_BY_LEMMA = (
     {"not": "PART"}
     | dict.fromkeys(INDEFINITE_PRONOUNS, "PRON")
@@ -36,8 +41,11 @@ def penn_tags(words: Sequence[Word]) -> list[str]:
     past = Context()
     tags = []
     for position, word in enumerate(words, start=1):
-        choose = _content_word if word.is_open else _function_word
-        tag = choose(past, word, padded[position : position + _LOOKAHEAD])
+        if word.has_one_reading and word.form not in _READ_IN_CONTEXT:
+            tag = word.usual
+        else:
+            choose = _content_word if word.is_open else _function_word
+            tag = choose(past, word, padded[position : position + _LOOKAHEAD])
         tags.append(tag)
         past.advance(word, tag)
     return tags
@@ -46,7 +54,7 @@ def penn_tags(words: Sequence[Word]) -> list[str]:
 def universal_tags(lemmas: Sequence[str], tags: Sequence[str]) -> list[str]:
     return [
         "AUX"
-        if lemma in ("be", "have", "do") and _is_auxiliary(lemma, tags, index)
+        if lemma in _AUXILIARIES and _is_auxiliary(lemma, tags, index)
         else _UNIVERSAL_BY_LEMMA.get(lemma) or UNIVERSAL[tags[index]]
         for index, lemma in enumerate(lemmas)
     ]

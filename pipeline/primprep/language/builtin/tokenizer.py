@@ -1,12 +1,13 @@
 """Words and punctuation, split as the English UD treebanks split them."""
 
 import re
+from itertools import accumulate
 
 from primprep.language.plain_text import fold
 
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f])"  # with combining accents
 _TOKEN = re.compile(
-    rf"""
+    rf"""(
       [a-z]++(?![^ ])                       # most words, which need none of the tests below
     | \d+(?:[.,:]\d+)+                      # 3.5, 10:30
     | (?:[a-z]\.){{2,}}                     # u.s.
@@ -15,19 +16,20 @@ _TOKEN = re.compile(
     | '(?:s|re|m|ve|ll|d)\b                 # dog|'s
     | (?:o')?{_LETTER}+
     | \.{{2,}} | -{{2,}} | \S
-    """,
+    )""",
     re.VERBOSE,
 )
 
 
-def tokenize(text: str) -> tuple[list[str], list[tuple[int, int]]]:
-    """Each token in lower case, and its span. A hyphen with no space around it stays "-"."""
-    folded = fold(text)
-    spans = list(map(re.Match.span, _TOKEN.finditer(folded)))
-    forms = [folded[start:end] for start, end in spans]
-    if "-" in folded:
-        for index, (start, end) in enumerate(spans):
-            joins = text[start - 1 : start].isalnum() and text[end : end + 1].isalnum()
-            if forms[index] == "-" and not joins:
+def tokenize(text: str) -> tuple[list[str], list[int], list[int]]:
+    """The tokens in lower case, their starts and their ends. A hyphen within a word stays "-"."""
+    gaps_and_forms = _TOKEN.split(fold(text))
+    bounds = list(accumulate(map(len, gaps_and_forms)))
+    forms, starts, ends = gaps_and_forms[1::2], bounds[:-1:2], bounds[1::2]
+    if "-" in forms:
+        for index, at in enumerate(starts):
+            if forms[index] == "-" and not (
+                text[at - 1 : at].isalnum() and text[at + 1 : at + 2].isalnum()
+            ):
                 forms[index] = "--"
-    return forms, spans
+    return forms, starts, ends
