@@ -81,7 +81,7 @@ def test_features_are_those_of_detectron2s_own_forward_pass(small, layout):
     assert_matches(features_of(small[layout].config, small[layout].weights), small[layout].expected)
 
 
-@pytest.mark.parametrize("layout", ["C4", "FPN"])
+@pytest.mark.parametrize("layout", ["C4", "FPN", "DC5"])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_batched_as_on_a_gpu(small, layout, precision, device):
@@ -89,7 +89,7 @@ def test_batched_as_on_a_gpu(small, layout, precision, device):
         pytest.skip("needs a GPU")
     extractor = find(small[layout].config, small[layout].weights, precision=precision).load(device)
     extractor.batching = replace(GPU_BATCHING, regions=16)
-    mates = [request_for(picture(*size, seed=1)) for size in [(331, 101), (1, 1), (3000, 1)]]
+    mates = [request_for(picture(*size, seed=1)) for size in [(300, 101), (1, 1), (3000, 1)]]
     features = extractor.extract([*mates, REQUEST])
     assert [len(rows) for rows in features] == [4, 4, 4, 40]
     floor = 0.999999 if precision == "fp32" else 0.999

@@ -86,6 +86,25 @@ def test_batches_and_chunks_change_only_rounding(tiny_spec, extractor, requests,
 
 
 @on_each_device
+@pytest.mark.parametrize(
+    ("architecture", "batches"),
+    [("resnet18", [5]), ("resnet18d", [1] * 5), ("seresnet18", [1] * 5), ("resnetblur18", [1] * 5)],
+)
+def test_sizes_share_a_batch_only_where_padding_can_be_undone(
+    tmp_path, device, architecture, batches
+):
+    spec = write_tiny_resnet(tmp_path, architecture)
+    sizes = [(65, 64), (128, 33), (97, 1), (112, 48), (113, 49)]
+    requests = [request_for(picture(*size, seed), count=9) for seed, size in enumerate(sizes)]
+    batched, seen = as_on_a_gpu(spec, device), []
+    batched.network.backbone.register_forward_hook(lambda _, __, out: seen.append(len(out)))
+    assert_close(
+        batched.extract(requests), find_region_extractor(spec).load("cpu").extract(requests)
+    )
+    assert seen == batches
+
+
+@on_each_device
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_half_precision_is_close_and_keeps_boxes_exact(tiny_spec, extractor, device, precision):
     # Both edges of this box round to the same number in either half type.
@@ -165,9 +184,10 @@ def test_overflow_is_an_error(tmp_path, requests):
 
 
 def decoding_error(requests, size, device):
-    actual = torch.stack(decoding.decode_on_device(requests, size, torch.device(device)))
-    expected = torch.stack(decoding.decode_with_pillow(requests, size, torch.device(device)))
-    return (actual.float() - expected).abs().mean(dim=(1, 2, 3)).max()
+    sizing = Sizing(min(size), max(size), enlarge=True)
+    actual = decoding.decode_on_device(requests, torch.device(device), sizing)
+    expected = decoding.decode_with_pillow(requests, torch.device(device), sizing)
+    return max((a.float() - b).abs().mean() for a, b in zip(actual, expected, strict=True))
 
 
 @on_each_device

@@ -31,8 +31,9 @@ class Regions(NamedTuple):
 
 
 def images_in_a_partition(model: Backend[object]) -> int:
-    # Half precision means a GPU, which wants large batches; a CPU wants frequent saves.
-    return 24 if model.record.precision == "fp32" else 128
+    # Half precision means a GPU, which wants large batches; a CPU wants frequent saves, and no
+    # core left idle for minutes at the end.
+    return 8 if model.record.precision == "fp32" else 128
 
 
 def extract_regions(

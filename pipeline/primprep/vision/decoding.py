@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -10,10 +11,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from primprep.vision.images import decode_rgb, read_header
-from primprep.vision.regions import RegionRequest, Size
+from primprep.vision.regions import RegionRequest, Size, Sizing
 
+UNCHANGED = Sizing(short_side=0, max_long_side=0, enlarge=False)
+
+# One core decodes PNGs far more slowly than a GPU reads them. A CPU's batches hold one image.
+_THREADS = 8
 # The dimensions to flip for each EXIF orientation, after a transpose for 5 to 8.
-_FLIPS = {1: (), 2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
+_FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
 
 
 def oriented_size(request: RegionRequest) -> Size:
@@ -22,35 +27,48 @@ def oriented_size(request: RegionRequest) -> Size:
 
 
 def decode_with_pillow(
-    requests: Sequence[RegionRequest], size: Size, device: torch.device
+    requests: Sequence[RegionRequest], device: torch.device, sizing: Sizing = UNCHANGED
 ) -> list[Tensor]:
     """The reference, which resizes exactly as Detectron2 does."""
-    images = (decode_rgb(request.data, request.orientation) for request in requests)
-    resized = (np.array(image.resize(size, Image.Resampling.BILINEAR)) for image in images)
-    return [torch.from_numpy(pixels).to(device).permute(2, 0, 1) for pixels in resized]
+
+    def decode(request: RegionRequest) -> Tensor:
+        image = decode_rgb(request.data, request.orientation)
+        resized = image.resize(sizing.apply(Size(*image.size)), Image.Resampling.BILINEAR)
+        return torch.from_numpy(np.array(resized))
+
+    # The threads interleave their own `catch_warnings`, so this one restores the filters.
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(_THREADS) as pool:
+        images = list(pool.map(decode, requests))
+    return [image.to(device, non_blocking=True).permute(2, 0, 1) for image in images]
 
 
 def decode_on_device(
-    requests: Sequence[RegionRequest], size: Size, device: torch.device
+    requests: Sequence[RegionRequest], device: torch.device, sizing: Sizing = UNCHANGED
 ) -> list[Tensor]:
     """Decode JPEGs on the device (by nvJPEG, on a GPU), and leave the rest to Pillow."""
-    if all(_is_plain_jpeg(request.data) for request in requests):
-        try:
-            images = _decode_jpegs([request.data for request in requests], device)
-        except torch.OutOfMemoryError:
-            raise
-        except (RuntimeError, ImportError):
-            pass  # The decoder does not say which file it refused, so the list is bisected.
-        else:
-            return [
-                _resize(_turn(image, request.orientation), size)
-                for image, request in zip(images, requests, strict=True)
-            ]
-    if len(requests) == 1:
-        return decode_with_pillow(requests, size, device)
-    middle = len(requests) // 2
-    halves = requests[:middle], requests[middle:]
-    return [image for half in halves for image in decode_on_device(half, size, device)]
+    jpegs = {n: request.data for n, request in enumerate(requests) if _is_plain_jpeg(request.data)}
+    stored = _accepted_jpegs(list(jpegs.items()), device)
+    others = [request for n, request in enumerate(requests) if n not in stored]
+    from_pillow = iter(decode_with_pillow(others, device, sizing))
+    return [
+        _resize(_turn(stored[n], request.orientation), sizing) if n in stored else next(from_pillow)
+        for n, request in enumerate(requests)
+    ]
+
+
+def _accepted_jpegs(files: list[tuple[int, bytes]], device: torch.device) -> dict[int, Tensor]:
+    if not files:
+        return {}
+    numbers, data = zip(*files, strict=True)
+    try:
+        return dict(zip(numbers, _decode_jpegs(data, device), strict=True))
+    except torch.OutOfMemoryError:
+        raise
+    except (RuntimeError, ImportError):
+        if not (middle := len(files) // 2):
+            return {}
+    # The decoder does not say which file it refused, so the list is bisected.
+    return _accepted_jpegs(files[:middle], device) | _accepted_jpegs(files[middle:], device)
 
 
 def _is_plain_jpeg(data: bytes) -> bool:
@@ -68,11 +86,13 @@ def _decode_jpegs(files: Sequence[bytes], device: torch.device) -> list[Tensor]:
 
 
 def _turn(image: Tensor, orientation: int) -> Tensor:
+    if orientation == 1:
+        return image
     return (image.mT if orientation >= 5 else image).flip(_FLIPS[orientation])
 
 
-def _resize(image: Tensor, size: Size) -> Tensor:
-    shape = (size.height, size.width)
+def _resize(image: Tensor, sizing: Sizing) -> Tensor:
+    shape = sizing.apply(Size(image.shape[2], image.shape[1]))[::-1]
     if image.shape[1:] == shape:
         return image
     resized = functional.interpolate(image[None].float(), shape, mode="bilinear", antialias=True)

@@ -8,12 +8,15 @@ import numpy as np
 import torch
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import CfgNode, get_cfg
-from detectron2.modeling import build_backbone, build_proposal_generator, build_roi_heads
+from detectron2.layers import Conv2d, FrozenBatchNorm2d
+from detectron2.modeling import ResNet, build_backbone, build_proposal_generator, build_roi_heads
 from detectron2.structures import Boxes
-from torch import Tensor
+from torch import Tensor, nn
 
 from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.extractor import RegionNetwork
+from primprep.vision.folding import fold_norm
+from primprep.vision.padding import neighbour_readers
 from primschema.errors import PrimError
 
 _FEATURE_PARTS = ("backbone.", "roi_heads.res5.", "roi_heads.box_head.")
@@ -58,6 +61,15 @@ class FasterRCNN(RegionNetwork):
             ) from error
         parts = _FEATURE_PARTS + _DETECTION_PARTS if detects else _FEATURE_PARTS
         load_exactly(self, tensors, parts=parts, source=checkpoint)
+        layers: list[Any] = list(self.modules())
+        for layer in layers:
+            if type(layer) is Conv2d and isinstance(layer.norm, FrozenBatchNorm2d):
+                fold_norm(layer, layer.norm)
+                layer.norm = None
+        if type(self.backbone) is ResNet and (readers := neighbour_readers(self.backbone)):
+            # The stem's max-pooling is a function, so this stands in for it.
+            before_pooling = self.backbone.stem.conv1.activation = nn.Identity()
+            self.neighbour_readers = [*readers, before_pooling]
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
         maps = self.backbone(pixels)

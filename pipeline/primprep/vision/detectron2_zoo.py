@@ -41,7 +41,7 @@ def zoo_weights_folder(name: str) -> Path:
 def fetch_zoo_weights(name: str) -> Path:
     """The trained checkpoint of a zoo model, downloaded once into torch's cache."""
     try:
-        url = _model_zoo().get_checkpoint_url(name)
+        url: str = _model_zoo().get_checkpoint_url(name)
     except RuntimeError as error:
         raise PrimError(
             f"Detectron2's zoo has no weights for {name}. Give some with --region-weights FILE."

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from primprep.vision.batches import in_fitting_batches
 from primprep.vision.decoding import decode_on_device, decode_with_pillow, oriented_size
+from primprep.vision.padding import Padding
 from primprep.vision.precision import autocast, exact_convolutions, require_finite
 from primprep.vision.regions import RegionRequest, Size, Sizing
 
@@ -29,6 +30,8 @@ class RegionNetwork(nn.Module, ABC):
     pixel_std: Tensor
     width: int
     size_divisibility: int = 1
+    neighbour_readers: Sequence[nn.Module] = ()
+    """Given these (see padding.py), images of different sizes can share a batch."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], *, bgr: bool = False) -> None:
         """`mean` and `std` are on a scale of 0 to 255, in the network's own channel order."""
@@ -63,6 +66,8 @@ class Batching:
     images: int
     regions: int
     decode_on_device: bool
+    canvas_step: int = 0
+    """Images whose sides round up to the same multiples of this share a batch; 0 pads none."""
 
     def halved(self) -> "Batching":
         return replace(self, images=max(1, self.images // 2), regions=max(1, self.regions // 2))
@@ -70,12 +75,10 @@ class Batching:
 
 # Alone in its batch, an image gets the same bits whatever it was requested with.
 CPU_BATCHING = Batching(images=1, regions=32, decode_on_device=False)
-GPU_BATCHING = Batching(images=32, regions=512, decode_on_device=True)
+GPU_BATCHING = Batching(images=32, regions=512, decode_on_device=True, canvas_step=64)
 
 
 class BatchedRunner(ABC, Generic[Result]):
-    """Batches only images of one size: padding would change the features near their borders."""
-
     def __init__(self, network: RegionNetwork, sizing: Sizing, device: str, precision: str) -> None:
         self.device = torch.device(device)
         self.network = network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -87,12 +90,19 @@ class BatchedRunner(ABC, Generic[Result]):
     def _forward(
         self, pixels: Tensor, requests: Sequence[RegionRequest], size: Size
     ) -> list[Result]:
-        """A result for each request, from their prepared pixels. `size` leaves out the padding."""
+        """A result for each request, from their prepared pixels and their `_canvas`."""
+
+    def _canvas(self, size: Size) -> Size:
+        """What an image of this size is padded to, before any padding of the network's own."""
+        return size
+
+    def _resized(self, request: RegionRequest) -> Size:
+        return self.sizing.apply(oriented_size(request))
 
     def _in_batches(self, requests: Sequence[RegionRequest]) -> list[Result]:
         by_size: dict[Size, list[int]] = defaultdict(list)
         for index, request in enumerate(requests):
-            by_size[self.sizing.apply(oriented_size(request))].append(index)
+            by_size[self._canvas(self._resized(request))].append(index)
 
         finished: dict[int, Result] = {}
         for size, indices in by_size.items():
@@ -113,7 +123,11 @@ class BatchedRunner(ABC, Generic[Result]):
     @torch.inference_mode()
     def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[Result]:
         decode = decode_on_device if self.batching.decode_on_device else decode_with_pillow
-        pixels = self.network.prepare(torch.stack(decode(requests, size, self.device)))
+        images = decode(requests, self.device, self.sizing)
+        batch = images[0].new_zeros(len(images), 3, size.height, size.width)
+        for canvas, image in zip(batch, images, strict=True):
+            canvas[:, : image.shape[1], : image.shape[2]] = image
+        pixels = self.network.prepare(batch)
         with exact_convolutions():
             return self._forward(_channels_last(pixels), requests, size)
 
@@ -137,13 +151,24 @@ class BatchedExtractor(BatchedRunner[NDArray[np.float32]]):
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         return self._in_batches(requests)
 
+    def _canvas(self, size: Size) -> Size:
+        if not (step := self.batching.canvas_step) or not self.network.neighbour_readers:
+            return size
+        return Size(*(side + -side % step for side in size))
+
     def _forward(
         self, pixels: Tensor, requests: Sequence[RegionRequest], size: Size
     ) -> list[NDArray[np.float32]]:
+        sizes = list(map(self._resized, requests))
         with autocast(self.device, self.precision):
-            maps = self.network.feature_maps(pixels)
+            if set(sizes) == {size}:
+                maps = self.network.feature_maps(pixels)
+            else:
+                padding = Padding(sizes, size, self.device)
+                with padding.zeroed_before(self.network.neighbour_readers):
+                    maps = list(map(padding.with_edges_repeated, self.network.feature_maps(pixels)))
         counts = [len(request.boxes) for request in requests]
-        boxes = np.concatenate([_scaled_boxes(request, size) for request in requests])
+        boxes = np.concatenate(list(map(_scaled_boxes, requests, sizes)))
         features = self._region_features(maps, torch.from_numpy(boxes).to(self.device), counts)
         return [rows.numpy() for rows in features.cpu().split(counts)]
 

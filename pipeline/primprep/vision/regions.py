@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Part of every record, and so of the cache key. Raise it when decoding, resizing or pooling change.
-PREPROCESSING_VERSION = 1
+PREPROCESSING_VERSION = 2
 
 PRECISIONS = ("fp32", "fp16", "bf16")
 

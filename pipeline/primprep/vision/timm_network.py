@@ -8,6 +8,8 @@ from torchvision.ops import roi_align
 
 from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.extractor import RegionNetwork
+from primprep.vision.folding import fold_sibling_norms
+from primprep.vision.padding import neighbour_readers
 from primprep.vision.timm_backend import TimmConfig, require_resnet
 from primschema.errors import PrimError
 
@@ -29,6 +31,7 @@ class TimmC4(RegionNetwork):
             ) from error
         parts = tuple(f"{name}." for name in (*_BACKBONE, "layer4"))
         load_exactly(resnet, read_checkpoint(checkpoint), parts=parts, source=checkpoint)
+        fold_sibling_norms(resnet)
 
         self.backbone = nn.Sequential(*(getattr(resnet, name) for name in _BACKBONE))
         self.last_stage: nn.Module = resnet.layer4
@@ -37,6 +40,8 @@ class TimmC4(RegionNetwork):
         # Anti-aliasing layers fail on a map that has an odd side, or is one cell wide.
         if not isinstance(resnet.layer2[0].aa, nn.Identity | None):
             self.size_divisibility = self.stride
+        else:
+            self.neighbour_readers = neighbour_readers(self.backbone)
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
         return [self.backbone(pixels)]
