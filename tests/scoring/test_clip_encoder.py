@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import open_clip
@@ -11,7 +12,8 @@ from PIL import Image
 
 from primprep.scoring import clip_encoder
 from primprep.scoring.clip import find_clip
-from primprep.scoring.clip_crops import crop_box
+from primprep.scoring.clip_crops import crop_box, without_far_ends
+from primprep.scoring.clip_resampling import Resampler
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
 from tiny_clip import TINY_CLIP_WIDTH, tiny_clip_config, write_tiny_clip
@@ -94,6 +96,48 @@ def test_batched_scores_equal_one_pair_at_a_time(spec, encoder):
     assert scores.dtype == np.float32
     assert np.ptp(scores, axis=0).min() > 1e-3
     np.testing.assert_allclose(scores, reference(spec, crops, TEXTS), atol=1e-5)
+
+
+BOXES = [(0, 0, 150, 97), (10.6, 5.9, 30.1, 40.2), (3.2, 7.4, 3.3, 90), (100, 60, 150, 97)]
+BOXES += [(5, 5, 37, 37), (0, 96.5, 150, 97), (20, 10, 69, 42), (149.9, 96.9, 150, 97)]
+DEVICES = ["cpu", "cuda"][: 1 + torch.cuda.is_available()]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("mode", ["shortest", "squash"])
+def test_crops_on_the_device_have_pillows_pixels(mode, dtype, device):
+    settings = {"resize_mode": mode, "interpolation": "bicubic", "mean": [0] * 3, "std": [1] * 3}
+    preprocess = open_clip.image_transform(32, is_train=False, **settings)
+    # Away from black and white, where the order of Pillow's two passes decides what is clipped.
+    # That order, which Pillow chooses for each picture, still decides the rounding.
+    images = [noise(*size).point(lambda level: 64 + level // 2) for size in [(150, 97), (97, 150)]]
+    crops = [crop_box(image, box) for image in images for box in BOXES]
+    if mode == "shortest":
+        crops = [crop.crop(without_far_ends(0, 0, *crop.size)) for crop in crops]
+    resampler = replace(Resampler.like(settings | {"size": 32}), dtype=dtype)
+    tensors = [torch.tensor(np.array(image), device=device).permute(2, 0, 1) for image in images]
+    found = resampler(tensors, [BOXES, BOXES]).cpu()
+    levels = 255 * (found - torch.stack(list(map(preprocess, crops)))).abs()
+    assert levels.max() < 2.1
+    assert levels.mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    "other", [{"size": (32, 48)}, {"resize_mode": "longest"}, {"interpolation": "bilinear"}]
+)
+def test_other_preprocessing_is_left_to_pillow(encoder, other):
+    assert Resampler.like(encoder.model.visual.preprocess_cfg | other) is None
+
+
+def test_crops_on_the_device_keep_their_order_across_batches(encoder):
+    first = request(noise(150, 97), BOXES)
+    requests = [first, request(noise(9, 9), []), request(noise(97, 150, 1), BOXES[:3], 6), first]
+    expected = encoder.embed_crops(requests)
+    encoder.resampler, encoder.batch_size = Resampler.like(encoder.model.visual.preprocess_cfg), 5
+    found = encoder.embed_crops(requests)
+    assert list(map(len, found)) == [8, 0, 3, 8]
+    np.testing.assert_allclose(np.vstack(found), np.vstack(expected), atol=2e-3)
 
 
 def test_nothing_in_gives_no_rows(encoder):

@@ -10,7 +10,7 @@ from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 
 # Part of the record, and so of the cache key. Raise it when decoding, cropping or trimming change.
-PREPROCESSING_VERSION = 1
+PREPROCESSING_VERSION = 2
 
 
 def find_clip(argument: str, precision: str) -> Backend[DualEncoder]:
