@@ -5,7 +5,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from primtrain.data.vocabulary import MASK
-from primtrain.models import ModelConfig, build_model
+from primtrain.models import ModelConfig, build_model, fourier
 from primtrain.models.moment_features import MomentFeatures
 from primtrain.models.presets import MODELS
 from training.naive_tan import naive_ms_tan, naive_tan
@@ -58,6 +58,7 @@ def assert_same_logits_and_gradients(model, found, expected):
     [
         {"clips": 8, "anchors": 8, "depth": 3, "kernel": 3},
         {"clips": 16, "anchors": 4, "depth": 2, "kernel": 5},
+        {"clips": 8, "anchors": 4, "depth": 4, "kernel": 3},
         {"clips": 16, "anchors": 2, "depth": 1, "kernel": 3},
     ],
 )
@@ -74,7 +75,21 @@ def test_2d_tan_equals_the_naive_version(shape, moment_features):
     assert_same_logits_and_gradients(model, [only for (only,) in answer(model, items)], expected)
 
 
-@pytest.mark.parametrize("shape", [{"depth": 1, "kernel": 5}, {"depth": 2, "kernel": 3}])
+@pytest.mark.parametrize("size", [(1, 1), (5, 16), (37, 4)])
+@pytest.mark.parametrize("most_values", [1, 2**25])
+def test_the_fourier_convolution_is_conv2d_whole_or_in_parts(monkeypatch, size, most_values):
+    monkeypatch.setattr(fourier, "_MOST_SPECTRUM_VALUES", most_values)
+    torch.manual_seed(0)
+    shapes = (2, 3, *size), (4, 3, 17, 17), (4,)
+    inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
+    outputs = fourier.fourier_convolution(*inputs), torch.conv2d(*inputs, padding=8)
+    assert_close(*outputs)
+    assert_close(*(torch.autograd.grad(output.sin().sum(), inputs) for output in outputs))
+
+
+@pytest.mark.parametrize(
+    "shape", [{"depth": 1, "kernel": 5}, {"depth": 2, "kernel": 3}, {"depth": 2, "kernel": 9}]
+)
 def test_ms_2d_tan_equals_the_naive_version_in_any_batch(shape):
     model, config = make("ms-2d-tan", clips=16, anchors=4, **shape)
     for items in (make_items(1, 7, 16, 21), make_items(5, 3)):

@@ -11,10 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from primtrain.models import ModelConfig
+from primtrain.models.fourier import fourier_convolution
 from primtrain.models.lstm import Lstm
 from primtrain.models.moment_features import MomentFeatures
 from primtrain.models.query_encoder import mean_state, word_vectors
 from primtrain.moments import TYPICAL_LOGIT, MomentMap
+
+_LEAST_FOURIER_KERNEL = 9
 
 
 class MultiScaleTan(nn.Module):
@@ -110,7 +113,14 @@ class _GatedConvolution(nn.Module):
         self.gate = nn.Conv2d(width, 1, kernel, padding=kernel // 2)
 
     def forward(self, grid: Tensor) -> Tensor:
-        return F.relu(self.convolution(grid)) * torch.sigmoid(self.gate(grid))
+        if self.gate.kernel_size[0] < _LEAST_FOURIER_KERNEL:
+            return F.relu(self.convolution(grid)) * torch.sigmoid(self.gate(grid))
+        weight, bias = (
+            torch.cat([self.convolution.get_parameter(name), self.gate.get_parameter(name)])
+            for name in ("weight", "bias")
+        )
+        both = fourier_convolution(grid, weight, bias)
+        return F.relu(both[:, :-1]) * torch.sigmoid(both[:, -1:])
 
 
 def _dense(*widths: int) -> list[nn.Module]:

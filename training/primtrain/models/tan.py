@@ -40,8 +40,9 @@ class Tan(nn.Module):
         valid = self._as_map(torch.ones(1, len(spans), 1))
         self.layers = nn.Sequential()
         for number in range(config.depth):
-            # The map grows once, by all that the layers then take off it.
-            padding = 0 if number else config.depth * (config.kernel - 1) // 2
+            # As published, the map grows once by all that the layers then take off it. Its rim is
+            # zero until the first half of them reach it, so it can as well grow as they do.
+            padding = (config.kernel - 1) // 2 * min(max(config.depth - 2 * number, 0), 2)
             layer = _MeanConvolution(width, config.kernel, padding, valid)
             self.layers.append(layer)
             valid = (layer.scale > 0).float()
