@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from primtrain.models import ModelConfig
 from primtrain.models.bert import Attention, Packing, initialise, layer_norm
-from primtrain.models.glt_chart import Chart, Scenes, Spans, dot_each, weighted_sum
+from primtrain.models.glt_chart import Chart, Spans
+from primtrain.models.glt_grounding import Scenes, dot_each, weighted_sum
 from primtrain.models.glt_text import Sentences, SentenceSplitter, WordEncoder
 
 

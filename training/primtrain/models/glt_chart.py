@@ -4,7 +4,7 @@ All the spans of one length, from all the sentences, are the rows of one tensor:
 sentence, by rising start. Nothing is computed for padding words.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from primtrain.models.bert import layer_norm
+from primtrain.models.glt_grounding import Grounding, Scenes, weighted_sum
 
 
 class Spans(NamedTuple):
@@ -21,20 +22,50 @@ class Spans(NamedTuple):
     """[spans, objects]: how far each object belongs to the span's meaning; 0 for padding."""
 
 
-@dataclass(frozen=True)
-class Scenes:
-    """The objects of an image, for each of some questions, sentences or spans."""
+class Layout(NamedTuple):
+    """Where the spans of two words or more lie. The lists have an entry for each length."""
 
-    objects: Tensor
-    """[rows, objects, width]"""
-    candidates: Tensor
-    """[rows, objects, width]: the objects' term in the visual module's first layer."""
-    present: Tensor
-    """[rows, objects]: False at padding."""
+    firsts: list[Tensor]
+    """Two neighbours overlap in all but a word, and make a span one longer: the first's row."""
+    sentences: list[Tensor]
+    roots: Tensor
+    """Each sentence's whole span, as a row among the words and then the spans of every length."""
 
-    def take(self, rows: Tensor) -> Self:
-        parts = self.objects, self.candidates, self.present
-        return type(self)(*(part.index_select(0, rows) for part in parts))
+    @classmethod
+    def of(cls, lengths: Tensor) -> Self:
+        """Worked out on the CPU, so that a GPU is waited for once and not at every length."""
+        device, lengths = lengths.device, lengths.cpu()
+        firsts, sentences = [], [torch.repeat_interleave(lengths)]
+        for _ in range(1, int(lengths.max())):
+            firsts.append((sentences[-1][:-1] == sentences[-1][1:]).nonzero().squeeze(1))
+            sentences.append(sentences[-1][firsts[-1]])
+        every = torch.cat(sentences)
+        # A sentence's last span is its longest.
+        roots = lengths.scatter_reduce(
+            0, every, torch.arange(len(every)), "amax", include_self=False
+        )
+        return cls(
+            [rows.to(device, non_blocking=True) for rows in firsts],
+            [rows.to(device, non_blocking=True) for rows in sentences[1:]],
+            roots.to(device, non_blocking=True),
+        )
+
+
+class Parts(NamedTuple):
+    """Something of the left and of the right part of each split: [spans, splits, ...]."""
+
+    left: Tensor
+    right: Tensor
+
+    def of_longer(self, shorter: "Parts | None", firsts: Tensor) -> "Parts":
+        """Given these for some spans as parts themselves, and for the `shorter` ones within them.
+
+        A longer span's left parts are its first span and that one's own; its right, the second's.
+        """
+        left, right = self.left[:, None], self.right[:, None]
+        if shorter:
+            left, right = torch.cat([shorter.left, left], 1), torch.cat([right, shorter.right], 1)
+        return Parts(left.index_select(0, firsts), right.index_select(0, firsts + 1))
 
 
 class Chart(nn.Module):
@@ -47,49 +78,23 @@ class Chart(nn.Module):
 
     def forward(self, words: Spans, lengths: Tensor, scenes: Scenes) -> Spans:
         """The root span of each sentence. `lengths` and `scenes` have a row per sentence."""
-        spans = words
-        sentences = torch.repeat_interleave(lengths)
-        # [spans, splits, ...]: the two parts of each split. A word has no splits.
-        lefts, rights = (part[:, :0] for part in self._as_parts(words))
-        roots, root_sentences = [], []
-        longest = int(lengths.max())
-        for length in range(1, longest + 1):
-            is_root = lengths[sentences] == length
-            roots.append(Spans(spans.vectors[is_root], spans.denotations[is_root]))
-            root_sentences.append(sentences[is_root])
-            if length == longest:
-                break
-            # Two neighbours in a sentence overlap in all but a word, and make a span one longer.
-            # Its left parts are the first and that one's own; its right parts, the second's.
-            firsts = (sentences[:-1] == sentences[1:]).nonzero().squeeze(1)
-            as_left, as_right = self._as_parts(spans)
-            lefts = torch.cat([lefts, as_left], dim=1).index_select(0, firsts)
-            rights = torch.cat([as_right, rights], dim=1).index_select(0, firsts + 1)
-            sentences = sentences[firsts]
-            spans = self._join(lefts, rights, scenes.take(sentences))
+        layout = Layout.of(lengths)
+        if not layout.firsts:
+            return words
+        # Vectors do not depend on denotations, so all of them are read in one go.
+        vectors, splits = self.composition(words.vectors, layout.firsts)
+        spans = torch.cat(vectors)
+        readings = self.grounding.read(spans, [len(rows) for rows in vectors])
 
-        order = torch.cat(root_sentences).argsort()
-        return Spans(*(torch.cat(field)[order] for field in zip(*roots, strict=True)))
-
-    def _as_parts(self, spans: Spans) -> tuple[Tensor, Tensor]:
-        """All that a longer span needs of these, as its left and as its right part."""
-        left, right = self.composition.project(spans.vectors)
-        return (
-            torch.cat([left, spans.denotations], dim=1)[:, None],
-            torch.cat([right, spans.denotations], dim=1)[:, None],
-        )
-
-    def _join(self, lefts: Tensor, rights: Tensor, scenes: Scenes) -> Spans:
-        objects = scenes.present.shape[1]
-        sizes = [lefts.shape[2] - objects, objects]
-        left_projections, left_denotations = lefts.split(sizes, dim=2)
-        right_projections, right_denotations = rights.split(sizes, dim=2)
-        vectors, splits = self.composition(left_projections, right_projections)
-        left, right = (
-            weighted_sum(splits, left_denotations),
-            weighted_sum(splits, right_denotations),
-        )
-        return Spans(vectors, self.grounding(vectors, left, right, scenes))
+        denotations, parts = [words.denotations], None
+        for firsts, sentences, weights, reading in zip(
+            layout.firsts, layout.sentences, splits, readings, strict=True
+        ):
+            parts = Parts(denotations[-1], denotations[-1]).of_longer(parts, firsts)
+            left, right = (weighted_sum(weights, part) for part in parts)
+            denotations.append(self.grounding(reading, left, right, scenes.take(sentences)))
+        fields = torch.cat([words.vectors, spans]), torch.cat(denotations)
+        return Spans(*(field.index_select(0, layout.roots) for field in fields))
 
 
 class Composition(nn.Module):
@@ -97,7 +102,6 @@ class Composition(nn.Module):
 
     def __init__(self, width: int, max_words: int, dropout: float) -> None:
         super().__init__()
-        self.width = width
         self.left_score = nn.Linear(width, 1)
         self.right_score = nn.Linear(width, 1)
         self.left = nn.Linear(width, width)
@@ -109,89 +113,40 @@ class Composition(nn.Module):
         self.split_norms = nn.ModuleList(layer_norm(width) for _ in range(max_words - 1))
         self.span_norms = nn.ModuleList(layer_norm(width) for _ in range(max_words - 1))
 
-    def project(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, words: Tensor, firsts: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """For each length from two: the spans' vectors, and the probabilities of their splits."""
+        vectors, splits = [words], []
+        project = self._projection()
+        parts: Sequence[Parts | None] = [None] * 3
+        for rows, split_norm, span_norm in zip(
+            firsts, self.split_norms, self.span_norms, strict=False
+        ):
+            parts = scores, *projections = [
+                own.of_longer(shorter, rows)
+                for own, shorter in zip(project(vectors[-1]), parts, strict=True)
+            ]
+            left_share = torch.sigmoid(scores.left - scores.right)
+            mixed, fed_forward = (right.lerp(left, left_share) for left, right in projections)
+            by_split = split_norm(mixed + self.dropout(F.gelu(fed_forward)))
+            splits.append(self.split_score(by_split).squeeze(2).softmax(1))
+            vectors.append(span_norm(weighted_sum(splits[-1], by_split)))
+        return vectors[1:], splits
+
+    def _projection(self) -> Callable[[Tensor], list[Parts]]:
         """Every linear map of a part, as a left and as a right one: once a span, not per split.
 
         The two parts' shares add up to 1, so the feed-forward layer commutes with their mixing.
         """
-        left, right = self.left(vectors), self.right(vectors)
-        return (
-            torch.cat([self.left_score(vectors), left, self.feed_forward(left)], dim=1),
-            torch.cat([self.right_score(vectors), right, self.feed_forward(right)], dim=1),
-        )
+        layers = self.left_score, self.right_score, self.left, self.right
+        weights: list[Tensor] = [layer.weight for layer in layers]
+        biases: list[Tensor] = [layer.bias for layer in layers]
+        for side in (self.left, self.right):
+            weights.append(self.feed_forward.weight @ side.weight)
+            biases.append(self.feed_forward(side.bias))
+        weight, bias, sizes = torch.cat(weights), torch.cat(biases), list(map(len, biases))
 
-    def forward(self, lefts: Tensor, rights: Tensor) -> tuple[Tensor, Tensor]:
-        """From projected parts, [spans, splits, ...]: the vectors and each split's probability."""
-        left_score, left = lefts.split([1, 2 * self.width], dim=2)
-        right_score, right = rights.split([1, 2 * self.width], dim=2)
-        left_share = torch.sigmoid(left_score - right_score)
-        mixed, fed_forward = torch.lerp(right, left, left_share).chunk(2, dim=2)
+        def project(vectors: Tensor) -> list[Parts]:
+            maps = F.linear(vectors, weight, bias).split(sizes, dim=1)
+            return list(map(Parts, maps[::2], maps[1::2]))
 
-        norm = lefts.shape[1] - 1
-        by_split = self.split_norms[norm](mixed + self.dropout(F.gelu(fed_forward)))
-        splits = self.split_score(by_split).squeeze(2).softmax(1)
-        return self.span_norms[norm](weighted_sum(splits, by_split)), splits
-
-
-class Grounding(nn.Module):
-    """A span's denotation, from those of its parts: skip, intersection, union or visual."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.module_choice = nn.Linear(width, 4)
-        self.skip_choice = nn.Linear(width, 2)
-        self.visual = VisualModule(width)
-
-    def forward(self, vectors: Tensor, left: Tensor, right: Tensor, scenes: Scenes) -> Tensor:
-        outputs = [
-            weighted_sum(self.skip_choice(vectors).softmax(1), torch.stack([left, right], dim=1)),
-            torch.minimum(left, right),
-            torch.maximum(left, right),
-            self.visual(vectors, left, right, scenes),
-        ]
-        return weighted_sum(self.module_choice(vectors).softmax(1), torch.stack(outputs, dim=1))
-
-
-class VisualModule(nn.Module):
-    """Scores each object, the candidate, against what the right part denotes, the referent."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.span = nn.Linear(width, width)
-        # Vectors for being in the right part's denotation, out of it, in the left's, out of it.
-        self.membership = nn.Embedding(4, width)
-        self.candidate_hidden = nn.Linear(width, width)
-        self.candidate_output = nn.Linear(width, width)
-        self.referent_hidden = nn.Linear(width, width)
-        self.referent_output = nn.Linear(width, width)
-
-    def prepare(self, objects: Tensor, present: Tensor) -> Scenes:
-        """Do once per image the work that does not depend on the span."""
-        return Scenes(objects, self.candidate_hidden(objects), present)
-
-    def forward(self, vectors: Tensor, left: Tensor, right: Tensor, scenes: Scenes) -> Tensor:
-        span = self.span(vectors)
-        referent = self.referent_hidden(span + weighted_sum(right, scenes.objects))
-        referent = self.referent_output(F.gelu(referent))
-
-        # No square matrix meets a [spans, objects, width] tensor: the candidates' first layer is
-        # distributed over its sum, and their second is moved across the dot product.
-        first, second = self.candidate_hidden, self.candidate_output
-        memberships = torch.stack([right, 1 - right, left, 1 - left], dim=2)
-        hidden = F.gelu(
-            scenes.candidates
-            + F.linear(span, first.weight)[:, None]
-            + memberships @ F.linear(self.membership.weight, first.weight)
-        )
-        scores = dot_each(hidden, referent @ second.weight) + (referent @ second.bias)[:, None]
-        return torch.sigmoid(scores) * scenes.present
-
-
-def weighted_sum(weights: Tensor, vectors: Tensor) -> Tensor:
-    """[rows, n] and [rows, n, width] give [rows, width]."""
-    return (weights[:, :, None] * vectors).sum(1)
-
-
-def dot_each(vectors: Tensor, query: Tensor) -> Tensor:
-    """[rows, n, width] and [rows, width] give [rows, n]."""
-    return (vectors * query[:, None]).sum(2)
+        return project
