@@ -84,9 +84,10 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
 
     def _row(self, index: int | Visit) -> int:
         row = index.row if isinstance(index, Visit) else int(index)
-        if not -len(self) <= row < len(self):
-            raise IndexError(f"item {row} is outside a split of {len(self)} items")
-        return row % len(self)
+        count: int = self._items.num_rows
+        if not -count <= row < count:
+            raise IndexError(f"item {row} is outside a split of {count} items")
+        return row % count
 
 
 def collate(items: Sequence[Item]) -> dict[str, Any]:
@@ -96,12 +97,18 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     `EffectsObjective` takes; with compositions, [items, 2] flags that hide modifier and noun.
     """
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
-    batch["row_counts"] = torch.tensor([len(features) for features in batch["features"]])
+    batch["row_counts"] = torch.tensor([features.shape[0] for features in batch["features"]])
     for name in ("features", "boxes"):
-        batch[name] = pad_sequence(batch[name], batch_first=True)
+        batch[name] = _padded(batch[name])
     if draws := batch.pop(_DRAW, None):
         batch["epoch_masks"] = _draw_masks(items, *draws[0])
     return batch
+
+
+def _padded(arrays: list[torch.Tensor]) -> torch.Tensor:
+    if len({array.shape for array in arrays}) == 1:
+        return torch.stack(arrays)  # One pass over the batch, where padding makes two.
+    return pad_sequence(arrays, batch_first=True)
 
 
 def _draw_masks(items: Sequence[Item], seed: int, epoch: int, rates: MaskRates | None) -> object:
