@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 
 import psutil
 import pytest
@@ -63,6 +64,17 @@ def test_calls_are_taken_only_as_workers_come_free(scheduler):
             assert result == position
             assert len(taken) - finished <= 4
     assert finished == 40
+
+
+def test_brief_work_starts_no_cluster_but_uses_a_given_one(scheduler):
+    with Cluster() as cluster:
+        assert list(cluster.map(threading.get_ident, [()], brief=True)) == [
+            (0, threading.get_ident())
+        ]
+        assert "client" not in vars(cluster)
+    with Cluster(scheduler=scheduler) as cluster:
+        ((_, thread),) = cluster.map(threading.get_ident, [()], brief=True)
+        assert thread != threading.get_ident()
 
 
 def test_each_gpu_has_one_worker(monkeypatch):

@@ -1,6 +1,9 @@
+import re
 import shutil
 import subprocess
 import sys
+from copy import copy
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,8 @@ from hypothesis import strategies as st
 
 import primprep.language
 from primprep.language import builtin, find_parser, provenance
+from primprep.language.builtin import tagger, words
+from primprep.language.builtin.lexicon import Lexicon
 from primprep.language.builtin.words import FUNCTION_TAGS
 from primprep.language.rules import find_pairs
 
@@ -17,6 +22,20 @@ from primprep.language.rules import find_pairs
 def parse():
     parser = find_parser("builtin").load("cpu")
     return lambda text: parser.parse([text])[0]
+
+
+def test_words_that_skip_the_taggers_rules_get_the_tags_that_those_give():
+    lexicon = Lexicon()
+    rules = Path(tagger.__file__).read_text() + Path(words.__file__).read_text()
+    named = map(lexicon.word, sorted({*re.findall(r"[a-z']+", rules), *FUNCTION_TAGS}))
+    around = ["", "a", "dog", "dogs", "is", "it", "runs", "swim", "to"]
+    around = [[lexicon.word(form)] if form else [] for form in around]
+    for word in (word for word in named if word.has_one_reading):
+        slow = copy(word)
+        slow.has_one_reading = False
+        for before, after in product(around, repeat=2):
+            tags = (tagger.penn_tags([*before, each, *after]) for each in (word, slow))
+            assert next(tags) == next(tags), word.form
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,25 @@ def edit_manifest(root, change):
     (root / "manifest.json").write_text(json.dumps(manifest))
 
 
+def test_a_tar_has_the_bytes_that_the_libraries_write(root):
+    again = io.BytesIO()
+    with (
+        tarfile.open(root / TAR) as ours,
+        tarfile.open(fileobj=again, mode="w", format=tarfile.USTAR_FORMAT) as theirs,
+    ):
+        for member in ours:
+            data = io.BytesIO()
+            if member.name.endswith(".npy"):
+                np.save(data, np.load(io.BytesIO(ours.extractfile(member).read())))
+            else:
+                document = json.load(ours.extractfile(member))
+                data.write(json.dumps(document, separators=(",", ":")).encode())
+            info = tarfile.TarInfo(member.name)
+            info.size = data.tell()
+            theirs.addfile(info, io.BytesIO(data.getvalue()))
+    assert again.getvalue() == (root / TAR).read_bytes()
+
+
 def test_arrays_come_back_by_offset_even_after_pickling(root):
     dataset = pickle.loads(pickle.dumps(Dataset(root)))
     items = dataset.items("train").to_pylist()
@@ -71,6 +90,7 @@ def test_an_offset_is_that_of_a_plain_npy_file(root):
 
 def test_the_digests_of_format_1_never_change():
     assert item_id("42", "7", (2, 5), (6, 9)) == "ec3b2d5802139a7b043b721f96d81d61"
+    assert item_id('é"\x7f', "\\") == digest(['é"\x7f', "\\"])
     assert digest({"b": 1, "a": "é"}) == "9aaeb29469dd08819e3e483ab02e745f"
     assert draw(0, "val", "42") == 7844059858676492551
 
