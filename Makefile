@@ -12,6 +12,7 @@ help:
 	@echo 'make demo                         build all three kinds of dataset from the sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
 	@echo 'make test                         the tests; also test-slow, test-detectron2 and test-s3'
+	@echo 'make bench [DATA=DIR]             time each kind of work beside a plain script or a peer'
 	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
 
 $(BIN)/python:
@@ -62,4 +63,4 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-include mk/detectron2.mk mk/s3.mk
+include mk/detectron2.mk mk/s3.mk mk/bench.mk

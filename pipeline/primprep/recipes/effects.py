@@ -51,12 +51,19 @@ def build_effects(settings: EffectsSettings) -> Build:
         replacing_dataset(out) as folder,
         Cluster(settings.workers, settings.scheduler, settings.device) as cluster,
     ):
-        models = find_models(settings, scorer, choose_precision(settings, cluster))
-        ledger, engine = Ledger(), Engine(cluster, cache)
-        corpus = read_source(settings, source, ledger)
-        job = Job(settings, models, corpus.roles, engine, ledger)
-        manifest = _write(job, corpus, _TASKS[settings.task](job, corpus.media), folder)
+        engine = Engine(cluster, cache)
+        manifest = write_effects(settings, source, scorer, engine, folder)
     return Build(out, manifest, engine.reports)
+
+
+def write_effects(
+    settings: EffectsSettings, source: Path, scorer: str, engine: Engine, folder: Path
+) -> Manifest:
+    models = find_models(settings, scorer, choose_precision(settings, engine.cluster))
+    ledger = Ledger()
+    corpus = read_source(settings, source, ledger)
+    job = Job(settings, models, corpus.roles, engine, ledger)
+    return _write(job, corpus, _TASKS[settings.task](job, corpus.media), folder)
 
 
 def choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[Path, str]:

@@ -1,0 +1,1 @@
+"""The project against plain scripts and peers: `make bench`, and docs/performance.md."""

@@ -1,0 +1,79 @@
+"""Inputs of the rows that run a vision model, and the project's pipeline on running workers."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from primprep.engine.cluster import Cluster
+from primprep.engine.runner import Engine
+from primprep.recipes.effects import write_effects
+from primprep.settings import EffectsSettings
+from primprep.sources.corpus import Media
+from primschema import Dataset
+
+from .bench import Bench, image_file, write_lines
+
+
+class Picture(NamedTuple):
+    file: Path
+    boxes: list[list[float]]
+    questions: Sequence[str] = ("Is it red?",)
+
+
+def copies(media: list[Media], count: int, folder: Path) -> Iterator[tuple[Media, Path]]:
+    """Files that all differ, in bytes after their end, since the project reads equal ones once."""
+    for number, record in enumerate(islice(cycle(media), count)):
+        file = folder / f"{number}{image_file(record).suffix}"
+        file.write_bytes(image_file(record).read_bytes() + b"%d" % number)
+        yield record, file
+
+
+def photographs(bench: Bench, count: int, boxes: int, short_side: int) -> list[Picture]:
+    """COCO's as JPEGs of this size, each with random boxes on whole pixels."""
+    folder, random, pictures = bench.folder(), np.random.default_rng(0), []
+    for number, media in enumerate(
+        islice(cycle(bench.media("coco-mini", "coco", "captions")), count)
+    ):
+        image = Image.open(image_file(media)).convert("RGB")
+        scale = min(short_side / min(image.size), 1333 / max(image.size))
+        size = np.round(np.multiply(image.size, scale)).astype(int)
+        jpeg = io.BytesIO()
+        image.resize(tuple(size)).save(jpeg, "JPEG", quality=90, comment=str(number))
+        (file := folder / f"{number}.jpg").write_bytes(jpeg.getvalue())
+        sides = random.integers(size // 8, size * 3 // 4, (boxes, 2))
+        corners = random.integers(0, size - sides)
+        pictures.append(Picture(file, np.hstack([corners, corners + sides]).tolist()))
+    return pictures
+
+
+def as_source(pictures: list[Picture]) -> Path:
+    records = (
+        {"image_id": number, "image": file.name, "boxes": boxes, "split": "test"}
+        | {"id": turn, "question": question, "answer": "yes"}
+        for number, (file, boxes, questions) in enumerate(pictures)
+        for turn, question in enumerate(questions)
+    )
+    return write_lines(pictures[0].file.with_name("questions.jsonl"), records)
+
+
+@contextmanager
+def running_workers(bench: Bench) -> Iterator[Cluster]:
+    """They have imported their libraries, as the baseline's process has."""
+    with Cluster(device=bench.device) as cluster:
+        cluster.client.run(exec, "import open_clip, timm, primprep.recipes.effects")
+        yield cluster
+
+
+def build_vqa(bench: Bench, cluster: Cluster, source: Path, **flags: Any) -> Dataset:
+    """`primprep effects --task vqa`, from an empty cache."""
+    out, engine = bench.emptied("ours"), Engine(cluster, bench.emptied("empty-cache"))
+    out.mkdir()
+    settings = EffectsSettings.resolve(task="vqa", visual_effects="all", **flags)
+    write_effects(settings, source, flags["scorer"], engine, out)
+    return Dataset(out)

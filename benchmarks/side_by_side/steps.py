@@ -1,0 +1,165 @@
+"""Training steps: a forward and a backward pass, with no dropout, so that the sides can agree."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from primschema import draw_masks
+from primtrain import EffectsObjective, maml_loss, map_loss
+from primtrain.data.draws import MASKINGS
+from primtrain.data.effect_items import EFFECT_COLUMNS, Request
+from primtrain.data.masks import BatchMasks, Hidden, draw_batch_masks
+from primtrain.data.pairs import PairRequest
+from primtrain.data.vocabulary import MASK
+from primtrain.experiment import Experiment
+from primtrain.objectives.pretrain import word_loss
+from primtrain.objectives.supervised import WithEffects
+from primtrain.settings import RunSettings
+
+from . import naive_glt, naive_tan
+from .bench import Bench
+from .loading import one_item_an_image
+from .timing import Row, Way, require
+
+_SHOTS, _INNER_RATE = 32, 0.01
+_NAIVE = {"2d-tan": naive_tan.tan, "ms-2d-tan": naive_tan.ms_tan, "glt": naive_glt.glt}
+
+
+def _experiment(bench: Bench, dataset: Path, **flags: Any) -> Experiment:
+    usual = {"dataset": str(dataset), "device": bench.device, "precision": "fp32", "dropout": 0}
+    return Experiment(RunSettings.resolve(**usual, **flags))
+
+
+def _sides(model: nn.Module, *losses: Callable[[], Tensor]) -> list[Callable[..., Any]]:
+    """A step for each loss, and their agreement: in float64, where rounding flips no ReLU."""
+
+    def step(loss_of: Callable[[], Tensor]) -> Tensor:
+        model.zero_grad()
+        (loss := loss_of()).backward()
+        return loss.detach()
+
+    def gradient(loss_of: Callable[[], Tensor]) -> Tensor:
+        step(loss_of)
+        return torch.cat([w.grad.flatten() for w in model.parameters() if w.grad is not None])
+
+    def agreement(expected_loss: Tensor, loss: Tensor) -> str:
+        require(loss.isclose(expected_loss, rtol=1e-3), f"losses {expected_loss} and {loss}")
+        model.double()
+        expected, found = map(gradient, losses)
+        error = (found - expected).norm() / expected.norm()
+        return require(error < 1e-4, f"gradients within {error:.0e}")
+
+    return [*(partial(step, loss_of) for loss_of in losses), agreement]
+
+
+def maml(bench: Bench) -> Iterator[Row]:
+    import higher
+
+    profile = bench.target("default", "paper")
+    run = _experiment(bench, one_item_an_image(bench), method="pretrain", profile=profile)
+    model, items = run.initial_model(), run.task.items(run.task.benchmark.train)
+    rows, hidden = np.arange(3 * _SHOTS), MASKINGS.repeat(_SHOTS, 0)
+    support, query = (
+        items.batch(PairRequest(rows[part], hidden[part])).to(run.hardware.device)
+        for part in (slice(2 * _SHOTS), slice(2 * _SHOTS, None))
+    )
+    inner = torch.optim.SGD(model.parameters(), _INNER_RATE)
+
+    def with_higher() -> Tensor:
+        with higher.innerloop_ctx(model, inner, copy_initial_weights=False) as (learner, descent):
+            with sdpa_kernel(SDPBackend.MATH):
+                descent.step(word_loss(learner, support))
+            return word_loss(learner, query)
+
+    def ours() -> Tensor:
+        return maml_loss(model, word_loss, support, query, inner_lr=_INNER_RATE)
+
+    baseline, *way = _sides(model, with_higher, ours)
+    ways = [Way("MAML step, VL-BERT", *way, bench.target("1x", "3x"))]
+    yield Row(baseline, ways, 1, "episode", brief=True)
+
+
+def steps(bench: Bench) -> Iterator[Row]:
+    features = bench.data / "charades-clip-features.npz"
+    inputs = ("--features", features, "--skip-missing")
+    if not features.exists():
+        inputs = ("--regions", "timm:resnet18", "--scorer", "moment")
+    charades = bench.corpus("charades-cg", "charades")
+    videos = bench.build("effects", "--task", "tvg", "--source", charades, *inputs)
+    clevr = "--source", bench.corpus("clevr-mini", "clevr"), "--skip-missing"
+    questions = bench.build(
+        "effects", "--task", "vqa", *clevr, "--scorer", "labels", "--regions", "timm:resnet18"
+    )
+    for model, dataset, target in [
+        ("2d-tan", videos, "1x"),
+        ("ms-2d-tan", videos, "1x"),
+        ("glt", questions, "5x"),
+    ]:
+        yield _step(bench, f"Step, {model}", bench.target(target, "3x"), dataset, model=model)
+        # A CPU cannot take the papers' widths, but their maps, kernels and depths it can.
+        narrower = {} if bench.on_gpu else {"width": 32 if "tan" in model else 96, "batch_size": 16}
+        flags = {"model": model, "profile": "paper", "initialisation": "balanced"} | narrower
+        if model == "glt":
+            del flags["initialisation"]
+        yield _step(bench, "  in the paper's shape", bench.target("", "3x"), dataset, **flags)
+
+
+def _step(bench: Bench, work: str, target: str, dataset: Path, **flags: Any) -> Row:
+    run = _experiment(bench, dataset, **flags)
+    settings, train, model = run.settings, run.task.benchmark.train, run.initial_model()
+    items = run.task.items(train)
+    objective = WithEffects(items, settings)
+    rows = objective.steps(epoch=0, ranks=1)[0][0].request.rows
+    batch = items.batch(Request(rows)).to(run.hardware.device)
+    columns = {"item_id", *EFFECT_COLUMNS, "moment_clips"} & set(train.column_names)
+    stored = train.select(sorted(columns)).take(rows).to_pylist()
+    naive = EffectsObjective(
+        lambda *inputs: _NAIVE[flags["model"]](model, *inputs),
+        F.cross_entropy if items.task == "vqa" else map_loss,
+        task=items.task,
+        mask_token=MASK,
+        in_turn=True,
+    )
+
+    def inputs() -> list[Tensor]:
+        words, features, *others = batch.inputs
+        return [words, features.to(next(model.parameters()).dtype), *others]
+
+    def naive_step() -> Tensor:
+        return naive(*inputs(), labels=batch.labels, masks=_masks_one_by_one(stored))
+
+    def ours() -> Tensor:
+        masks = draw_batch_masks(stored, 0, 0, items.mask_rates)
+        return objective.loss(model, batch._replace(inputs=inputs(), masks=masks))
+
+    baseline, *way = _sides(model, naive_step, ours)
+    return Row(baseline, [Way(work, *way, target)], len(rows), "items", brief=True)
+
+
+def _masks_one_by_one(items: list[dict[str, Any]]) -> BatchMasks:
+    drawn = [
+        draw_masks(
+            *([item[name]] for name in ("item_id", *EFFECT_COLUMNS)),
+            moment_clips=[item.get("moment_clips", [])],
+            seed=0,
+            epoch=0,
+        )
+        for item in items
+    ]
+
+    def stacked(modality: str, sample: str) -> Tensor:
+        rows = [torch.from_numpy(getattr(getattr(masks, modality), sample)[0]) for masks in drawn]
+        return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+
+    words, visual = (
+        Hidden(*(stacked(modality, sample) for sample in Hidden._fields))
+        for modality in ("words", "visual")
+    )
+    return BatchMasks(words, visual, torch.tensor([masks.u[0] for masks in drawn]))

@@ -1,0 +1,100 @@
+"""Two ways to do one job, timed in turn and then compared."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+
+class Disagreement(Exception):
+    """The two sides did not do the same job, so their times mean nothing."""
+
+
+@dataclass(frozen=True)
+class Way:
+    """One of the project's ways to do a row's job."""
+
+    work: str
+    run: Callable[[], Any]
+    agreement: Callable[[Any, Any], str]
+    """Of the baseline's output and this one. It raises `Disagreement`, or says how close."""
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    baseline: Callable[[], Any]
+    ways: list[Way]
+    count: int
+    unit: str
+    brief: bool = False
+    """A run is so short that it needs warming up, and many more repeats."""
+
+
+class Result(NamedTuple):
+    work: str
+    size: str
+    baseline_seconds: list[float]
+    our_seconds: list[float]
+    per_second: float
+    ratio: float
+    target: str
+    agreement: str
+
+
+_MORE_REPEATS_IF_BRIEF = 7
+
+
+def measure(row: Row, repeats: int) -> list[Result]:
+    """The sides take turns, so that a machine's changes of pace fall on all alike."""
+    sides = [row.baseline, *(way.run for way in row.ways)]
+    if row.brief:
+        repeats *= _MORE_REPEATS_IF_BRIEF
+        for run in 2 * sides:
+            run()
+    seconds: list[list[float]] = [[] for _ in sides]
+    outputs: list[Any] = [None] * len(sides)
+    for _ in range(repeats):
+        for side, run in enumerate(sides):
+            started = _clock()
+            outputs[side] = run()
+            seconds[side].append(_clock() - started)
+    return [
+        Result(
+            work=way.work,
+            size=f"{row.count:,} {row.unit}",
+            baseline_seconds=seconds[0],
+            our_seconds=ours,
+            per_second=row.count / median(ours),
+            ratio=median(seconds[0]) / median(ours),
+            target=way.target,
+            agreement=way.agreement(outputs[0], output),
+        )
+        for way, ours, output in zip(row.ways, seconds[1:], outputs[1:], strict=True)
+    ]
+
+
+def _clock() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def require(holds: object, finding: str) -> str:
+    if not holds:
+        raise Disagreement(finding)
+    return finding
+
+
+def least_cosine(expected: ArrayLike, found: ArrayLike, floor: float) -> str:
+    """Of rows less their mean, since untrained models give every input nearly the same row."""
+    one, other = (np.asarray(rows, np.float64) for rows in (expected, found))
+    require(one.shape == other.shape, f"shapes {one.shape} and {other.shape}")
+    one, other = one - one.mean(0), other - one.mean(0)
+    cosines = (one * other).sum(1) / np.linalg.norm(one, axis=1) / np.linalg.norm(other, axis=1)
+    return require(cosines.min() >= floor, f"cosine {cosines.min():.6f}")
