@@ -4,12 +4,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install build-compcoco build-compflickr demo test test-slow lint format
+.PHONY: help install build-compcoco build-compflickr test test-slow lint format
 
 help:
 	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
 	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
-	@echo 'make demo                         build all three kinds of dataset from the sample, in demo/'
+	@echo 'make demo                         build, audit and train all three tasks on a sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
 	@echo 'make test                         the tests; also test-slow, test-detectron2 and test-s3'
 	@echo 'make bench [DATA=DIR]             time each kind of work beside a plain script or a peer'
@@ -41,11 +41,6 @@ build-compflickr:
 	@$(MAKE) --no-print-directory --silent install
 	$(BIN)/primprep build compflickr $(SOURCE_FLAG) $(ARGS)
 
-demo: install
-	$(BIN)/primprep build compcoco --regions timm:resnet18 --out demo/compositions $(ARGS)
-	$(BIN)/primprep effects --task vqa --regions timm:resnet18 --mask-epochs 1 --out demo/vqa $(ARGS)
-	$(BIN)/primprep effects --task tvg --mask-epochs 1 --out demo/tvg $(ARGS)
-
 # The tests' models are too small to gain from threads, so each core gets a process.
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
@@ -63,4 +58,4 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-include mk/detectron2.mk mk/s3.mk mk/bench.mk
+include mk/demo.mk mk/detectron2.mk mk/s3.mk mk/bench.mk

@@ -106,7 +106,7 @@ def effects(bench: Bench) -> Iterator[Row]:
 
 def crops(bench: Bench) -> Iterator[Row]:
     """Both sides have their model loaded."""
-    pictures = photographs(bench, bench.images(48), 36 if bench.on_gpu else 8, short_side=480)
+    pictures = photographs(bench, bench.images(16), 36 if bench.on_gpu else 8, short_side=480)
     count = sum(len(picture.boxes) for picture in pictures)
     name = _random_clip(bench.scratch)
     clip, backend = PlainClip(name, bench.device), find_clip(name, bench.target("fp32", "fp16"))

@@ -31,7 +31,7 @@ Features = Callable[[Tensor, Tensor], Tensor]
 
 
 def regions(bench: Bench) -> Iterator[Row]:
-    pictures = photographs(bench, bench.images(24), boxes=8, short_side=800)
+    pictures = photographs(bench, bench.images(16), boxes=8, short_side=800)
     source, folder = as_source(pictures), bench.folder()
     torch.manual_seed(0)
     library = "Detectron2" if find_spec("detectron2") else "timm"
