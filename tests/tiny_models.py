@@ -6,7 +6,7 @@ from pathlib import Path
 TINY_RESNET_WIDTH = 32
 
 
-def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 0) -> str:
+def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 0, **more) -> str:
     """Write an untrained timm ResNet whose features tell colours apart; return its --regions."""
     import timm
     import torch
@@ -17,6 +17,7 @@ def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 
         "channels": [16, 16, 16, TINY_RESNET_WIDTH],
         "stem_type": "deep",
         "stem_width": 8,
+        **more,
     }
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 from primprep.scoring import clip_encoder
 from primprep.scoring.clip import find_clip
 from primprep.scoring.clip_crops import crop_box, without_far_ends
+from primprep.scoring.clip_encoder import ClipEncoder
 from primprep.scoring.clip_resampling import Resampler
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
@@ -26,9 +28,9 @@ def noise(width, height, seed=0):
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), "u1"))
 
 
-def request(image, boxes, orientation=1):
+def request(image, boxes, orientation=1, kind="PNG"):
     file = io.BytesIO()
-    image.save(file, "PNG")
+    image.save(file, kind)
     return RegionRequest(file.getvalue(), orientation, np.float32(boxes).reshape(-1, 4))
 
 
@@ -138,6 +140,14 @@ def test_crops_on_the_device_keep_their_order_across_batches(encoder):
     found = encoder.embed_crops(requests)
     assert list(map(len, found)) == [8, 0, 3, 8]
     np.testing.assert_allclose(np.vstack(found), np.vstack(expected), atol=2e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_decoding_jpegs_does_not_disturb_the_batch_before(encoder):
+    requests = [request(noise(640, 480, seed), BOXES * 4, kind="JPEG") for seed in range(160)]
+    on_gpu = ClipEncoder(deepcopy(encoder.clip), "cuda", "fp16")
+    alone = [on_gpu.embed_crops([each])[0] for each in requests]
+    np.testing.assert_allclose(np.vstack(on_gpu.embed_crops(requests)), np.vstack(alone), atol=5e-3)
 
 
 def test_nothing_in_gives_no_rows(encoder):

@@ -81,6 +81,18 @@ def test_features_are_those_of_detectron2s_own_forward_pass(small, layout):
     assert_matches(features_of(small[layout].config, small[layout].weights), small[layout].expected)
 
 
+@pytest.mark.parametrize("pooler", ["ROIAlignV2", "ROIAlign", "ROIPool"])
+def test_a_gpus_batches_keep_the_features_of_boxes_at_the_edge(small, tmp_path, pooler):
+    settings = f"MODEL: {{ROI_BOX_HEAD: {{POOLER_TYPE: {pooler}}}}}\nINPUT: {{MIN_SIZE_TEST: 0}}"
+    extractor = find(derived_config(tmp_path, small["C4"].config, settings), small["C4"].weights)
+    extractor = extractor.load("cpu")
+    boxes = np.float32([[left, 10, 208, 150] for left in (150, 180, 200)])
+    request = request_for(picture(208, 150))._replace(boxes=boxes)
+    [alone] = extractor.extract([request])
+    extractor.batching = GPU_BATCHING
+    assert_matches(extractor.extract([request])[0], alone)
+
+
 @pytest.mark.parametrize("layout", ["C4", "FPN", "DC5"])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

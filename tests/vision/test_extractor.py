@@ -87,13 +87,17 @@ def test_batches_and_chunks_change_only_rounding(tiny_spec, extractor, requests,
 
 @on_each_device
 @pytest.mark.parametrize(
-    ("architecture", "batches"),
-    [("resnet18", [5]), ("resnet18d", [1] * 5), ("seresnet18", [1] * 5), ("resnetblur18", [1] * 5)],
+    ("architecture", "more", "batches"),
+    [
+        ("resnet18", {}, [5]),
+        *((other, {}, [1] * 5) for other in ("resnet18d", "seresnet18", "resnetblur18")),
+        ("resnet18", {"block_args": {"attn_layer": "nl"}}, [1] * 5),
+    ],
 )
 def test_sizes_share_a_batch_only_where_padding_can_be_undone(
-    tmp_path, device, architecture, batches
+    tmp_path, device, architecture, more, batches
 ):
-    spec = write_tiny_resnet(tmp_path, architecture)
+    spec = write_tiny_resnet(tmp_path, architecture, **more)
     sizes = [(65, 64), (128, 33), (97, 1), (112, 48), (113, 49)]
     requests = [request_for(picture(*size, seed), count=9) for seed, size in enumerate(sizes)]
     batched, seen = as_on_a_gpu(spec, device), []

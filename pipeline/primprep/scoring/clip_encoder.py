@@ -94,7 +94,7 @@ class ClipEncoder:
             shrink=self._halve,
             least="CLIP to read one picture or text",
         )
-        # Nothing is read back before the end, so a GPU works while the next batch is prepared.
+        # Nothing is read back before the end, so a GPU works while Pillow prepares the next batch.
         embeddings = torch.cat([torch.empty(0, self.clip.width, device=self.device), *parts])
         require_finite(embeddings, "CLIP's embeddings", self.precision)
         return functional.normalize(embeddings, dim=1).cpu().numpy()

@@ -81,6 +81,9 @@ def _decode_jpegs(files: Sequence[bytes], device: torch.device) -> list[Tensor]:
     from torchvision.io import ImageReadMode, decode_jpeg
 
     encoded = [torch.frombuffer(bytearray(data), dtype=torch.uint8) for data in files]
+    if device.type == "cuda":
+        # nvJPEG writes on a stream of its own, into memory that queued work may not have left.
+        torch.cuda.current_stream(device).synchronize()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         return list(decode_jpeg(encoded, mode=ImageReadMode.RGB, device=device))
 

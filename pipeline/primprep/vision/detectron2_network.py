@@ -66,7 +66,10 @@ class FasterRCNN(RegionNetwork):
             if type(layer) is Conv2d and isinstance(layer.norm, FrozenBatchNorm2d):
                 fold_norm(layer, layer.norm)
                 layer.norm = None
-        if type(self.backbone) is ResNet and (readers := neighbour_readers(self.backbone)):
+        # The older poolers read zeros past a map's edge, which padding would change.
+        can_pad = config.MODEL.ROI_BOX_HEAD.POOLER_TYPE == "ROIAlignV2"
+        readers = neighbour_readers(self.backbone)
+        if can_pad and readers and type(self.backbone) is ResNet:
             # The stem's max-pooling is a function, so this stands in for it.
             before_pooling = self.backbone.stem.conv1.activation = nn.Identity()
             self.neighbour_readers = [*readers, before_pooling]

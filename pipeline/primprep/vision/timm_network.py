@@ -40,7 +40,8 @@ class TimmC4(RegionNetwork):
         # Anti-aliasing layers fail on a map that has an odd side, or is one cell wide.
         if not isinstance(resnet.layer2[0].aa, nn.Identity | None):
             self.size_divisibility = self.stride
-        else:
+        # A block's attention, which timm calls `se` whatever it is, would attend to padding.
+        elif not any(getattr(block, "se", None) for block in self.backbone.modules()):
             self.neighbour_readers = neighbour_readers(self.backbone)
 
     def feature_maps(self, pixels: Tensor) -> list[Tensor]:
