@@ -90,9 +90,9 @@ def effects(bench: Bench) -> Iterator[Row]:
 
     def agreement(expected: list[Any], dataset: Dataset) -> str:
         found = np.concatenate(dataset.items("test")["visual_effects"].to_pylist())
-        errors = np.abs(found - np.concatenate(expected))
-        close = errors.mean() < 0.05 if bench.on_gpu else errors.max() < 1e-3
-        return require(close, f"effects within {errors.max():.0e}")
+        error = np.abs(found - np.concatenate(expected)).max()
+        # Scaling each question's scores to [0, 1] magnifies the rounding of half precision.
+        return require(error < (0.2 if bench.on_gpu else 1e-3), f"effects within {error:.0e}")
 
     with running_workers(bench) as cluster:
         ours = Way(

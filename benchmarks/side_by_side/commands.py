@@ -1,5 +1,6 @@
 """The rows that time whole commands, start-up included."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -93,7 +94,10 @@ def _rebuild(
         return build()
 
     def agreement(first: dict[str, FileRecord], second: dict[str, FileRecord]) -> str:
-        return require(first != second and build() == first, "changed back, same bytes")
+        for stage in cache.iterdir():
+            if stage.is_dir() and stage.name != "regions":
+                shutil.rmtree(stage)
+        return require(first != second == build(*change), "same bytes as from features alone")
 
     way = Way(
         f"Rebuild with other {changed}", lambda: build(*change), agreement, bench.target("10x", "")
