@@ -73,8 +73,9 @@ def test_the_readmes_commands_run_on_small_stand_ins(
             arguments = [command, *flags, *(stand_ins.get(word, word) for word in given)]
             assert MAINS[program](list(map(str, arguments))) == 0, line
 
-    built = {Dataset(folder).manifest.name for folder in tmp_path.glob("shards/[!.]*")}
-    assert built == {"compcoco", "compflickr", "vqa", "tvg"}
+    for name in ("compcoco", "compflickr", "vqa", "tvg"):
+        assert len(Dataset(tmp_path / "shards" / name).items("train"))
+    assert (tmp_path / "report.html").exists()
     assert len(list(tmp_path.glob("runs/*/metrics.json"))) == 1
 
 
