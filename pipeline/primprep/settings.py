@@ -138,8 +138,8 @@ class EffectsSettings(DatasetSettings):
     tagger: str = "builtin"
     """builtin, nltk[:DIR], stanza[:DIR] or spacy[:MODEL]."""
     scorer: str | None = None
-    """clip[:MODEL], tcl:CHECKPOINT, labels, moment, random or module:object [default: clip, or
-    moment for videos' features alone]."""
+    """clip[:MODEL:TAG], clip:hf-hub:REPO, clip:local-dir:DIR, tcl:CHECKPOINT, labels, moment,
+    random or module:object [default: clip, or moment for videos' features alone]."""
     visual_effects: Literal["train", "all"] = "train"
     """The splits that get visual effects and masks. On a test split they give the moment away."""
     alpha: float = Field(default=1.0, ge=0, le=1)
@@ -253,7 +253,7 @@ class ExportSplitSettings(ReportSettings):
     positional: ClassVar[tuple[str, ...]] = ("dataset",)
 
     dataset: str
-    """The dataset's folder."""
+    """The dataset's folder or URL."""
     out: Path = Path("split.json")
     """The JSON file to write."""
 
@@ -262,7 +262,7 @@ class VerifySettings(ReportSettings):
     positional: ClassVar[tuple[str, ...]] = ("dataset",)
 
     dataset: str
-    """The dataset's folder."""
+    """The dataset's folder or URL."""
 
 
 class SampleSettings(Settings):

@@ -9,7 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from primprep.engine.cache import read_entry
-from primprep.engine.results import OPEN_ENTRIES, Address
+from primprep.engine.results import Address
+
+_OPEN_ENTRIES = 256
 
 
 def matrix_columns(matrices: Sequence[NDArray[Any]]) -> dict[str, pa.Array]:
@@ -26,7 +28,7 @@ class MatrixReader:
     """Reads the matrix at an address, as a view of the cache file."""
 
     def __init__(self) -> None:
-        self._open_entry = lru_cache(OPEN_ENTRIES)(read_entry)
+        self._open_entry = lru_cache(_OPEN_ENTRIES)(read_entry)
 
     def __call__(self, address: Address) -> NDArray[Any]:
         table = self._open_entry(address.entry)

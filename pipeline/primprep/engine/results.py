@@ -1,14 +1,18 @@
 """A stage's output, which stays in the cache: the driver and the workers pass addresses into it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from primprep.engine.cache import read_entry
 from primprep.engine.stage import Row, Stage
 
-OPEN_ENTRIES = 256
+_ROWS_IN_A_BATCH = 10_000
 
 
 class Address(NamedTuple):
@@ -35,8 +39,18 @@ class Results(Generic[Row]):
         return read_rows(map(self.address, rows), *columns)
 
 
+def read_batches(addresses: Iterable[Address], *columns: str) -> Iterator[pa.Table]:
+    """Some columns of the rows at these addresses, in their order, many rows at a time."""
+    waiting = iter(addresses)
+    while batch := list(islice(waiting, _ROWS_IN_A_BATCH)):
+        places: defaultdict[Path, list[int]] = defaultdict(list)
+        for place, (entry, _) in enumerate(batch):
+            places[entry].append(place)
+        rows = np.array([row for _, row in batch])
+        parts = [read_entry(entry).select(columns).take(rows[at]) for entry, at in places.items()]
+        yield pa.concat_tables(parts).take(np.argsort(np.concatenate(list(places.values()))))
+
+
 def read_rows(addresses: Iterable[Address], *columns: str) -> Iterator[dict[str, Any]]:
-    """Some columns of the rows at these addresses, as Python values."""
-    open_entry = lru_cache(OPEN_ENTRIES)(lambda entry: read_entry(entry).select(columns))
-    for entry, row in addresses:
-        yield open_entry(entry).slice(row, 1).to_pylist()[0]
+    for table in read_batches(addresses, *columns):
+        yield from table.to_pylist()

@@ -109,4 +109,5 @@ def _similarities(
         return {id_: PairScores(pictures[id_], texts) for id_, texts in queries.items()}
     if scorer.name == "moment":
         return {id_: MomentCosines(features[id_]) for id_ in queries}
+    assert scorer.name == "random"
     return {id_: RandomScores(job.settings.seed, counts[id_]) for id_ in queries}

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from primprep.engine.arrays import MatrixReader
-from primprep.engine.results import Address, Results
+from primprep.engine.results import Address, Results, read_rows
 from primprep.language.rules import Pair
 from primprep.sources.corpus import Text
 from primprep.stages.boxes import box_rows
 from primprep.stages.feature_rows import FeatureRows
-from primprep.stages.gather import gather_rows
 from primprep.stages.parse import WORD_COLUMNS
 from primprep.stages.splits import ParsedImage, Splits, novelty
 from primschema.hashing import item_id
@@ -41,7 +40,7 @@ class CompositionShard:
         self._seen = splits.seen & {pair[:2] for caption in captions for pair in caption.pairs}
 
     def samples(self) -> Iterator[Sample]:
-        parses = gather_rows(map(Address._make, self._parses), *WORD_COLUMNS, "pairs")
+        parses = read_rows(map(Address._make, self._parses), *WORD_COLUMNS, "pairs")
         captions = zip(self._texts, parses, strict=True)
         read = MatrixReader()
         for (media_id, size, count), boxes, features in zip(

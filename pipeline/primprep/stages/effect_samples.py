@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primprep.engine.arrays import MatrixReader
-from primprep.engine.results import Address
+from primprep.engine.results import Address, read_rows
 from primprep.scoring.similarities import Query, Similarities
 from primprep.sources.corpus import Answers, Media, Moment, Text
 from primprep.stages.boxes import box_rows
-from primprep.stages.gather import gather_rows
 from primprep.stages.parse import WORD_COLUMNS
 from primprep.stages.visual_effects import clip_edges, frame_effects, min_max, moment_clips
 from primprep.stages.word_effects import WordEffects, key_words
@@ -45,7 +44,7 @@ class EffectsShard:
     seed: int
 
     def samples(self) -> Iterator[Sample]:
-        all_words = gather_rows((at for plan in self.plans for at in plan.words), *WORD_COLUMNS)
+        all_words = read_rows((at for plan in self.plans for at in plan.words), *WORD_COLUMNS)
         read = MatrixReader()
         for plan in self.plans:
             media = plan.media

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from primprep.engine.arrays import matrix_columns
 from primprep.engine.ledger import MISSING, Ledger
-from primprep.engine.results import Address
+from primprep.engine.results import Address, read_rows
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.imports import FeatureFault, FeatureRef, FeatureStore
 from primprep.imports.members import rows_before_padding
 from primprep.sources.corpus import Media, drop_media, exclude_media
-from primprep.stages.gather import gather_rows
 from primschema.errors import PrimError
 
 _DETAILS = pa.schema(
@@ -52,7 +51,7 @@ def import_features(
     first_of_width: dict[int, str] = {}
     widths: Counter[int] = Counter()
     addresses = list(map(results.address, references))
-    rows = gather_rows(addresses, "shape", *_DETAILS.names)
+    rows = read_rows(addresses, "shape", *_DETAILS.names)
     for (record, _), address, row in zip(matched, addresses, rows, strict=True):
         if row["fault"]:
             drop_media(ledger, record, f"its features: {row['fault']}")

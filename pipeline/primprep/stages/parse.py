@@ -8,12 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from primprep.backend import Backend
-from primprep.engine.results import Results
+from primprep.engine.results import Results, read_batches
 from primprep.engine.stage import Stage
 from primprep.language.rules import Pair, find_pairs
 from primprep.language.tokens import Parser, Token
 from primprep.stages.garbage import rare_collections
-from primprep.stages.gather import gather_batches
 from primschema.tables import PAIR_FIELDS, WORD_FIELDS
 
 WORD_COLUMNS = [field.name for field in WORD_FIELDS]
@@ -30,7 +29,7 @@ def parse_stage(parser: Backend[Parser]) -> Stage[str]:
 
 def read_pairs(parsed: Results[str], texts: Iterable[str]) -> Iterator[list[Pair]]:
     shared = _SharedPairs()
-    for table in gather_batches(map(parsed.address, texts), "pairs"):
+    for table in read_batches(map(parsed.address, texts), "pairs"):
         lists = table["pairs"].combine_chunks()
         columns = (column.to_pylist() for column in lists.flatten().flatten())
         pairs = map(shared.__getitem__, zip(*columns, strict=True))

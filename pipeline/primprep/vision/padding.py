@@ -17,7 +17,7 @@ _CELLWISE = (nn.Identity, nn.ReLU, nn.BatchNorm2d)
 
 
 def neighbour_readers(backbone: nn.Module) -> list[nn.Module]:
-    """A plain ResNet's layers that read past a cell. None if it has others, such as averages."""
+    """A plain ResNet's layers that read past a cell. Empty if it has others, such as averages."""
     layers = [
         module
         for module in backbone.modules()
