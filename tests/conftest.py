@@ -1,4 +1,5 @@
 import logging
+import os
 from pathlib import Path
 
 import pytest
@@ -7,14 +8,14 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+SHARED = Path(os.getenv("PRIMPREP_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
 
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data and small models beside the checkout, which is optional."""
     if not (SHARED / "data").is_dir():
-        pytest.skip("needs the real data in ../shared")
+        pytest.skip("needs the real data in $PRIMPREP_TEST_DATA")
     return SHARED
 
 

@@ -3,13 +3,12 @@ import os
 import re
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
 
 from faults.outcomes import content, failure, leftovers, stages
-from primschema import Dataset
+from primschema import Dataset, writer
 from primschema.verification import verify
 
 OUT = Path("shards/compcoco")
@@ -20,7 +19,7 @@ def no_space(*_):
 
 
 @pytest.mark.parametrize(
-    ("place", "owner", "write"), [("cache", os, "fsync"), (OUT, tarfile.TarFile, "addfile")]
+    ("place", "owner", "write"), [("cache", os, "fsync"), (OUT, writer, "add_member")]
 )
 def test_a_write_that_finds_no_room_names_its_place(build, monkeypatch, place, owner, write):
     build("--regions", "none")
