@@ -1,4 +1,7 @@
-"""Someone's own VQA model, with its own encoding of words. It knows nothing of effects."""
+"""Someone's own VQA model, with its own encoding of words. It knows nothing of effects.
+
+It is for your own trainer. `primtrain run --model` needs the interface in docs/training.md.
+"""
 
 import pyarrow.compute as pc
 import torch

@@ -1,7 +1,7 @@
 """GLT, Grounded Latent Trees (Bogin et al., 2021): answers a question by parsing it softly.
 
 Here are the objects, the words' denotations and the answer. glt_text.py turns stored words into
-sentences, and glt_chart.py builds their spans.
+sentences, glt_chart.py builds their spans, and glt_grounding.py finds what each denotes.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""The training methods. A new one is a class here and a line in METHODS."""
+"""The training methods. A new one is a class here and a line in METHODS.
+
+It is made with `(items, settings)`. A composition method other than `pretrain` is a second stage,
+made with `(items, episodes, settings)`.
+"""
 
 from __future__ import annotations
 
