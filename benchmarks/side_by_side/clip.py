@@ -142,6 +142,6 @@ def crops(bench: Bench) -> Iterator[Row]:
         target = bench.target("1x", "20,000/s, and 60% of the next line")
         ways = [
             Way("CLIP crops, files to cache", ours, agreement, target),
-            Way("  the bare forward pass", bare_forward_pass, lambda *_: ""),
+            Way("  open_clip's bare forward pass", bare_forward_pass, lambda *_: ""),
         ]
         yield Row(once_an_image, ways, count, "crops")

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -107,10 +108,10 @@ def _rebuild(
 
 def help_texts(bench: Bench) -> Iterator[Row]:
     """Beside an interpreter that does nothing."""
+    # With bytecode kept, as after an install.
+    run = partial(python, PYTHONDONTWRITEBYTECODE="")
     ways = [
-        Way(
-            f"{name} --help", lambda name=name: python("-m", name, "--help"), lambda *_: "", "0.5 s"
-        )
+        Way(f"{name} --help", partial(run, "-m", name, "--help"), lambda *_: "", "0.5 s")
         for name in ("primprep", "primtrain")
     ]
     yield Row(lambda: python("-c", ""), ways, 1, "command", brief=True)

@@ -14,7 +14,6 @@ from PIL import Image
 from primprep.scoring import clip_encoder
 from primprep.scoring.clip import find_clip
 from primprep.scoring.clip_crops import crop_box, without_far_ends
-from primprep.scoring.clip_encoder import ClipEncoder
 from primprep.scoring.clip_resampling import Resampler
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
@@ -145,7 +144,7 @@ def test_crops_on_the_device_keep_their_order_across_batches(encoder):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_decoding_jpegs_does_not_disturb_the_batch_before(encoder):
     requests = [request(noise(640, 480, seed), BOXES * 4, kind="JPEG") for seed in range(160)]
-    on_gpu = ClipEncoder(deepcopy(encoder.clip), "cuda", "fp16")
+    on_gpu = clip_encoder.ClipEncoder(deepcopy(encoder.clip), "cuda", "fp16")
     alone = [on_gpu.embed_crops([each])[0] for each in requests]
     np.testing.assert_allclose(np.vstack(on_gpu.embed_crops(requests)), np.vstack(alone), atol=5e-3)
 
@@ -292,3 +291,13 @@ def test_an_overflow_is_an_error(encoder, monkeypatch):
     monkeypatch.setattr(encoder.model, "encode_text", lambda rows: torch.full((1, 16), torch.inf))
     with pytest.raises(PrimError, match="not finite"):
         encoder.embed_texts(["ball"])
+
+
+@pytest.mark.parametrize(
+    "tower", [{"ls_init_value": 0.5}, {"final_ln_after_pool": True}, {"pool_type": "avg"}]
+)
+def test_shortcuts_keep_the_embeddings_of_other_image_towers(tmp_path, tower):
+    config = tiny_clip_config()
+    config["model_cfg"]["vision_cfg"] |= tower | {"layers": 2}
+    spec = write_tiny_clip(tmp_path, config)
+    assert_matches_reference(spec, load(spec))

@@ -23,7 +23,7 @@ from primprep.vision.precision import autocast, exact_convolutions, require_fini
 from primprep.vision.regions import RegionRequest
 from primschema.support.console import warn
 
-CPU_BATCH, GPU_BATCH = 32, 1024
+CPU_BATCH, GPU_BATCH = 16, 1024
 
 Tower = Callable[[Tensor], Tensor]
 Input = TypeVar("Input")

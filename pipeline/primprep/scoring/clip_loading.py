@@ -16,6 +16,7 @@ from primprep.scoring.clip_files import (
     ClipConfig,
     ClipFiles,
 )
+from primprep.scoring.clip_shortcuts import take_shortcuts
 from primschema.errors import PrimError
 
 # Settings that leave a text tower as OpenAI's is: causal, and pooled at the end-of-text token.
@@ -48,6 +49,7 @@ def load_clip(files: ClipFiles) -> LoadedClip:
                 f"open_clip cannot load {files.weights.path} ({reason}). Check that the weights "
                 f"and {CONFIG_FILE} are of the same model."
             ) from error
+    take_shortcuts(model)
     width = files.config.model_cfg["embed_dim"]
     return LoadedClip(model.eval(), preprocess, tokenizer, width, plain)
 
