@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
-from primprep.engine.results import Results, read_rows
+from primprep.engine.results import Results
 from primprep.engine.runner import Engine, StageReport
 from primprep.language import find_parser
 from primprep.settings import PairsSettings
@@ -68,7 +68,7 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
 
 
 def _rows(media: list[Media], parsed: Results[str]) -> Iterator[dict[str, Any]]:
-    parses = read_rows(map(parsed.address, captions(media)), "char_starts", "char_ends", "pairs")
+    parses = parsed.read(captions(media), "char_starts", "char_ends", "pairs")
     for record in media:
         for text, parse in zip(record.texts, parses, strict=False):
             for pair in nominal_pairs(parse["pairs"]):

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from primprep.backend import library_versions
 from primprep.engine.ledger import Ledger
-from primprep.engine.results import read_rows
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.sources.corpus import Box, Boxes, Media, drop_media
@@ -44,7 +43,7 @@ def check_images(
         partition_size=256,
         libraries=library_versions("pillow"),
     )
-    probed = read_rows(map(engine.run(stage, files).address, files), *_SCHEMA.names)
+    probed = engine.run(stage, files).read(files, *_SCHEMA.names)
 
     sound, images = [], {}
     for (record, _), file, row in zip(present, files, probed, strict=True):
