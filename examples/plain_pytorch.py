@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader
 
 from primtrain import EffectsObjective, ShardDataset, ShardSampler, collate
 
+torch.manual_seed(0)  # For the first weights. ShardSampler has its own seed.
 model = Answerer(sys.argv[1])
 optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
 

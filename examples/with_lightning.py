@@ -33,6 +33,7 @@ class Module(lightning.LightningModule):
 
 
 if __name__ == "__main__":
+    torch.manual_seed(0)  # For the first weights. ShardSampler has its own seed.
     train = ShardDataset(sys.argv[1], "train")
     trainer = lightning.Trainer(
         max_epochs=10,

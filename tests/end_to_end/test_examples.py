@@ -37,7 +37,8 @@ sys.exit(max(map(main, json.loads(sys.argv[1]))))
 
 @pytest.fixture
 def questions(tmp_path):
-    return write_dataset(tmp_path / "vqa", **question_world(), task="vqa")
+    """Enough that the examples learn which shape is meant, whatever their first weights."""
+    return write_dataset(tmp_path / "vqa", **question_world(train=240, val=80), task="vqa")
 
 
 @pytest.fixture
@@ -68,7 +69,8 @@ def test_three_libraries_read_a_dataset_without_our_code(build, tmp_path):
 
 
 def test_a_plain_loop_learns_with_effects(example):
-    assert float(example("plain_pytorch.py").split()[-1]) > 0.7
+    # Naming the scene's commonest colour is right about 0.7 of the time.
+    assert float(example("plain_pytorch.py").split()[-1]) > 0.85
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -55,8 +55,8 @@ def video(media_id, features, duration, *queries):
     return Sample(media_id, items, None, np.float16(features))
 
 
-def question_world():
-    """Only the image tells a shape's colour."""
+def question_world(**scenes):
+    """Only the image tells a shape's colour. `scenes` overrides the size of a split."""
     random = np.random.default_rng(0)
 
     def split(name, count, family=None):
@@ -73,7 +73,7 @@ def question_world():
             samples.append(scene(f"{name}{number}", features, *questions, family=own))
         return samples
 
-    sizes = {"train": 40, "val": 8, "test": 16}
+    sizes = {"train": 40, "val": 8, "test": 16} | scenes
     return {name: split(name, count) for name, count in sizes.items()} | {
         "closure": split("closure", 8, "kind")
     }
