@@ -3,12 +3,18 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(os.getenv("PRIMPREP_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
+
+
+def pytest_runtest_setup():
+    """A hook, and not a fixture, so that it comes before the fixtures of a module too."""
+    torch.manual_seed(0)  # Or random weights would depend on which tests ran earlier.
 
 
 @pytest.fixture(scope="session")
