@@ -74,14 +74,15 @@ def test_the_dataset_is_that_of_a_local_build(cluster, start, unbroken, world, r
         assert listening_hosts(process) == {"127.0.0.1"}
 
 
-def test_effects_take_relative_paths_too(cluster, scheduler, regions, tmp_path, monkeypatch):
+def test_effects_take_relative_paths_too(cluster, regions, tmp_path, monkeypatch):
     cluster.add_worker("--nthreads", 2)
     monkeypatch.chdir(tmp_path)
     write_sample(Path("source"), count=16, seed=0, parts=["clevr", "charades"])
     flags = ["--source", "source", "--regions", regions, "--scorer", write_tiny_clip(Path("clip"))]
     for task in ("vqa", "tvg"):
-        for name, address in (("near", scheduler), ("far", cluster.address)):
-            places = ["--out", name, "--cache", f"{name}-cache", "--scheduler", address]
+        # Not on the `scheduler` fixture, whose torch has several threads and so rounds differently.
+        for name, workers in (("near", []), ("far", ["--scheduler", cluster.address])):
+            places = ["--out", name, "--cache", f"{name}-cache", *workers]
             assert main(["effects", "--task", task, *flags, *places]) == 0
         assert content("near") == content("far")
 
