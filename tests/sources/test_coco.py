@@ -107,7 +107,8 @@ def test_features_are_never_built_without_the_boxes(coco):
         ("captions_val2014.json", b"[]", "not a JSON object"),
         ("captions_val2014.json", b'{"images": 1}', '"images" must list objects'),
         ("captions_val2014.json", b'{\n"caf\xe9": 1}', "line 2: not valid UTF-8"),
-        ("captions_val2014.json.gz", gzip.compress(b"{}" * 99)[:-9], "damaged"),
+        # The bytes are the test's name, which must not depend on when a process collects it.
+        ("captions_val2014.json.gz", gzip.compress(b"{}" * 99, mtime=0)[:-9], "damaged"),
         ("annotations_trainval2014.zip", b"<html>", "damaged"),
     ],
 )
