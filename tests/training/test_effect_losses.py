@@ -125,7 +125,6 @@ def test_u_is_the_masked_share_of_the_high_sets_effect():
 
 
 def test_the_gradient_reaches_all_three_samples_alike_in_one_batch_or_in_turn():
-    torch.manual_seed(0)
     embedding, linear = nn.Embedding(10, 4), nn.Linear(3, 4)
     words, features = torch.randint(9, (6, 5)), torch.randn(6, 4, 3)
     masks = draw_masks(

@@ -75,7 +75,6 @@ class Stranger(nn.Module):
 
 
 def test_maml_keeps_tied_weights_tied_in_any_module():
-    torch.manual_seed(0)
     model = Stranger().double()
     assert_matches_finite_differences(model, Stranger.loss, [torch.randint(7, (2, 3, 5))], 2)
     assert model.decoder.weight is model.embedding.weight

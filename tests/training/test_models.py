@@ -118,7 +118,6 @@ def test_only_a_fresh_vlbert_ignores_the_image(scrambled):
 
 @pytest.mark.parametrize("rate", [0.1, 0.75])
 def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
-    torch.manual_seed(0)
     ones, dropout = torch.ones(100_001, 3), Dropout(rate)
     output = dropout(ones)
     assert output.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-4)

@@ -79,7 +79,6 @@ def test_2d_tan_equals_the_naive_version(shape, moment_features):
 @pytest.mark.parametrize("most_values", [1, 2**25])
 def test_the_fourier_convolution_is_conv2d_whole_or_in_parts(monkeypatch, size, most_values):
     monkeypatch.setattr(fourier, "_MOST_SPECTRUM_VALUES", most_values)
-    torch.manual_seed(0)
     shapes = (2, 3, *size), (4, 3, 17, 17), (4,)
     inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
     outputs = fourier.fourier_convolution(*inputs), torch.conv2d(*inputs, padding=8)
