@@ -4,14 +4,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install build-compcoco build-compflickr test test-slow lint format
+.PHONY: help install build-compcoco build-compflickr test test-slow test-models lint format
 
 help:
 	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
 	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
 	@echo 'make demo                         build, audit and train all three tasks on a sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
-	@echo 'make test                         the tests; also test-slow, test-detectron2 and test-s3'
+	@echo 'make test                         the tests; also test-slow, test-models, test-detectron2 and test-s3'
+	@echo 'make test-gpu bench-gpu           compare a GPU with the CPU, and time it; DEVICE=cpu: in miniature'
 	@echo 'make bench [DATA=DIR]             time each kind of work beside a plain script or a peer'
 	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
 
@@ -48,6 +49,10 @@ test: $(VENV)/.installed-dev
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow $(ARGS)
 
+# It downloads about 3 GB of published weights, and lists those that the hub refuses as skipped.
+test-models: $(VENV)/.installed-dev
+	$(BIN)/pytest -m models tests/models $(ARGS)
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -58,4 +63,4 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-include mk/demo.mk mk/detectron2.mk mk/s3.mk mk/bench.mk
+include mk/demo.mk mk/detectron2.mk mk/s3.mk mk/bench.mk mk/gpu.mk

@@ -1,48 +1,29 @@
-"""How far crops that are cut and embedded as on a GPU, in fp16, are from open_clip's own in fp32.
+"""How far a model's output in half precision is from its output in fp32, on real crops.
 
-    python benchmarks/fidelity.py CORPUS_FOLDER [--clip local-dir:DIR] [--images N]
+    python benchmarks/fidelity.py MODEL CORPUS_FOLDER... [--precision fp16] [--images N]
 
-Without --clip, a ViT-B/16 trained on ImageNet stands in for CLIP's image tower. Without a GPU the
-same code runs on the CPU, with torchvision's JPEG decoder in place of nvJPEG.
+MODEL is a value of --regions. A corpus is in the layout of COCO or CLEVR. Without a GPU, fp16 runs
+on the CPU as it would on one: with crops cut by matrix products, and products summed in fp32.
 """
 
 import argparse
+import time
 from contextlib import nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import open_clip
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
-from transformers import ViTModel
 
+from primprep.engine.arrays import unit_rows
 from primprep.engine.ledger import Ledger
-from primprep.scoring.clip import find_clip
-from primprep.scoring.clip_encoder import ClipEncoder
-from primprep.scoring.clip_loading import LoadedClip
-from primprep.scoring.clip_resampling import Resampler
+from primprep.scoring.calibration import REFERENCE_WORDS
 from primprep.sources import read_corpus
-from primprep.stages.boxes import box_rows
+from primprep.stages.boxes import box_rows, check_boxes
+from primprep.vision import find_region_extractor
 from primprep.vision.regions import RegionRequest
-
-
-class ImageNetViT(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.vit = ViTModel.from_pretrained("google/vit-base-patch16-224", add_pooling_layer=False)
-        self.pixels = {"mean": (0.5,) * 3, "std": (0.5,) * 3}
-        self.pixels |= {"interpolation": "bicubic", "resize_mode": "shortest"}
-        self.visual = SimpleNamespace(preprocess_cfg=self.pixels | {"size": 224})
-
-    def encode_image(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.vit(pixels).last_hidden_state[:, 0]
-
-    def as_clip(self) -> LoadedClip:
-        preprocess = open_clip.image_transform(224, is_train=False, **self.pixels)
-        return LoadedClip(self.eval(), preprocess, None, self.vit.config.hidden_size, False)
 
 
 class WideSums(TorchDispatchMode):
@@ -57,35 +38,51 @@ class WideSums(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
+def read_inputs(corpora: list[Path], images: int) -> tuple[list[RegionRequest], list[str]]:
+    """Each corpus's last images, whole and by box; and their first texts, and single words."""
+    requests, texts = [], list(REFERENCE_WORDS[::3])
+    for corpus in corpora:
+        task = "vqa" if (corpus / "questions").exists() else "captions"
+        media = read_corpus(corpus, Ledger(), task=task).media
+        present = [each for each in media if (each.folder / str(each.file)).is_file()]
+        for each in present[-images:]:
+            boxes = box_rows(check_boxes(each, Ledger()), whole_image=True)
+            requests.append(RegionRequest((each.folder / str(each.file)).read_bytes(), 1, boxes))
+            texts.append(each.texts[0].text)
+    return requests, texts
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("corpus", type=Path, help="a corpus with images and boxes")
-    parser.add_argument("--task", choices=["captions", "vqa"], default="captions")
-    parser.add_argument("--clip", help="what would follow clip: in --scorer")
-    parser.add_argument("--images", type=int, default=20)
+    parser.add_argument("model")
+    parser.add_argument("corpora", type=Path, nargs="+")
+    parser.add_argument("--precision", choices=["bf16", "fp16"], default="bf16")
+    parser.add_argument("--images", type=int, default=40, help="of each corpus")
     given = parser.parse_args()
 
-    media = read_corpus(given.corpus, Ledger(), task=given.task).media
-    present = [each for each in media if (each.folder / str(each.file)).is_file() and each.boxes]
-    requests = [
-        RegionRequest((each.folder / str(each.file)).read_bytes(), 1, box_rows(each))
-        for each in present[-given.images :]
-    ]
+    requests, texts = read_inputs(given.corpora, given.images)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    clip = (
-        find_clip(given.clip, "fp32").load(device).clip if given.clip else ImageNetViT().as_clip()
-    )
-    expected = np.concatenate(ClipEncoder(clip, device, "fp32").embed_crops(requests))
-    quick = ClipEncoder(clip, device, "fp16")
-    quick.resampler = Resampler.like(clip.model.visual.preprocess_cfg)
-    with WideSums() if device == "cpu" else nullcontext():
-        found = np.concatenate(quick.embed_crops(requests))
+    outputs, seconds = {}, {}
+    for precision in ("fp32", given.precision):
+        backend = find_region_extractor(given.model, precision=precision)
+        model: Any = backend.load(device)
+        emulated = (precision, device) == ("fp16", "cpu")
+        if emulated and hasattr(model, "resampler"):
+            model.resampler = model.loaded.resampler
+        with WideSums() if emulated else nullcontext():
+            started = time.perf_counter()
+            outputs[precision] = {"crops": np.concatenate(model.extract(requests))}
+            seconds[precision] = time.perf_counter() - started
+            if hasattr(model, "embed_texts"):
+                outputs[precision]["texts"] = model.embed_texts(texts)
 
-    cosines = (expected * found).sum(1)
-    unrelated = (expected @ expected.T)[np.triu_indices(len(expected), 1)]
-    print(f"{len(cosines)} crops of {len(requests)} images, on {device}")
-    print(f"cosine: lowest {cosines.min():.5f}, median {np.median(cosines):.6f}")
-    print(f"between different crops: median {np.median(unrelated):.2f}")
+    print(f"{backend.record.name}, SHA-256 {backend.record.weights_sha256}")
+    speed = seconds["fp32"] / seconds[given.precision]
+    print(f"{given.precision} on {device}" + ("" if emulated else f": {speed:.1f}x as fast"))
+    for kind, expected in outputs["fp32"].items():
+        cosines = (unit_rows(expected) * unit_rows(outputs[given.precision][kind])).sum(1)
+        figures = f"least cosine {cosines.min():.4f}, median {np.median(cosines):.5f}"
+        print(f"{len(cosines):,} {kind}: {figures}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Untrained, seeded open_clip models in the local-dir layout, for tests that run offline."""
+"""Untrained CLIP models in the layouts of open_clip and transformers, for offline tests."""
 
 import json
 from pathlib import Path
@@ -36,4 +36,38 @@ def write_tiny_clip(folder: Path, config: dict | None = None, seed: int = 0) -> 
             f"local-dir:{folder}", load_weights=False, pretrained_text=False
         )
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
+    return f"clip:local-dir:{folder}"
+
+
+def write_tokenizer(folder: Path) -> None:
+    """Of a few words. A text ends with token 1, which also pads."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import PreTrainedTokenizerFast
+
+    words = ["<unk>", "</s>", "a", "ball", "cube", "red", "green"]
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, eos_token="</s>", pad_token="</s>", unk_token="<unk>"
+    ).save_pretrained(folder)
+
+
+def write_transformers_clip(folder: Path, model_type: str, full_size: bool = False) -> str:
+    """`model_type` is clip or siglip. Returns its --scorer."""
+    import transformers as hf
+
+    tower = {"hidden_size": TINY_CLIP_WIDTH, "intermediate_size": 32}
+    tower = {} if full_size else tower | {"num_attention_heads": 2, "num_hidden_layers": 1}
+    vision = tower and tower | {"image_size": 32, "patch_size": 8}
+    text = tower | {"vocab_size": 8, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+    config = hf.AutoConfig.for_model(model_type, text_config=text, vision_config=vision)
+    hf.AutoModel.from_config(config).save_pretrained(folder)
+    square = dict.fromkeys(("height", "width"), config.vision_config.image_size)
+    if model_type == "clip":
+        processor = hf.CLIPImageProcessor(size={"shortest_edge": square["width"]}, crop_size=square)
+    else:
+        processor = hf.SiglipImageProcessor(size=square)
+    processor.save_pretrained(folder)
+    write_tokenizer(folder)
     return f"clip:local-dir:{folder}"

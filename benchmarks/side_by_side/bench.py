@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
+from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
-from primprep.sample import cached_sample
+from primprep.recipes.common import auto_precision
+from primprep.sample import write_sample
 from primprep.sources import Task, read_corpus
 from primprep.sources.corpus import Media
-
-# A GPU needs far more work than two cores before its start stops mattering.
-_MORE_ON_A_GPU = 64
 
 
 class Unavailable(Exception):
@@ -25,21 +24,32 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True)
 class Bench:
-    data: Path
+    data: Path | None
     scratch: Path
     device: str
     spacy_model: str
     scale: float
+    random_weights: bool
+    miniature: bool
+    """Tiny models and inputs, which show only that the rows run and agree."""
 
     @property
     def on_gpu(self) -> bool:
         return self.device == "cuda"
 
-    def target(self, cpu: str, gpu: str) -> str:
-        return gpu if self.on_gpu else cpu
+    @property
+    def precision(self) -> str:
+        """What `--precision auto` asks of the models here."""
+        return auto_precision(Cluster(device=self.device))
 
-    def images(self, on_a_cpu: int) -> int:
-        return max(2, round(on_a_cpu * self.scale * (_MORE_ON_A_GPU if self.on_gpu else 1)))
+    def target(self, cpu: str, gpu: str) -> str:
+        return "" if self.miniature else gpu if self.on_gpu else cpu
+
+    def size(self, cpu: int, gpu: int, miniature: int) -> int:
+        """A GPU needs far more work than two cores before its start stops mattering."""
+        if self.miniature:
+            return miniature
+        return max(2, round(self.scale * (gpu if self.on_gpu else cpu)))
 
     def folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -50,10 +60,16 @@ class Bench:
         return self.scratch / name
 
     def corpus(self, name: str, stand_in: str) -> Path:
-        if (self.data / name).exists():
-            return self.data / name
-        print(f"There is no {self.data / name}, so the generated sample stands in for it.")
-        return cached_sample(self.scratch, [stand_in]) / stand_in
+        if found := self.real(name):
+            return found
+        if self.data:
+            print(f"There is no {self.data / name}, so the generated sample stands in for it.")
+        if not (sample := self.scratch / f"sample-{stand_in}").exists():
+            write_sample(sample, 48 if self.miniature else 200, seed=0, parts=[stand_in])
+        return sample / stand_in
+
+    def real(self, name: str) -> Path | None:
+        return self.data / name if self.data and (self.data / name).exists() else None
 
     def media(self, name: str, stand_in: str, task: Task) -> list[Media]:
         """Those of a corpus whose images are present."""
@@ -63,7 +79,7 @@ class Bench:
     def build(self, *arguments: object) -> Path:
         """A dataset for a row to read."""
         out = self.folder() / "dataset"
-        primprep(*arguments, "--out", out, "--cache", self.scratch / "cache")
+        primprep(*arguments, "--out", out, "--cache", self.scratch / "cache", "--workers", 2)
         return out
 
 

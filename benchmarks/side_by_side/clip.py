@@ -1,34 +1,31 @@
-"""The two rows of CLIP ViT-B/32, on random weights."""
+"""The two rows of CLIP ViT-B/32."""
 
-import json
-from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import open_clip
 import torch
 from PIL import Image
-from safetensors.torch import save_file
 
 from primprep.engine.arrays import MatrixReader
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.language.builtin import BuiltinParser
-from primprep.scoring.clip import find_clip
-from primprep.scoring.clip_crops import crop_box
-from primprep.scoring.clip_encoder import CPU_BATCH, GPU_BATCH
 from primprep.sources.corpus import Media
-from primprep.stages.crops import embed_crops
 from primprep.stages.images import check_images
 from primprep.stages.media_files import QUESTIONED_IMAGES
-from primprep.stages.regions import Regions
+from primprep.stages.regions import Regions, embed_crops
 from primprep.stages.word_effects import key_words
+from primprep.vision.clip import find_clip
+from primprep.vision.cropping import crop_box
+from primprep.vision.embedding import CPU_BATCH, GPU_BATCH
+from primprep.vision.precision import autocast
 from primschema import Dataset
 
 from .bench import Bench
+from .models import clip_name
 from .pictures import Picture, as_source, build_vqa, copies, photographs, running_workers
 from .timing import Row, Way, least_cosine, require
 
@@ -43,10 +40,13 @@ class PlainClip:
         self.model.eval()
         self.tokenizer, self.device = open_clip.get_tokenizer(name), device
 
-    @torch.inference_mode()
     def crops(self, picture: Picture) -> Any:
         image = Image.open(picture.file).convert("RGB")
-        pixels = torch.stack([self.preprocess(crop_box(image, box)) for box in picture.boxes])
+        return self.pictures(crop_box(image, box) for box in picture.boxes)
+
+    @torch.inference_mode()
+    def pictures(self, pictures: Iterable[Image.Image]) -> Any:
+        pixels = torch.stack(list(map(self.preprocess, pictures)))
         return self.model.encode_image(pixels.to(self.device), normalize=True).cpu().numpy()
 
     @torch.inference_mode()
@@ -55,19 +55,22 @@ class PlainClip:
         return self.model.encode_text(tokens, normalize=True).cpu().numpy()
 
 
-@cache
-def _random_clip(scratch: Path) -> str:
-    torch.manual_seed(0)
-    (folder := scratch / "clip").mkdir()
-    config = {"model_cfg": open_clip.get_model_config("ViT-B-32-quickgelu")}
-    (folder / "open_clip_config.json").write_text(json.dumps(config))
-    weights = open_clip.CLIP(**config["model_cfg"]).state_dict()
-    save_file(weights, folder / "open_clip_model.safetensors")
-    return f"local-dir:{folder}"
+def bare_forward_pass(clip: PlainClip, precision: str, count: int) -> Way:
+    """The ceiling: open_clip's image tower in our precision, on pixels that are in place."""
+    size = min(count, CPU_BATCH if clip.device == "cpu" else GPU_BATCH)
+    pixels = torch.randn(size, 3, 224, 224, device=clip.device)
+
+    @torch.inference_mode()
+    def run() -> None:
+        with autocast(pixels.device, precision):
+            for start in range(0, count, size):
+                clip.model.encode_image(pixels[: count - start])
+
+    return Way("  open_clip's bare forward pass", run, lambda *_: "")
 
 
 def effects(bench: Bench) -> Iterator[Row]:
-    """Both sides load their model in each run."""
+    """Only ours loads its model in each run, as that would weigh on the baseline's short one."""
     asked = [m for m in bench.media("clevr-mini", "clevr", "vqa") if len(m.texts) >= _QUESTIONS]
     pictures = [
         Picture(
@@ -75,13 +78,16 @@ def effects(bench: Bench) -> Iterator[Row]:
             np.clip([box.corners for box in media.boxes], 0, 2 * media.size).tolist(),
             [text.text for text in media.texts[:_QUESTIONS]],
         )
-        for media, file in copies(asked, bench.images(16), bench.folder())
+        for media, file in copies(asked, bench.size(cpu=32, gpu=1024, miniature=2), bench.folder())
     ]
-    name, source = _random_clip(bench.scratch), as_source(pictures)
+    name, source = clip_name(bench), as_source(pictures)
+    few = pictures[: bench.size(cpu=8, gpu=24, miniature=2)]
+
+    clip, parser = PlainClip(name, bench.device), BuiltinParser()
 
     def once_a_question() -> list[Any]:
-        clip, parser, scaled = PlainClip(name, bench.device), BuiltinParser(), []
-        for picture in pictures:
+        scaled = []
+        for picture in few:
             for tokens in parser.parse(picture.questions):
                 words = key_words([t.text for t in tokens], [t.xpos for t in tokens])
                 scores = (clip.crops(picture) @ clip.texts(words).T).max(1)
@@ -89,31 +95,43 @@ def effects(bench: Bench) -> Iterator[Row]:
         return scaled
 
     def agreement(expected: list[Any], dataset: Dataset) -> str:
-        found = np.concatenate(dataset.items("test")["visual_effects"].to_pylist())
-        error = np.abs(found - np.concatenate(expected)).max()
+        stored = {
+            (item["media_id"], item["text_id"]): item["visual_effects"]
+            for item in dataset.items("test", ["media_id", "text_id", "visual_effects"]).to_pylist()
+        }
+        found = [stored[str(n), str(turn)] for n in range(len(few)) for turn in range(_QUESTIONS)]
+        error = np.abs(np.concatenate(found) - np.concatenate(expected)).mean()
+        precision = dataset.manifest.models["scorer"].precision
         # Scaling each question's scores to [0, 1] magnifies the rounding of half precision.
-        return require(error < (0.2 if bench.on_gpu else 1e-3), f"effects within {error:.0e}")
+        limit = 1e-4 if precision == "fp32" else 0.03
+        return require(error < limit, f"effects {error:.0e} apart on average, in {precision}")
 
+    flags = {"scorer": f"clip:{name}", "regions": "none", "region_similarity": "cosine"}
     with running_workers(bench) as cluster:
         ours = Way(
             "VQA effects",
-            lambda: build_vqa(bench, cluster, source, scorer=f"clip:{name}", regions="none"),
+            lambda: build_vqa(bench, cluster, source, **flags),
             agreement,
             bench.target("8x", "300x"),
         )
-        yield Row(once_a_question, [ours], _QUESTIONS * len(pictures), "questions")
+        yield Row(
+            once_a_question, [ours], _QUESTIONS * len(pictures), "questions", _QUESTIONS * len(few)
+        )
 
 
 def crops(bench: Bench) -> Iterator[Row]:
     """Both sides have their model loaded."""
-    pictures = photographs(bench, bench.images(16), 36 if bench.on_gpu else 8, short_side=480)
-    count = sum(len(picture.boxes) for picture in pictures)
-    name = _random_clip(bench.scratch)
-    clip, backend = PlainClip(name, bench.device), find_clip(name, bench.target("fp32", "fp16"))
+    images = bench.size(cpu=128, gpu=4096, miniature=4)
+    boxes = 36 if bench.on_gpu else 8
+    pictures = photographs(bench, images, boxes, short_side=480)
+    few = pictures[: bench.size(cpu=32, gpu=32, miniature=2)]
+    clip = PlainClip(clip_name(bench), bench.device)
+    backend = find_clip(clip_name(bench), bench.precision)
+    precision = backend.record.precision
 
     def once_an_image() -> list[Any]:
         folder, rows = bench.folder(), []
-        for picture in pictures:
+        for picture in few:
             rows.append(clip.crops(picture))
             np.save(folder / picture.file.stem, rows[-1])
         return rows
@@ -126,22 +144,15 @@ def crops(bench: Bench) -> Iterator[Row]:
         return list(embed_crops(regions, backend, engine).values())
 
     def agreement(expected: list[Any], addresses: list[Address]) -> str:
-        found = np.concatenate(list(map(MatrixReader(), addresses)))
-        return least_cosine(np.concatenate(expected), found, 0.99 if bench.on_gpu else 0.9999)
-
-    pixels = torch.randn(GPU_BATCH if bench.on_gpu else CPU_BATCH, 3, 224, 224, device=bench.device)
-
-    @torch.inference_mode()
-    def bare_forward_pass() -> None:
-        with torch.autocast(bench.device, torch.float16, enabled=bench.on_gpu):
-            for start in range(0, count, len(pixels)):
-                clip.model.encode_image(pixels[: count - start])
+        found = np.concatenate(list(map(MatrixReader(), addresses[: len(few)])))
+        return least_cosine(np.concatenate(expected), found, precision)
 
     with running_workers(bench) as cluster:
-        ours([picture._replace(boxes=picture.boxes[:1]) for picture in pictures])
-        target = bench.target("1x", "20,000/s, and 60% of the next line")
+        ours([picture._replace(boxes=picture.boxes[:2]) for picture in pictures[:64]])
+        on_a_cpu = "1x" if precision == "fp32" else "1.4x, or 3x with AMX"
+        target = bench.target(on_a_cpu, "20,000/s, and 60% of the next line")
         ways = [
             Way("CLIP crops, files to cache", ours, agreement, target),
-            Way("  open_clip's bare forward pass", bare_forward_pass, lambda *_: ""),
+            bare_forward_pass(clip, precision, images * boxes),
         ]
-        yield Row(once_an_image, ways, count, "crops")
+        yield Row(once_an_image, ways, images * boxes, "crops", len(few) * boxes)

@@ -21,9 +21,8 @@ _LEAST_F1 = 0.85
 
 
 def text(bench: Bench) -> Iterator[Row]:
-    flickr = bench.data / "flickr30k-entities"
-    if not flickr.exists():
-        raise Unavailable(f"it needs Flickr30k Entities' annotations in {flickr}")
+    if not (flickr := bench.real("flickr30k-entities")):
+        raise Unavailable("it needs Flickr30k Entities' annotations in DATA/flickr30k-entities")
     try:
         find_parser(f"spacy:{bench.spacy_model}")
     except PrimError:

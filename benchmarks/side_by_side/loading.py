@@ -28,6 +28,7 @@ Batches = Iterator[tuple[list[str], Tensor, Tensor]]
 def one_item_an_image(bench: Bench) -> Path:
     """A dataset of random features. With several items an image, the two would read unequally."""
     folder, random = bench.folder(), np.random.default_rng(0)
+    images = _IMAGES // 10 if bench.miniature else _IMAGES
     words = cycle(
         f"A {colour} {thing} on the {place} next to two of the others ."
         for colour in ("green", "yellow", "pink", "old", "tall")
@@ -37,10 +38,10 @@ def one_item_an_image(bench: Bench) -> Path:
     box = [[0, 0, 50, 50]] * (_BOXES - 1)
     lines = (
         {"id": number, "captions": [caption], "width": 99, "height": 99, "boxes": box}
-        for number, caption in enumerate(islice(words, _IMAGES))
+        for number, caption in enumerate(islice(words, images))
     )
-    features = random.integers(0, 1024, (_IMAGES, _BOXES, _WIDTH), np.uint16).astype(np.float16)
-    np.savez(folder / "features.npz", ids=np.arange(_IMAGES), features=features / 1024)
+    features = random.integers(0, 1024, (images, _BOXES, _WIDTH), np.uint16).astype(np.float16)
+    np.savez(folder / "features.npz", ids=np.arange(images), features=features / 1024)
     source = write_lines(folder / "captions.jsonl", lines)
     return bench.build("build", "custom", "--source", source, "--features", folder / "features.npz")
 

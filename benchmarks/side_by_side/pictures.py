@@ -19,6 +19,8 @@ from primschema import Dataset
 
 from .bench import Bench, image_file, write_lines
 
+_DISTINCT_PHOTOGRAPHS = 128
+
 
 class Picture(NamedTuple):
     file: Path
@@ -37,19 +39,26 @@ def copies(media: list[Media], count: int, folder: Path) -> Iterator[tuple[Media
 def photographs(bench: Bench, count: int, boxes: int, short_side: int) -> list[Picture]:
     """COCO's as JPEGs of this size, each with random boxes on whole pixels."""
     folder, random, pictures = bench.folder(), np.random.default_rng(0), []
-    for number, media in enumerate(
-        islice(cycle(bench.media("coco-mini", "coco", "captions")), count)
-    ):
-        image = Image.open(image_file(media)).convert("RGB")
-        scale = min(short_side / min(image.size), 1333 / max(image.size))
-        size = np.round(np.multiply(image.size, scale)).astype(int)
-        jpeg = io.BytesIO()
-        image.resize(tuple(size)).save(jpeg, "JPEG", quality=90, comment=str(number))
-        (file := folder / f"{number}.jpg").write_bytes(jpeg.getvalue())
+    media = bench.media("coco-mini", "coco", "captions")[: min(count, _DISTINCT_PHOTOGRAPHS)]
+    jpegs = [_as_jpeg(image_file(each), short_side, not bench.real("coco-mini")) for each in media]
+    for number, (jpeg, size) in enumerate(islice(cycle(jpegs), count)):
+        (file := folder / f"{number}.jpg").write_bytes(jpeg + b"%d" % number)
         sides = random.integers(size // 8, size * 3 // 4, (boxes, 2))
         corners = random.integers(0, size - sides)
         pictures.append(Picture(file, np.hstack([corners, corners + sides]).tolist()))
     return pictures
+
+
+def _as_jpeg(file: Path, short_side: int, add_grain: bool) -> tuple[bytes, Any]:
+    image = Image.open(file).convert("RGB")
+    scale = min(short_side / min(image.size), 1333 / max(image.size))
+    size = np.round(np.multiply(image.size, scale)).astype(int)
+    image = image.resize(tuple(size))
+    if add_grain:  # The sample's flat colours would decode faster than a photograph.
+        noise = np.random.default_rng(0).integers(0, 256, (*size[::-1] // 2, 3), np.uint8)
+        image = Image.blend(image, Image.fromarray(noise).resize(image.size), 0.15)
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return jpeg.getvalue(), size
 
 
 def as_source(pictures: list[Picture]) -> Path:

@@ -26,6 +26,7 @@ from primtrain.settings import RunSettings
 from . import naive_glt, naive_tan
 from .bench import Bench
 from .loading import one_item_an_image
+from .models import random_resnet
 from .timing import Row, Way, require
 
 _SHOTS, _INNER_RATE = 32, 0.01
@@ -62,7 +63,7 @@ def _sides(model: nn.Module, *losses: Callable[[], Tensor]) -> list[Callable[...
 def maml(bench: Bench) -> Iterator[Row]:
     import higher
 
-    profile = bench.target("default", "paper")
+    profile = "paper" if bench.on_gpu else "default"
     run = _experiment(bench, one_item_an_image(bench), method="pretrain", profile=profile)
     model, items = run.initial_model(), run.task.items(run.task.benchmark.train)
     rows, hidden = np.arange(3 * _SHOTS), MASKINGS.repeat(_SHOTS, 0)
@@ -87,22 +88,23 @@ def maml(bench: Bench) -> Iterator[Row]:
 
 
 def steps(bench: Bench) -> Iterator[Row]:
-    features = bench.data / "charades-clip-features.npz"
-    inputs = ("--features", features, "--skip-missing")
-    if not features.exists():
-        inputs = ("--regions", "timm:resnet18", "--scorer", "moment")
+    resnet = "--regions", f"timm:local-dir:{random_resnet(bench, 'resnet18')}"
+    features = bench.real("charades-clip-features.npz")
+    inputs = ("--features", features, "--skip-missing") if features else resnet
     charades = bench.corpus("charades-cg", "charades")
-    videos = bench.build("effects", "--task", "tvg", "--source", charades, *inputs)
-    clevr = "--source", bench.corpus("clevr-mini", "clevr"), "--skip-missing"
-    questions = bench.build(
-        "effects", "--task", "vqa", *clevr, "--scorer", "labels", "--regions", "timm:resnet18"
+    videos = bench.build(
+        "effects", "--task", "tvg", "--source", charades, "--scorer", "moment", *inputs
     )
+    clevr = "--source", bench.corpus("clevr-mini", "clevr"), "--skip-missing"
+    questions = bench.build("effects", "--task", "vqa", *clevr, "--scorer", "labels", *resnet)
     for model, dataset, target in [
         ("2d-tan", videos, "1x"),
         ("ms-2d-tan", videos, "1x"),
         ("glt", questions, "5x"),
     ]:
         yield _step(bench, f"Step, {model}", bench.target(target, "3x"), dataset, model=model)
+        if bench.miniature:
+            continue
         # A CPU cannot take the papers' widths, but their maps, kernels and depths it can.
         narrower = {} if bench.on_gpu else {"width": 32 if "tan" in model else 96, "batch_size": 16}
         flags = {"model": model, "profile": "paper", "initialisation": "balanced"} | narrower

@@ -32,6 +32,8 @@ class Row:
     ways: list[Way]
     count: int
     unit: str
+    baseline_count: int | None = None
+    """If the baseline does only the first part of the work, as all would take too long."""
     brief: bool = False
     """A run is so short that it needs warming up, and many more repeats."""
 
@@ -41,6 +43,7 @@ class Result(NamedTuple):
     size: str
     baseline_seconds: list[float]
     our_seconds: list[float]
+    baseline_per_second: float
     per_second: float
     ratio: float
     target: str
@@ -50,10 +53,10 @@ class Result(NamedTuple):
 _MORE_REPEATS_IF_BRIEF = 7
 
 
-def measure(row: Row, repeats: int) -> list[Result]:
+def measure(row: Row, repeats: int, warm_up: bool = True) -> list[Result]:
     """The sides take turns, so that a machine's changes of pace fall on all alike."""
     sides = [row.baseline, *(way.run for way in row.ways)]
-    if row.brief:
+    if row.brief and warm_up:
         repeats *= _MORE_REPEATS_IF_BRIEF
         for run in 2 * sides:
             run()
@@ -64,14 +67,16 @@ def measure(row: Row, repeats: int) -> list[Result]:
             started = _clock()
             outputs[side] = run()
             seconds[side].append(_clock() - started)
+    baseline_rate = (row.baseline_count or row.count) / median(seconds[0])
     return [
         Result(
             work=way.work,
             size=f"{row.count:,} {row.unit}",
             baseline_seconds=seconds[0],
             our_seconds=ours,
+            baseline_per_second=baseline_rate,
             per_second=row.count / median(ours),
-            ratio=median(seconds[0]) / median(ours),
+            ratio=row.count / median(ours) / baseline_rate,
             target=way.target,
             agreement=way.agreement(outputs[0], output),
         )
@@ -91,10 +96,11 @@ def require(holds: object, finding: str) -> str:
     return finding
 
 
-def least_cosine(expected: ArrayLike, found: ArrayLike, floor: float) -> str:
+def least_cosine(expected: ArrayLike, found: ArrayLike, precision: str) -> str:
     """Of rows less their mean, since untrained models give every input nearly the same row."""
     one, other = (np.asarray(rows, np.float64) for rows in (expected, found))
     require(one.shape == other.shape, f"shapes {one.shape} and {other.shape}")
     one, other = one - one.mean(0), other - one.mean(0)
     cosines = (one * other).sum(1) / np.linalg.norm(one, axis=1) / np.linalg.norm(other, axis=1)
-    return require(cosines.min() >= floor, f"cosine {cosines.min():.6f}")
+    floor = 0.999 if precision == "fp32" else 0.99
+    return require(cosines.min() >= floor, f"cosine {cosines.min():.6f} in {precision}")

@@ -22,6 +22,12 @@ class Backend(Generic[Model_co]):
     load: Callable[[str], Model_co]
     uses_gpu: bool = False
 
+    def is_same_model(self, other: "Backend[object] | None") -> bool:
+        """Whether both give the same output, by whichever names they were asked for."""
+        if other is None:
+            return False
+        return self.record == other.record.model_copy(update={"name": self.record.name})
+
 
 def library_versions(*distributions: str) -> dict[str, str]:
     """Installed versions, without importing anything and without build tags such as "+cpu"."""

@@ -10,6 +10,7 @@ from primprep.settings import (
     BuildSettings,
     EffectsSettings,
     EpisodesSettings,
+    ModelsSettings,
     PairsSettings,
     SampleSettings,
     VerifySettings,
@@ -91,6 +92,17 @@ def _verify(settings: VerifySettings) -> None:
         print(f"{dataset.root} is sound: {files:,} files, {items:,} items")
 
 
+def _models(settings: ModelsSettings) -> None:
+    """Download the models that a build will need, for machines with no network."""
+    from primprep.recipes.fetch import fetch_models
+
+    records = fetch_models(settings)
+    if settings.as_json:
+        print_json(models=[each.model_dump(include={"name", "weights_sha256"}) for each in records])
+    else:
+        print(*(f"{record.name} is ready" for record in records), sep="\n")
+
+
 def _sample(settings: SampleSettings) -> None:
     """Generate a small world of coloured shapes, in the layouts of COCO, CLEVR and Charades-CG."""
     from primprep.sample import write_sample
@@ -136,6 +148,7 @@ _COMMANDS = [
     *benchmark_commands.COMMANDS,
     Command("verify", VerifySettings, _verify),
     *checking_commands.COMMANDS,
+    Command("models", ModelsSettings, _models),
     Command("sample", SampleSettings, _sample),
 ]
 

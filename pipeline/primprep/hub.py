@@ -10,6 +10,10 @@ from primschema.support.console import say
 _TIMEOUT_SECONDS = 10
 
 
+class HubError(PrimError):
+    """The hub cannot be reached, or does not serve a model."""
+
+
 def hub_file(repository: str, name: str) -> Path | None:
     """The file's place on disk, or None if the repository has no such file."""
     import huggingface_hub as hub
@@ -26,9 +30,10 @@ def hub_file(repository: str, name: str) -> Path | None:
         return Path(hub.hf_hub_download(repository, name))
     except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
         if _is_absent_file(error):
+            _note_absence(repository, name)
             return None
         reason = str(error).partition("\n")[0] or type(error).__name__
-        raise PrimError(
+        raise HubError(
             f"Cannot fetch {repository} from the Hugging Face hub ({reason})."
         ) from error
 
@@ -40,3 +45,14 @@ def _is_absent_file(error: Exception) -> bool:
     if not isinstance(error, HfHubHTTPError) or isinstance(error, RepositoryNotFoundError):
         return False
     return error.response.status_code == HTTPStatus.NOT_FOUND
+
+
+def _note_absence(repository: str, name: str) -> None:
+    """As the hub's client does, but for a mirror too, so that the next build needs no network."""
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    with suppress(OSError):
+        marker = folder / ".no_exist" / (folder / "refs" / "main").read_text() / name
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()

@@ -48,14 +48,20 @@ class DatasetSettings(PipelineSettings):
     """The images' folder, if it is not in the source."""
     skip_missing: bool = False
     """Use only the media that are present."""
+    stretched_images: bool = False
+    """The images are copies stretched to another shape, so scale their boxes along each axis."""
     regions: str = "timm"
-    """The feature model: timm[:MODEL], detectron2[:ZOO_NAME or CONFIG], or none."""
+    """The feature model: timm[:MODEL], clip[:SPEC], detectron2[:ZOO_NAME or CONFIG], or none."""
     region_weights: str | None = None
     """A checkpoint for the --regions model."""
     features: Path | None = None
     """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
+    features_model: str | None = None
+    """clip[:SPEC], if the imported rows are that model's image embeddings. It then scores them
+    without the images or videos."""
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
-    """Of the vision models; auto is fp16 on a GPU and fp32 on a CPU."""
+    """Of the vision models; auto is fp16 on a GPU, bf16 where a CPU has it and the model has been
+    checked in it, and otherwise fp32."""
     shard_size: int = Field(default=1000, ge=1, le=100_000)
     """Images or videos in a shard."""
     seed: int = 0
@@ -72,9 +78,13 @@ class DatasetSettings(PipelineSettings):
         return self.out or Path("shards") / self.usual_name
 
     @model_validator(mode="after")
-    def _weights_have_a_model(self) -> Self:
+    def _flags_have_a_use(self) -> Self:
         if self.region_weights and self.regions == "none":
             raise ValueError("--region-weights has no use with --regions none")
+        if self.features_model and not self.features:
+            raise ValueError(
+                "--features-model says what made --features; to compute features, use --regions"
+            )
         return self
 
 
@@ -91,6 +101,8 @@ class BuildSettings(CaptionSettings, DatasetSettings):
 
     dataset: Literal["compcoco", "compflickr", "custom"]
     """What to build. `custom` takes a corpus in any layout."""
+    boxes: Literal["annotations", "none"] = "annotations"
+    """`none` gives each image one feature row, of the whole of it."""
     holdout: str = "all"
     """The pairs to hold out: all 24, fold 1, 2, 3 or 4, or a text, CSV or JSON file."""
     synonyms: Path | None = None
@@ -117,11 +129,15 @@ class BuildSettings(CaptionSettings, DatasetSettings):
     def _one_source_of_features(self) -> Self:
         if self.features and self.regions != "none":
             raise ValueError("--features takes the place of --regions")
+        if self.features and self.boxes == "none":
+            raise ValueError("--features brings its own rows, so --boxes has no use with it")
         return self
 
 
 class EffectsSettings(DatasetSettings):
-    profiles: ClassVar[Profiles] = {"paper": {"tagger": "nltk", "clip_seconds": 0.64}}
+    profiles: ClassVar[Profiles] = {
+        "paper": {"tagger": "nltk", "clip_seconds": 0.64, "region_similarity": "cosine"}
+    }
 
     task: Literal["vqa", "tvg"]
     """Visual question answering, or temporal video grounding."""
@@ -131,15 +147,19 @@ class EffectsSettings(DatasetSettings):
     """The length of a clip, where features are not imported."""
     closure: Path | None = None
     """CLOSURE's folder, if it is not in or beside CLEVR's."""
-    boxes: Literal["annotations", "detections", "grid"] = "annotations"
-    """Where regions come from, unless --features has them. Detections need Detectron2."""
+    boxes: Literal["annotations", "detections", "grid", "none"] = "annotations"
+    """Where regions come from, unless --features has them. Detections need Detectron2. With
+    `none`, the whole image is the one region."""
     max_detections: int = Field(default=36, ge=1, le=999)
     """The most boxes that --boxes detections keeps for an image."""
     tagger: str = "builtin"
     """builtin, nltk[:DIR], stanza[:DIR] or spacy[:MODEL]."""
     scorer: str | None = None
     """clip[:MODEL:TAG], clip:hf-hub:REPO, clip:local-dir:DIR, tcl:CHECKPOINT, labels, moment,
-    random or module:object [default: clip, or moment for videos' features alone]."""
+    random or module:object [default: --features-model, or moment for videos' features alone, or
+    clip]."""
+    region_similarity: Literal["calibrated", "cosine"] = "calibrated"
+    """How a CLIP scorer compares regions with key words. `cosine` is the paper's way."""
     visual_effects: Literal["train", "all"] = "train"
     """The splits that get visual effects and masks. On a test split they give the moment away."""
     alpha: float = Field(default=1.0, ge=0, le=1)
@@ -172,7 +192,7 @@ class EffectsSettings(DatasetSettings):
     @classmethod
     def resolve(cls, **given: Any) -> Self:
         if given.get("profile") == "paper" and given.get("task") == "tvg":
-            given.setdefault("scorer", "tcl")
+            given.setdefault("scorer", given.get("features_model") or "tcl")
         elif given.get("profile") == "paper" and not given.get("features"):
             given.setdefault("regions", "detectron2")
         return super().resolve(**given)
@@ -185,6 +205,8 @@ class EffectsSettings(DatasetSettings):
             raise ValueError("--videos is for --task tvg")
         if self.task == "tvg" and (self.images or self.closure or self.boxes != "annotations"):
             raise ValueError("--images, --closure and --boxes are for --task vqa")
+        if self.task == "tvg" and self.stretched_images:
+            raise ValueError("--stretched-images is for --task vqa")
         if self.task == "tvg" and self.regions == "none" and not self.features:
             raise ValueError("--task tvg needs features: give --features, or leave out --regions")
         computes = "regions" in self.model_fields_set and self.regions != "none"
@@ -197,6 +219,10 @@ class EffectsSettings(DatasetSettings):
             raise ValueError(
                 "--clip-seconds is for decoding videos; imported rows cover their video evenly"
             )
+        if "region_similarity" in given and self.region_similarity == "calibrated":
+            by_clip = self.task == "vqa" and (self.scorer or "clip").partition(":")[0] == "clip"
+            if not by_clip:
+                raise ValueError("--region-similarity is for --task vqa with a CLIP scorer")
         if "max_detections" in given and self.boxes != "detections":
             raise ValueError("--max-detections is for --boxes detections")
         if self.region_weights and "regions" not in given:
@@ -256,6 +282,39 @@ class ExportSplitSettings(ReportSettings):
     """The dataset's folder or URL."""
     out: Path = Path("split.json")
     """The JSON file to write."""
+
+
+class ModelsSettings(ReportSettings):
+    positional: ClassVar[tuple[str, ...]] = ("action", "names")
+    profiles: ClassVar[Profiles] = {
+        "paper": {"parser": "stanza", "tagger": "nltk", "regions": "detectron2"}
+    }
+
+    action: Literal["fetch"]
+    """What to do."""
+    names: list[str] = Field(default=[])
+    """Models, such as clip, timm:resnet18 or stanza [default: all that a build with the flags
+    below needs]."""
+    profile: Literal["default", "paper"] = "default"
+    """The build's."""
+    parser: str = "builtin"
+    """The build's."""
+    tagger: str = "builtin"
+    """The build's."""
+    regions: str = "timm"
+    """The build's."""
+    region_weights: str | None = None
+    """The build's."""
+    features_model: str | None = None
+    """The build's."""
+    scorer: str | None = None
+    """The build's [default: --features-model, or clip]."""
+
+    @model_validator(mode="after")
+    def _names_or_flags(self) -> Self:
+        if self.names and self.model_fields_set - {"action", "names", "as_json"}:
+            raise ValueError("name the models, or give a build's flags, but not both")
+        return self
 
 
 class VerifySettings(ReportSettings):

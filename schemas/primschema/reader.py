@@ -14,7 +14,7 @@ from primschema.errors import DatasetError
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest, SplitRecord
 from primschema.members import BOXES, Item, Member, features_member
 from primschema.storage import Span, open_storage
-from primschema.tables import EPISODES, ITEMS_BY_TASK
+from primschema.tables import EPISODES, ITEMS_BY_TASK, OPTIONAL_COLUMNS
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 
@@ -46,12 +46,21 @@ class Dataset:
         return f"{self.root}/{name}"
 
     def items(self, split: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """A split's items, a row each, in stored order."""
+        """A split's items, a row each, in stored order.
+
+        A column that is newer than the dataset is null if `columns` names it, and else absent.
+        """
+        schema = ITEMS_BY_TASK[self.manifest.task]
         tables = [self.table(shard.index, columns) for shard in self._split(split).shards]
         if not tables:
-            empty = ITEMS_BY_TASK[self.manifest.task].empty_table()
+            empty = schema.empty_table()
             return empty if columns is None else empty.select(list(columns))
-        return pa.concat_tables(tables)
+        items = pa.concat_tables(tables)
+        for place, name in enumerate(columns or ()):
+            if name in OPTIONAL_COLUMNS and name in schema.names and name not in items.column_names:
+                nulls = pa.nulls(self._split(split).items, schema.field(name).type)
+                items = items.add_column(place, name, nulls)
+        return items
 
     def episodes(self) -> pa.Table:
         """The meta-learning episodes, a row each, as ids of training items. There may be none."""

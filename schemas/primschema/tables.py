@@ -63,6 +63,7 @@ _EPOCH_OF_MASKS = pa.struct([*((name, _INTEGERS) for name in _MASKED), ("u", pa.
 _EFFECT_FIELDS = [
     pa.field("word_effects", _FLOATS),
     pa.field("visual_effects", _FLOATS),
+    pa.field("visual_similarity", _FLOATS),
     *(pa.field(name, _INTEGERS) for name in ("word_high", "word_low", "visual_high", "visual_low")),
     pa.field("masks", pa.list_(_EPOCH_OF_MASKS)),
 ]
@@ -94,6 +95,9 @@ TVG_ITEMS = pa.schema(
 )
 
 ITEMS_BY_TASK = {"compositions": COMPOSITION_ITEMS, "vqa": VQA_ITEMS, "tvg": TVG_ITEMS}
+
+# Datasets from earlier releases lack these.
+OPTIONAL_COLUMNS = frozenset({"visual_similarity"})
 
 PAIRS = pa.schema([*_IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
 

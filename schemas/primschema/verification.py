@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from primschema.manifest import ShardRecord
 from primschema.members import BOXES, features_member
 from primschema.reader import Dataset
-from primschema.tables import ITEMS_BY_TASK, LOCATION_FIELDS
+from primschema.tables import ITEMS_BY_TASK, LOCATION_FIELDS, OPTIONAL_COLUMNS
 
 _TAR_BUFFER_BYTES = 64 << 10
 _LOCATION_COLUMNS = {field.name for field in LOCATION_FIELDS}
@@ -95,6 +95,8 @@ def _check_shard(dataset: Dataset, shard: ShardRecord) -> list[str]:
 def _disagreement(dataset: Dataset, shard: ShardRecord, file: io.RawIOBase) -> str | None:
     table = dataset.table(shard.index)
     for field in ITEMS_BY_TASK[dataset.manifest.task]:
+        if field.name in OPTIONAL_COLUMNS.difference(table.schema.names):
+            continue
         if field.name not in table.schema.names or table[field.name].type != field.type:
             return f"{shard.index} has no column {field.name} of type {field.type}"
     samples = [list(rows) for _, rows in groupby(table.to_pylist(), itemgetter("sample_key"))]

@@ -4,6 +4,7 @@ import pytest
 
 from primprep.cli import main
 from primprep.sample import write_sample
+from tiny_clip import write_tiny_clip
 from tiny_models import write_tiny_resnet
 
 
@@ -42,5 +43,28 @@ def build(primprep, scheduler, regions, world):
     def run(*flags, fails=False):
         usual = ["--source", world, "--regions", regions, "--scheduler", scheduler]
         return primprep("build", "compcoco", *usual, *flags, fails=fails)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    write_sample(folder, count=40, seed=0, parts=["clevr", "charades"])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return write_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture
+def effects(primprep, scheduler, sample):
+    def run(task, *flags, fails=False):
+        usual = ["--task", task, "--source", sample, "--out", "out", "--scheduler", scheduler]
+        result = primprep("effects", *usual, *flags, fails=fails)
+        assert fails or primprep("verify", "out")["ok"]
+        return result
 
     return run

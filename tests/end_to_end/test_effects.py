@@ -7,36 +7,12 @@ import pytest
 from PIL import Image
 
 from corpora import write_jsonl
-from primprep.sample import write_sample
-from primprep.scoring.clip_crops import crop_box
+from primprep.scoring.calibration import REFERENCE_WORDS
 from primprep.scoring.user import find_user_scorer
+from primprep.vision.cropping import crop_box
 from primprep.vision.video import decode_frames
 from primschema import Dataset, MaskRates, draw_masks
-from tiny_clip import write_tiny_clip
 from tiny_tcl import write_tiny_tcl
-
-
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sample")
-    write_sample(folder, count=40, seed=0, parts=["clevr", "charades"])
-    return folder
-
-
-@pytest.fixture(scope="module")
-def clip(tmp_path_factory):
-    return write_tiny_clip(tmp_path_factory.mktemp("clip"))
-
-
-@pytest.fixture
-def effects(primprep, scheduler, sample):
-    def run(task, *flags, fails=False):
-        usual = ["--task", task, "--source", sample, "--out", "out", "--scheduler", scheduler]
-        result = primprep("effects", *usual, *flags, fails=fails)
-        assert fails or primprep("verify", "out")["ok"]
-        return result
-
-    return run
 
 
 def items(split="train"):
@@ -79,9 +55,9 @@ def outside(item):
 
 
 def test_region_effects_equal_one_pair_at_a_time(effects, sample, clip, regions):
-    result = effects("vqa", "--scorer", clip, "--regions", regions)
+    result = effects("vqa", "--scorer", clip, "--regions", regions, "--region-similarity", "cosine")
     assert list(result["splits"]) == ["train", "val", "test", "closure"]
-    asked = items() + items("val")
+    asked = [item for split in result["splits"] for item in items(split)]
     computed = rows_computed(result)
     assert computed["crop-embeddings"] == len({item["media_id"] for item in asked}) < len(asked)
     assert computed["text-embeddings"] == len({k for item in asked for k in item["key_words"]})
@@ -92,9 +68,29 @@ def test_region_effects_equal_one_pair_at_a_time(effects, sample, clip, regions)
         crops = [crop_box(image, box) for box in dataset.boxes(item)]
         scores = [max(cosine(crop, word) for word in item["key_words"]) for crop in crops]
         assert item["visual_effects"] == pytest.approx(scaled(scores), abs=2e-3)
+        assert item["visual_similarity"] == pytest.approx(scores, abs=1e-5)
         assert len(dataset.features(item)) == len(crops)
+    assert all(len(item["visual_similarity"]) == item["row_count"] for item in asked)
     assert {item["visual_effects"] for item in items("val") + items("closure")} == {None}
     assert all(item["family"] for item in items("closure"))
+
+
+def test_calibration_is_the_default_and_embeds_no_crop_again(effects, sample, clip):
+    flags = ("--scorer", clip, "--regions", "none")
+    effects("vqa", *flags, "--profile", "paper", "--tagger", "builtin")
+    assert Dataset("out").manifest.settings["region_similarity"] == "cosine"
+    assert rows_computed(effects("vqa", *flags)).keys() == {"reference-words"}
+
+    cosine, item = plain_clip(clip), items()[0]
+    image = Image.open(next(sample.glob(f"clevr/images/*/{item['media_id']}.*"))).convert("RGB")
+    stand_out = []
+    for box in Dataset("out").boxes(item):
+        usual = [cosine(crop_box(image, box), word) for word in REFERENCE_WORDS]
+        own = [cosine(crop_box(image, box), word) for word in item["key_words"]]
+        stand_out.append((own - np.mean(usual)) / np.std(usual))
+    scores = np.log(np.exp(stand_out - np.mean(stand_out, axis=0)).mean(axis=1))
+    assert item["visual_similarity"] == pytest.approx(scores, abs=1e-4)
+    assert item["visual_effects"] == pytest.approx(scaled(scores), abs=2e-3)
 
 
 def test_rates_alpha_and_seed_rerun_no_model_and_stored_masks_are_the_trainers(effects, clip):
@@ -131,6 +127,10 @@ def test_frame_effects_equal_one_pair_at_a_time(effects, sample, clip):
         assert effects_[outside(item)] == pytest.approx(scaled(scores), abs=2e-3)
         assert (effects_[item["moment_clips"]] == 1).all()
         assert Dataset("out").features(item).shape[0] == len(frames)
+    tested = items("novel_word")[0]
+    scores = [cosine(frame, tested["text"]) for frame in frames_of(sample, tested)]
+    assert tested["visual_similarity"] == pytest.approx(scores, abs=1e-5)
+    assert tested["visual_effects"] is None
 
 
 def test_tcl_scores_each_query_against_its_own_video(effects, sample, regions, tmp_path):
@@ -265,6 +265,10 @@ def test_questions_without_boxes_or_key_words(effects):
         ("vqa", ["--features", "x.h5", "--regions", "timm"], "takes the place of"),
         ("vqa", ["--scorer", "random", "--tagger", "nltk:absent"], "--tagger builtin"),
         ("tvg", ["--features", "x.h5", "--clip-seconds", "2"], "is for decoding videos"),
+        ("vqa", ["--features-model", "clip"], "says what made --features"),
+        ("tvg", ["--features", "x.h5", "--features-model", "i3d"], "written clip or clip:SPEC"),
+        ("tvg", ["--region-similarity", "calibrated"], "is for --task vqa with a CLIP"),
+        ("vqa", ["--scorer", "clp"], "Did you mean clip?"),
         ("vqa", ["--max-detections", "9"], "is for --boxes detections"),
         ("tvg", ["--region-weights", "x.pkl"], "needs --regions"),
         ("tvg", ["--profile", "paper", "--tagger", "builtin"], "tcl"),

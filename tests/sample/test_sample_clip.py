@@ -11,8 +11,8 @@ from PIL import Image
 from primprep.sample import write_sample
 from primprep.sample.clip_examples import crop_examples, frame_examples, partial_phrases
 from primprep.sample.clip_training import train_clip
-from primprep.scoring.clip import find_clip
 from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.vision.clip import find_clip
 from primprep.vision.regions import RegionRequest
 
 COLOURS = ["red", "green", "blue", "yellow"]
@@ -28,7 +28,7 @@ def top_regions(encoder, clevr, split):
     """For questions that name one solid: whether it is the top region, and the chance of that."""
     scenes = json.loads((clevr / f"scenes/CLEVR_{split}_scenes.json").read_text())["scenes"]
     asked = json.loads((clevr / f"questions/CLEVR_{split}_questions.json").read_text())
-    crops = encoder.embed_crops(
+    crops = encoder.extract(
         [
             RegionRequest(
                 (clevr / "images" / split / scene["image_filename"]).read_bytes(),

@@ -11,13 +11,13 @@ import pytest
 import torch
 from PIL import Image
 
-from primprep.scoring import clip_encoder
-from primprep.scoring.clip import find_clip
-from primprep.scoring.clip_crops import crop_box, without_far_ends
-from primprep.scoring.clip_resampling import Resampler
+from primprep.vision.clip import find_clip
+from primprep.vision.clip.encoder import ClipEncoder
+from primprep.vision.clip.open_clip_model import resampler_like
+from primprep.vision.cropping import crop_box, without_far_ends
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
-from tiny_clip import TINY_CLIP_WIDTH, tiny_clip_config, write_tiny_clip
+from tiny_clip import TINY_CLIP_WIDTH, tiny_clip_config, write_tiny_clip, write_tokenizer
 
 TEXTS = ["a small green cylinder", "ball", "", "a red ball! <end_of_text> a cube", "ball", "café"]
 SIGLIP_TEXT = {"no_causal_mask": True, "pool_type": "last", "proj_bias": True}
@@ -72,12 +72,12 @@ def spec(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def loaded(spec):
-    return load(spec).clip
+    return load(spec).loaded
 
 
 @pytest.fixture
 def encoder(loaded):
-    return clip_encoder.ClipEncoder(loaded, "cpu", "fp32")
+    return ClipEncoder(loaded, "cpu", "fp32")
 
 
 def test_batched_scores_equal_one_pair_at_a_time(spec, encoder):
@@ -91,7 +91,7 @@ def test_batched_scores_equal_one_pair_at_a_time(spec, encoder):
     crops = [first, first.crop((10, 5, 31, 41)), first.crop((3, 7, 4, 20))]
     crops += [turned.crop((5, 5, 66, 20)), turned.crop((60, 40, 70, 50))]
     encoder.batch_size = 4
-    rows = encoder.embed_crops(requests)
+    rows = encoder.extract(requests)
     assert [part.shape for part in rows] == [(count, TINY_CLIP_WIDTH) for count in (3, 0, 2)]
     scores = np.concatenate(rows) @ encoder.embed_texts(TEXTS).T
     assert scores.dtype == np.float32
@@ -116,7 +116,7 @@ def test_crops_on_the_device_have_pillows_pixels(mode, dtype, device):
     crops = [crop_box(image, box) for image in images for box in BOXES]
     if mode == "shortest":
         crops = [crop.crop(without_far_ends(0, 0, *crop.size)) for crop in crops]
-    resampler = replace(Resampler.like(settings | {"size": 32}), dtype=dtype)
+    resampler = replace(resampler_like(settings | {"size": 32}), dtype=dtype)
     tensors = [torch.tensor(np.array(image), device=device).permute(2, 0, 1) for image in images]
     found = resampler(tensors, [BOXES, BOXES]).cpu()
     levels = 255 * (found - torch.stack(list(map(preprocess, crops)))).abs()
@@ -128,29 +128,21 @@ def test_crops_on_the_device_have_pillows_pixels(mode, dtype, device):
     "other", [{"size": (32, 48)}, {"resize_mode": "longest"}, {"interpolation": "bilinear"}]
 )
 def test_other_preprocessing_is_left_to_pillow(encoder, other):
-    assert Resampler.like(encoder.model.visual.preprocess_cfg | other) is None
+    assert resampler_like(encoder.model.visual.preprocess_cfg | other) is None
 
 
 def test_crops_on_the_device_keep_their_order_across_batches(encoder):
     first = request(noise(150, 97), BOXES)
     requests = [first, request(noise(9, 9), []), request(noise(97, 150, 1), BOXES[:3], 6), first]
-    expected = encoder.embed_crops(requests)
-    encoder.resampler, encoder.batch_size = Resampler.like(encoder.model.visual.preprocess_cfg), 5
-    found = encoder.embed_crops(requests)
+    expected = encoder.extract(requests)
+    encoder.resampler, encoder.batch_size = encoder.loaded.resampler, 5
+    found = encoder.extract(requests)
     assert list(map(len, found)) == [8, 0, 3, 8]
     np.testing.assert_allclose(np.vstack(found), np.vstack(expected), atol=2e-3)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_decoding_jpegs_does_not_disturb_the_batch_before(encoder):
-    requests = [request(noise(640, 480, seed), BOXES * 4, kind="JPEG") for seed in range(160)]
-    on_gpu = clip_encoder.ClipEncoder(deepcopy(encoder.clip), "cuda", "fp16")
-    alone = [on_gpu.embed_crops([each])[0] for each in requests]
-    np.testing.assert_allclose(np.vstack(on_gpu.embed_crops(requests)), np.vstack(alone), atol=5e-3)
-
-
 def test_nothing_in_gives_no_rows(encoder):
-    assert encoder.embed_crops([]) == []
+    assert encoder.extract([]) == []
     assert encoder.embed_pictures([]).shape == encoder.embed_texts([]).shape == (0, TINY_CLIP_WIDTH)
 
 
@@ -158,20 +150,7 @@ def test_padding_is_cut_off_a_causal_tower(encoder, monkeypatch):
     lengths = token_row_lengths(encoder, monkeypatch)
     encoder.batch_size = 2
     encoder.embed_texts(["a big red cube", "cube", "a big red ball", "ball"])
-    assert lengths == [3, 6]
-
-
-def write_tokenizer(folder):
-    from tokenizers import Tokenizer, models, pre_tokenizers, processors
-    from transformers import PreTrainedTokenizerFast
-
-    words = ["<unk>", "</s>", "a", "ball", "cube", "red", "green"]
-    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
-    PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, eos_token="</s>", pad_token="</s>", unk_token="<unk>"
-    ).save_pretrained(folder)
+    assert lengths == [8, 4]
 
 
 def test_a_text_tower_of_transformers_loads_from_the_digested_files(tmp_path):
@@ -241,7 +220,7 @@ def test_a_sliver_is_not_enlarged_whole(spec, encoder, monkeypatch, size):
     monkeypatch.setattr(
         Image.Image, "resize", lambda image, to, *rest: sizes.append(to) or resize(image, to, *rest)
     )
-    [rows] = encoder.embed_crops([request(sliver, [(0, 0, *size)])])
+    [rows] = encoder.extract([request(sliver, [(0, 0, *size)])])
     assert max(map(max, sizes)) <= 33 * 32
     np.testing.assert_allclose(rows @ encoder.embed_texts(["ball"]).T, expected, atol=1e-5)
 
@@ -280,11 +259,20 @@ def test_batches_halve_when_memory_runs_out(encoder, monkeypatch, room):
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_half_precision_is_close_to_full(loaded, encoder, precision):
-    half = clip_encoder.ClipEncoder(loaded, "cpu", precision)
+    half = ClipEncoder(replace(loaded, model=deepcopy(loaded.model)), "cpu", precision)
     for embed, inputs in (("embed_pictures", [noise(30, 30)]), ("embed_texts", TEXTS)):
         rows = getattr(half, embed)(inputs)
         assert rows.dtype == np.float32
         assert 0 < np.abs(rows - getattr(encoder, embed)(inputs)).max() < 0.02
+
+
+def test_bf16_embeddings_have_the_same_bits_in_any_company(tmp_path):
+    config = tiny_clip_config()
+    config["model_cfg"]["vision_cfg"]["width"] = config["model_cfg"]["text_cfg"]["width"] = 256
+    half = load(write_tiny_clip(tmp_path, config), "bf16")
+    pictures = [noise(30, 30, seed) for seed in range(11)]
+    for embed, inputs in ((half.embed_pictures, pictures), (half.embed_texts, 2 * TEXTS)):
+        np.testing.assert_array_equal(embed(inputs), np.vstack([embed([one]) for one in inputs]))
 
 
 def test_an_overflow_is_an_error(encoder, monkeypatch):

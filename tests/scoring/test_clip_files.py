@@ -11,15 +11,20 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from primprep.scoring import clip_files
-from primprep.scoring.clip import find_clip
-from primprep.scoring.clip_files import CONFIG_FILE, DEFAULT_REPOSITORY, WEIGHTS_FILES, look_up
-from primprep.scoring.clip_loading import ignores_padding
+from primprep.scoring import find_scorer
+from primprep.vision.clip import find_clip, open_clip_files
+from primprep.vision.clip.open_clip_files import (
+    CONFIG_FILE,
+    DEFAULT_REPOSITORY,
+    WEIGHTS_FILES,
+    look_up,
+)
+from primprep.vision.clip.open_clip_model import ignores_padding
 from primschema.errors import PrimError
 from tiny_clip import tiny_clip_config, write_tiny_clip
 
 SAFE, PICKLED = WEIGHTS_FILES
-REMEDIES = r"--scorer clip:local-dir:DIR.*--scorer labels.*--scorer moment"
+REMEDIES = r"primprep models fetch.*clip:local-dir:DIR.*--scorer labels.*--scorer moment"
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +92,7 @@ def test_files_on_disk_are_found_without_torch(hub, folder, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(hub.cache))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     script = (
-        "import sys; from primprep.scoring.clip import find_clip;"
+        "import sys; from primprep.vision.clip import find_clip;"
         "[find_clip(argument, 'fp32') for argument in sys.argv[1:]];"
         "print({'torch', 'open_clip'} & set(sys.modules))"
     )
@@ -98,10 +103,19 @@ def test_files_on_disk_are_found_without_torch(hub, folder, monkeypatch):
 def test_the_default_is_what_open_clip_lists_for_openai():
     listed, repository, names = look_up("ViT-B-32", "openai")
     assert (repository, names) == (DEFAULT_REPOSITORY, WEIGHTS_FILES)
-    assert clip_files.default_config().model_cfg == listed.model_cfg
+    assert open_clip_files.default_config().model_cfg == listed.model_cfg
     assert listed.model_cfg["quick_gelu"] is True
     defaults = open_clip.transform.PreprocessCfg()
     assert all(getattr(defaults, key) == value for key, value in listed.preprocess_cfg.items())
+    assert all(getattr(defaults, k) == v for k, v in open_clip_files.DEFAULT_PREPROCESSING.items())
+
+
+def test_every_name_of_the_default_is_one_model(hub, folder):
+    hub.add(DEFAULT_REPOSITORY, folder)
+    default = find_clip("", "fp32")
+    assert default.is_same_model(find_clip("ViT-B-32:openai", "fp32"))
+    assert not default.is_same_model(find_clip("", "bf16"))
+    assert not default.is_same_model(find(folder))  # The same weights, with another architecture.
 
 
 def test_published_weights_bring_their_activation_and_preprocessing():
@@ -149,14 +163,20 @@ def test_a_cached_repository_of_torch_weights_loads_offline(hub, original, folde
 
 def test_an_unreachable_hub_is_tried_once(hub):
     with pytest.raises(PrimError, match=rf"Cannot fetch {DEFAULT_REPOSITORY}.*{REMEDIES}"):
-        find_clip("", "fp32")
+        find_scorer("clip", "vqa", "fp32")
     assert hub.requests == 1
 
 
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("ViT-B-32", "names no weights"),
+        ("ViT-B-32", r"names no weights\. Did you mean clip:ViT-B-32:openai\?"),
+        ("ViT-B/16", r"Did you mean clip:ViT-B-16:openai\?"),
+        ("vit-b-16-siglip:webli", r"Did you mean clip:ViT-B-16-SigLIP:webli\?"),
+        ("ViT-B-32:opnai", r"Did you mean clip:ViT-B-32:openai\?"),
+        ("google/siglip-base-patch16-224", r"mean clip:hf-hub:google/siglip-base-patch16-224\?"),
+        ("hf-hub:google/siglip-base-patch16", r"mean clip:hf-hub:google/siglip-base-patch16-224"),
+        ("tests", r"Did you mean clip:local-dir:tests\?"),
         ("local-dir:", "names no weights"),
         ("ViT-B-32:nothing", "Its tags are openai"),
         ("Nothing:openai", "list_pretrained"),
@@ -164,8 +184,9 @@ def test_an_unreachable_hub_is_tried_once(hub):
         ("ViT-B-16-SigLIP:webli", "Cannot fetch timm/ViT-B-16-SigLIP"),
     ],
 )
-def test_refusals(argument, message):
-    with pytest.raises(PrimError, match=rf"{message}.*{REMEDIES}"):
+def test_refusals(argument, message, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    with pytest.raises(PrimError, match=message):
         find_clip(argument, "fp32")
 
 
@@ -181,7 +202,7 @@ def test_refusals(argument, message):
 )
 def test_a_damaged_folder_never_gives_a_random_model(folder, name, damage, message):
     damage(folder / name)
-    with pytest.raises(PrimError, match=rf"{message}.*{REMEDIES}"):
+    with pytest.raises(PrimError, match=message):
         find(folder)
 
 

@@ -69,3 +69,11 @@ def test_other_failures_are_reported_without_retrying(hub, status, headers):
     with pytest.raises(PrimError, match="Cannot fetch lab/tiny"):
         hub_file("lab/tiny", "config.json")
     assert hub.requests == 1
+
+
+def test_a_mirrors_absent_file_needs_no_network_the_next_time(hub):
+    hub_file("lab/tiny", "config.json")
+    hub.status = 404
+    assert hub_file("lab/tiny", "merges.txt") is None
+    hub.status = 500
+    assert hub_file("lab/tiny", "merges.txt") is None

@@ -187,35 +187,13 @@ def test_overflow_is_an_error(tmp_path, requests):
         find_region_extractor(spec, precision="fp16").load("cpu").extract(requests[:1])
 
 
-def decoding_error(requests, size, device):
-    sizing = Sizing(min(size), max(size), enlarge=True)
-    actual = decoding.decode_on_device(requests, torch.device(device), sizing)
-    expected = decoding.decode_with_pillow(requests, torch.device(device), sizing)
-    return max((a.float() - b).abs().mean() for a, b in zip(actual, expected, strict=True))
-
-
-@on_each_device
-@pytest.mark.parametrize("size", [Size(96, 64), Size(41, 30), Size(150, 100)])
-def test_device_decoding_matches_pillow(device, size):
-    files = [encode(picture().convert(mode), "JPEG", 6) for mode in ("RGB", "L", "CMYK")]
-    files += [encode(picture(), "JPEG", progressive=True), encode(picture())]
-    requests = [RegionRequest(data, turn, None) for data in files for turn in range(1, 9)]
-    assert decoding_error(requests, size, device) < (0.5 if device == "cpu" else 3)
-
-
-def test_only_the_jpeg_that_the_device_refuses_goes_to_pillow(monkeypatch):
-    requests = [request_for(picture(seed=seed), file_format="JPEG") for seed in range(5)]
-    decode_jpegs, decoded = decoding._decode_jpegs, []
-
-    def refuse_one(files, device):
-        if requests[3].data in files:
-            raise RuntimeError("nvjpegDecode failed")
-        decoded.extend(files)
-        return decode_jpegs(files, device)
-
-    monkeypatch.setattr(decoding, "_decode_jpegs", refuse_one)
-    assert decoding_error(requests, Size(96, 64), "cpu") < 0.5
-    assert decoded == [requests[index].data for index in (0, 1, 2, 4)]
+def test_threads_prepare_a_bounded_number_of_inputs_ahead_and_keep_their_order():
+    taken = []
+    inputs = (taken.append(number) or number for number in range(500))
+    with decoding.prepared_ahead(str, inputs, torch.device("cuda")) as outputs:
+        assert next(outputs) == "0"
+        assert 1 < len(taken) < 100
+        assert list(outputs) == list(map(str, range(1, 500)))
 
 
 @pytest.mark.parametrize(

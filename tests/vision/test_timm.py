@@ -14,9 +14,10 @@ from torchvision.ops import roi_align
 from torchvision.transforms.functional import normalize, to_tensor
 
 from primprep.vision import find_region_extractor
+from primprep.vision.cropping import crop_box
 from primprep.vision.timm_backend import DEFAULT_TAGS
 from primschema.errors import PrimError
-from tiny_models import write_tiny_resnet
+from tiny_models import write_tiny_resnet, write_tiny_vit
 from vision.pictures import picture, request_for
 
 
@@ -116,11 +117,12 @@ def test_weights_that_change_after_their_digest_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        ("yolo", {}, "Choose timm, detectron2 or none"),
-        ("timm", {"precision": "int8"}, "Choose fp32, fp16, bf16"),
+        ("yolo", {}, "Choose timm, clip, detectron2 or none"),
+        ("clipp", {}, "Did you mean clip"),
+        ("clip", {"weights": "model.pth"}, "--regions clip:local-dir:DIR"),
         ("timm", {"weights": "model.pth"}, "--region-weights is for --regions detectron2"),
-        ("timm:vit_base_patch16_224", {}, "not one of timm's ResNets"),
-        ("timm:res net", {}, "not one of timm's ResNets"),
+        ("timm:vit_base_patch16_244", {}, "Did you mean timm:vit_base_patch16_224"),
+        ("timm:res net", {}, "no pretrained weights for res net"),
         ("timm:resnet200", {}, "no pretrained weights for resnet200"),
         ("timm:resnet18.no_such_tag", {}, "no pretrained weights"),
         ("timm:local-dir:nowhere", {}, "nowhere/config.json .* No such file"),
@@ -130,6 +132,27 @@ def test_refusals(hub_cache, server, spec, options, message):
     with pytest.raises(PrimError, match=message):
         find_region_extractor(spec, **options)
     assert server.requests == 0
+
+
+def test_an_unknown_precision_is_refused(tiny_spec):
+    with pytest.raises(PrimError, match="Choose fp32, fp16, bf16"):
+        find_region_extractor(tiny_spec, precision="int8")
+
+
+def test_a_vit_embeds_each_crop_as_timm_would(tmp_path):
+    backend = find_region_extractor(write_tiny_vit(tmp_path))
+    image = picture()
+    request = request_for(image)
+    model = timm.create_model(f"local-dir:{tmp_path}", pretrained=True, num_classes=10).eval()
+    model.reset_classifier(0)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    with torch.no_grad():
+        expected = model(torch.stack([transform(crop_box(image, box)) for box in request.boxes]))
+    np.testing.assert_allclose(backend.load("cpu").extract([request])[0], expected, atol=1e-5)
+
+    edit_config(tmp_path, "model_args", depth=2)
+    with pytest.raises(PrimError, match=r"missing \(blocks.1"):
+        find_region_extractor(f"timm:{tmp_path}").load("cpu")
 
 
 def test_missing_detectron2_names_the_remedies(monkeypatch):

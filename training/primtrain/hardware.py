@@ -32,6 +32,8 @@ class Hardware:
             raise PrimError(f"{chosen} has no bf16 arithmetic. Use --precision fp32.")
         if workers is None:
             workers = min(_GPU_WORKERS, (os.cpu_count() or 1) - 1) if on_gpu else 0
+        if on_gpu:
+            _prepare_gpu(chosen)
         return cls(chosen, workers, precision, Ranks.join(chosen))
 
     def autocast(self) -> torch.autocast:
@@ -41,8 +43,15 @@ class Hardware:
         """Unlike `torch.manual_seed`, this is cheap enough for every step."""
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
-            with torch.cuda.device(self.device):
-                torch.cuda.manual_seed(seed)
+            torch.cuda.manual_seed(seed)
+
+
+def _prepare_gpu(device: torch.device) -> None:
+    torch.cuda.set_device(device)  # Or pinning memory would open a context on GPU 0 too.
+    # By default cuDNN computes "fp32" convolutions and LSTMs in TF32, with a 10-bit mantissa.
+    torch.backends.cudnn.allow_tf32 = False
+    # cuDNN's attention makes a new plan for each shape, and almost every batch has its own.
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def _find_device(name: str) -> torch.device:

@@ -32,8 +32,6 @@ class Ranks:
     def join(cls, device: torch.device) -> Self:
         ranks = cls.current()
         if ranks.count > 1 and not dist.is_initialized():
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
             dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
             atexit.register(dist.destroy_process_group)
         if not ranks.leads:

@@ -63,8 +63,8 @@ def _versions(packages: Mapping[str, str]) -> str:
     return ", ".join(f"{name} {version(name)}" for name in packages.values())
 
 
-def _python(statement: str) -> str:
-    return f'{_PYTHON} -c "{statement}"'
+def _fetch(model: str) -> str:
+    return f"primprep models fetch {model}"
 
 
 def _cpu() -> Diagnosis:
@@ -132,7 +132,7 @@ def _stanza() -> Diagnosis:
     try:
         model_files(folder)
     except PrimError:
-        fetch = _python("from primprep.language import find_parser; find_parser('stanza')")
+        fetch = _fetch("stanza")
         return Diagnosis("download", f"No English models in {folder}", fetch)
     return Diagnosis("ready", str(folder))
 
@@ -148,8 +148,7 @@ def _nltk() -> Diagnosis:
         except PrimError:
             continue
         return Diagnosis("ready", str(root))
-    remedy = f"{_PYTHON} -m nltk.downloader averaged_perceptron_tagger_eng"
-    return Diagnosis("download", "Its model is not on NLTK's search path", remedy)
+    return Diagnosis("download", "Its model is not on NLTK's search path", _fetch("nltk"))
 
 
 def _in_hub_cache(repository: str, *names: str) -> bool:
@@ -169,7 +168,7 @@ def _timm() -> Diagnosis:
     if DEFAULT_MODEL in present:
         return Diagnosis("ready", ", ".join(present))
     others = "".join(f"; timm:{name} is ready" for name in present)
-    fetch = _python("from primprep.vision import find_region_extractor as find; find('timm')")
+    fetch = _fetch("timm")
     return Diagnosis("download", f"{DEFAULT_MODEL} is not in the hub's cache{others}", fetch)
 
 
@@ -184,16 +183,16 @@ def _detectron2() -> Diagnosis:
         return Diagnosis("broken", "Its model zoo cannot be imported", remedy)
     if any(zoo_weights_folder(DEFAULT_MODEL).glob("[!.]*.pkl")):
         return Diagnosis("ready", DEFAULT_MODEL)
-    fetch = _python("from primprep.vision import find_region_extractor as find; find('detectron2')")
+    fetch = _fetch("detectron2")
     return Diagnosis("download", f"{DEFAULT_MODEL} is not in torch's cache", fetch)
 
 
 def _clip() -> Diagnosis:
-    from primprep.scoring.clip_files import DEFAULT_REPOSITORY, WEIGHTS_FILES
+    from primprep.vision.clip.open_clip_files import DEFAULT_REPOSITORY, WEIGHTS_FILES
 
     if any(_in_hub_cache(DEFAULT_REPOSITORY, name) for name in WEIGHTS_FILES):
         return Diagnosis("ready", DEFAULT_REPOSITORY)
-    fetch = _python("from primprep.scoring.clip import find_clip; find_clip('', 'fp32')")
+    fetch = _fetch("clip")
     return Diagnosis("download", f"{DEFAULT_REPOSITORY} is not in the hub's cache", fetch)
 
 
@@ -218,7 +217,7 @@ PROBES = {
     "detectron2": Probe(
         "--regions", {"detectron2.modeling": "detectron2"}, _detectron2, _GET_DETECTRON2
     ),
-    "clip": Probe("--scorer", _TORCH | {"open_clip": "open-clip-torch"}, _clip),
+    "clip": Probe("--scorer, --regions", _TORCH | {"open_clip": "open-clip-torch"}, _clip),
     "tcl": Probe("--scorer", {"torch": "torch", "tokenizers": "tokenizers"}, _tcl),
     "images": Probe("--images", {"PIL.Image": "pillow"}),
     "videos": Probe("--videos", {"av": "av"}),

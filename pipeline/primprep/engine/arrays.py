@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from primprep.engine.cache import read_entry
 from primprep.engine.results import Address
@@ -22,6 +22,13 @@ def matrix_columns(matrices: Sequence[NDArray[Any]]) -> dict[str, pa.Array]:
         "values": pa.LargeListArray.from_arrays(offsets, pa.array(values)),
         "shape": pa.array([matrix.shape for matrix in matrices], pa.list_(pa.int64())),
     }
+
+
+def unit_rows(matrix: ArrayLike) -> NDArray[np.float32]:
+    """Each row scaled to a length of 1, in float32. A row of zeros stays as it is."""
+    rows = np.asarray(matrix, np.float32)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths, lengths, 1), np.float32)
 
 
 class MatrixReader:

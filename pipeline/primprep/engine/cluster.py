@@ -31,6 +31,7 @@ _TASKS_IN_FLIGHT_PER_THREAD = 2
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 5
 _WORKER_WAIT_SECONDS = 600
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Cluster:
@@ -64,6 +65,16 @@ class Cluster:
         if self._device == "cuda" and not count:
             raise PrimError(f"--device cuda: no GPU is available. {remedy}, or use --device cpu.")
         return count
+
+    @cached_property
+    def has_bf16_cpus(self) -> bool:
+        """Whether every worker's CPU multiplies in bf16, which other CPUs emulate slowly."""
+        if not self._scheduler:
+            return _CPU_INFO.exists() and _has_bf16(_CPU_INFO.read_text())
+        self._await_worker()
+        with self._connection():
+            answers = self.client.run(_CPU_INFO.read_text, on_error="return")
+        return all(isinstance(info, str) and _has_bf16(info) for info in answers.values())
 
     def map(
         self,
@@ -210,6 +221,10 @@ class Cluster:
         self._resources.enter_context(client)
         self._resources.callback(_release_models, client)
         return client
+
+
+def _has_bf16(cpu_info: str) -> bool:
+    return "avx512_bf16" in cpu_info or "amx_bf16" in cpu_info
 
 
 def _map_here(

@@ -1,14 +1,17 @@
 """What the recipes that write a dataset share."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from primprep.backend import Backend
 from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
 from primprep.engine.runner import StageReport
+from primprep.precision import BF16_WHERE_CHECKED
 from primprep.settings import DatasetSettings
 from primschema.errors import PrimError
-from primschema.manifest import Manifest
+from primschema.manifest import Manifest, ModelRecord
 from primschema.support.console import say
 from primschema.support.files import refuse_url
 
@@ -28,8 +31,25 @@ def choose_cache(settings: DatasetSettings) -> Path:
 
 
 def choose_precision(settings: DatasetSettings, cluster: Cluster) -> str:
-    usual = "fp16" if cluster.gpu_count else "fp32"
-    return usual if settings.precision == "auto" else settings.precision
+    return auto_precision(cluster) if settings.precision == "auto" else settings.precision
+
+
+def auto_precision(cluster: Cluster) -> str:
+    if cluster.gpu_count:
+        return "fp16"
+    return BF16_WHERE_CHECKED if cluster.has_bf16_cpus else "fp32"
+
+
+def model_records(
+    backends: Mapping[str, Backend[object] | None], features_model: Backend[object] | None
+) -> dict[str, ModelRecord]:
+    """For the manifest, by role."""
+    records = {role: backend.record for role, backend in backends.items() if backend}
+    if features_model:
+        # The import does not say how the model was run.
+        unknown: dict[str, object] = {"precision": "unknown", "libraries": {}}
+        records["features"] = features_model.record.model_copy(update=unknown)
+    return records
 
 
 def announce_sample() -> None:

@@ -18,11 +18,13 @@ from primprep.sources.corpus import ReadOptions
 from primprep.stages.exported_split import ExportedSplit, read_exported_split
 from primprep.stages.holdout import NAMED, Holdout, choose_pairs
 from primprep.stages.image_lists import ImageLists, read_image_lists
-from primprep.vision import find_region_extractor
+from primprep.vision import find_features_model, find_region_extractor
+from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import RegionExtractor
 from primschema.errors import PrimError
 
 _DATASET_OF_LAYOUT = {"coco": "compcoco", "flickr": "compflickr"}
+_RECORDED = {"seed", "skip_missing", "shard_size", "drop_budget", "boxes", "stretched_images"}
 
 
 class Plan(NamedTuple):
@@ -33,6 +35,7 @@ class Plan(NamedTuple):
     parser: Backend[Parser]
     extractor: Backend[RegionExtractor] | None = None
     store: FeatureStore | None = None
+    features_model: ClipBackend | None = None
 
     @classmethod
     def of(cls, settings: BuildSettings, cache: Path) -> "Plan":
@@ -48,7 +51,10 @@ class Plan(NamedTuple):
         """Apart from the rest, as a model's precision depends on the cluster's devices."""
         settings = self.settings
         if settings.features:
-            return self._replace(store=open_features(settings.features))
+            # It embeds only a few drawn pictures, so neither a GPU nor half precision would help.
+            made_by = settings.features_model
+            model = find_features_model(made_by, "fp32") if made_by else None
+            return self._replace(store=open_features(settings.features), features_model=model)
         if settings.regions == "none":
             return self
         extractor = find_region_extractor(
@@ -63,7 +69,7 @@ class Plan(NamedTuple):
         return ReadOptions(
             images=self.settings.images and self.settings.images.resolve(),
             year=self.settings.year,
-            boxes="required" if self.extractor else "optional",
+            boxes="required" if self.extractor and self.settings.boxes != "none" else "optional",
         )
 
     @property
@@ -71,7 +77,8 @@ class Plan(NamedTuple):
         """What decides the dataset, with the content of files in place of their paths."""
         settings, exported = self.settings, isinstance(self.lists, ExportedSplit)
         return {
-            **settings.model_dump(include={"seed", "skip_missing", "shard_size", "drop_budget"}),
+            **settings.model_dump(include=_RECORDED),
+            **({"features_model": self.features_model.record.name} if self.features_model else {}),
             "parser": self.parser.record.name,
             "regions": self.extractor.record.name if self.extractor else "none",
             "holdout": settings.holdout if settings.holdout in NAMED and not exported else "file",

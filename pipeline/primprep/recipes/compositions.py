@@ -9,16 +9,18 @@ from primprep.engine.arrays import MatrixReader
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
-from primprep.recipes.common import Build, choose_cache
+from primprep.recipes.common import Build, choose_cache, model_records
 from primprep.recipes.composition_plan import Plan
 from primprep.settings import BuildSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Corpus, captions
+from primprep.stages.box_sources import without_boxes
 from primprep.stages.boxes import box_rows, check_boxes
 from primprep.stages.composition_samples import CompositionShard
 from primprep.stages.episode_drawing import EpisodeSource
 from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.stages.exported_split import ExportedSplit
+from primprep.stages.feature_origin import check_origin
 from primprep.stages.feature_rows import FeatureRows, fit_import
 from primprep.stages.garbage import rare_collections
 from primprep.stages.holdout import NAMED
@@ -54,12 +56,21 @@ def _build(plan: Plan, engine: Engine, folder: Path) -> Manifest:
     media = corpus.media
     images: dict[str, Image] = {}
     features: dict[str, FeatureRows] = {}
+    warnings: list[str] = []
     if plan.extractor:
-        media, images = check_images(media, CAPTIONED_IMAGES, engine, ledger, settings.skip_missing)
-    if plan.store:
-        media, features, layout = fit_import(
-            import_features(media, plan.store, engine, ledger, settings.skip_missing), ledger
+        media, images = check_images(
+            media,
+            CAPTIONED_IMAGES,
+            engine,
+            ledger,
+            settings.skip_missing,
+            settings.stretched_images,
         )
+    if plan.store:
+        imports = import_features(media, plan.store, engine, ledger, settings.skip_missing)
+        if plan.features_model:
+            warnings += check_origin(imports, plan.features_model, engine)
+        media, features, layout = fit_import(imports, ledger)
         recorded["features"] = plan.store.origin | {"rows": layout}
     else:
         media = [check_boxes(record, ledger) for record in media]
@@ -95,14 +106,14 @@ def _build(plan: Plan, engine: Engine, folder: Path) -> Manifest:
         credit=corpus.credit,
         feature_dim=MatrixReader()(features[media[0].id].address).shape[1] if features else 0,
         settings=recorded,
-        models={role: backend.record for role, backend in backends.items() if backend},
+        models=model_records(backends, plan.features_model),
         counts=ledger.close(_count_kept(splits)),
         splits={
             name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
             for name, record in records.items()
         },
         statistics=statistics,
-        warnings=list(split_warnings(splits, plan, statistics["heldout"])),
+        warnings=[*warnings, *split_warnings(splits, plan, statistics["heldout"])],
         files=files | write_rejects(folder, ledger),
     )
     episodes = EpisodeOptions(
@@ -115,6 +126,8 @@ def read_source(plan: Plan, ledger: Ledger) -> Corpus:
     corpus = read_corpus(plan.source, ledger, plan.read_options)
     if isinstance(plan.lists, ExportedSplit) and not plan.settings.skip_missing:
         plan.lists.require_media(corpus)
+    if plan.settings.boxes == "none":
+        return replace(corpus, media=[without_boxes(record, ledger) for record in corpus.media])
     return corpus
 
 

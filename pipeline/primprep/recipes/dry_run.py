@@ -12,10 +12,11 @@ from primprep.engine.runner import Engine
 from primprep.recipes.common import choose_cache
 from primprep.recipes.composition_plan import Plan
 from primprep.recipes.compositions import divide, read_source, split_warnings
-from primprep.recipes.forecast import Forecast, Shape, StageForecast, feature_width
+from primprep.recipes.forecast import Forecast, Shape, StageForecast, cached_bytes, feature_width
 from primprep.settings import BuildSettings, EffectsSettings
 from primprep.sources.corpus import Media, captions
 from primprep.stages.boxes import check_boxes
+from primprep.stages.feature_origin import require_width
 from primprep.stages.garbage import rare_collections
 from primprep.stages.media_files import CAPTIONED_IMAGES, locate
 from primprep.stages.parse import parse_stage
@@ -77,6 +78,8 @@ def _forecast_compositions(settings: BuildSettings) -> Forecast:
         media, imported, skip = corpus.media, None, settings.skip_missing
         if plan.store:
             media, imported = forecast.add_import(media, plan.store, engine, ledger, skip)
+            if plan.features_model:
+                require_width(imported.width, plan.features_model)
         elif plan.extractor:
             media = [record for record, _ in locate(media, CAPTIONED_IMAGES, ledger, skip)]
             forecast.unknown.append(
@@ -98,7 +101,8 @@ def _forecast_compositions(settings: BuildSettings) -> Forecast:
     width = feature_width(plan.extractor) if plan.extractor else 0
     if plan.extractor:
         forecast.add_model("regions", plan.extractor, engine)
-        forecast.cache_bytes += 2 * width * sum(len(record.boxes) + 1 for record in media)
+        rows = sum(len(record.boxes) + 1 for record in media)
+        forecast.cache_bytes += cached_bytes(plan.extractor) * width * rows
 
     def shape(record: Media) -> Shape:
         return imported or Shape(len(record.boxes) + 1, width)

@@ -12,7 +12,13 @@ from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
 from primprep.imports import open_features
 from primprep.language import find_tagger
-from primprep.recipes.common import Build, announce_sample, choose_cache, choose_precision
+from primprep.recipes.common import (
+    Build,
+    announce_sample,
+    choose_cache,
+    choose_precision,
+    model_records,
+)
 from primprep.recipes.effects_job import Job, Models, Prepared
 from primprep.recipes.tvg import prepare_tvg
 from primprep.recipes.vqa import prepare_vqa
@@ -27,7 +33,7 @@ from primprep.stages.official_splits import OVERLAP, divide
 from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
 from primprep.stages.word_effects import WordEffects
-from primprep.vision import find_detector, find_region_extractor
+from primprep.vision import find_detector, find_features_model, find_region_extractor
 from primschema.manifest import Manifest, RecordKind, Tally
 from primschema.mask_rates import MaskRates
 from primschema.support.console import say
@@ -62,22 +68,23 @@ def write_effects(
     models = find_models(settings, scorer, choose_precision(settings, engine.cluster))
     ledger = Ledger()
     corpus = read_source(settings, source, ledger)
-    job = Job(settings, models, corpus.roles, engine, ledger)
+    job = Job(settings, models, engine, ledger)
     return _write(job, corpus, _TASKS[settings.task](job, corpus.media), folder)
 
 
 def choose_source_and_scorer(settings: EffectsSettings, cache: Path) -> tuple[Path, str]:
+    chosen = settings.scorer or settings.features_model
     if settings.source is None:
         announce_sample()
         part = _SAMPLE_PARTS[settings.task]
-        if settings.scorer:
-            return cached_sample(cache, [part]) / part, settings.scorer
+        if chosen:
+            return cached_sample(cache, [part]) / part, chosen
         say("Scoring with the sample's own tiny CLIP, which the first run takes a minute to train.")
         sample = cached_sample(cache, [part, "clip"])
         return sample / part, f"clip:local-dir:{sample / 'clip'}"
     only_features = settings.task == "tvg" and settings.features and not settings.videos
     _, root = recognise(settings.source, settings.task)
-    return root, settings.scorer or ("moment" if only_features else "clip")
+    return root, chosen or ("moment" if only_features else "clip")
 
 
 def read_source(settings: EffectsSettings, source: Path, ledger: Ledger) -> Corpus:
@@ -87,6 +94,8 @@ def read_source(settings: EffectsSettings, source: Path, ledger: Ledger) -> Corp
 
 def find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> Models:
     tagger = find_tagger(settings.tagger)
+    made_by = settings.features_model
+    features_model = find_features_model(made_by, precision) if made_by else None
     scorer = find_scorer(scorer_spec, settings.task, precision)
     # A CLIP scorer embeds every frame anyway, and those embeddings make good features.
     frames_embedded = settings.task == "tvg" and scorer.encoder
@@ -100,6 +109,8 @@ def find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> 
         extractor = find_region_extractor(
             settings.regions, weights=settings.region_weights, precision=precision
         )
+        if scorer.encoder and extractor.is_same_model(scorer.encoder):
+            extractor = scorer.encoder  # Under one name, they share the cache's entries.
     if settings.boxes == "detections":
         detector = find_detector(
             settings.regions,
@@ -108,7 +119,7 @@ def find_models(settings: EffectsSettings, scorer_spec: str, precision: str) -> 
             max_boxes=settings.max_detections,
         )
     store = open_features(settings.features) if settings.features else None
-    return Models(tagger, scorer, extractor, detector, store)
+    return Models(tagger, scorer, extractor, detector, store, features_model)
 
 
 def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manifest:
@@ -129,7 +140,15 @@ def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manife
             for media in members
         ]
         scored = split == "train" or settings.visual_effects == "all"
-        return EffectsShard(plans, scored, word_effects, rates, settings.mask_epochs, settings.seed)
+        return EffectsShard(
+            plans,
+            scored=scored,
+            stores_similarity=not models.scorer.uses_labels,
+            word_effects=word_effects,
+            rates=rates,
+            mask_epochs=settings.mask_epochs,
+            seed=settings.seed,
+        )
 
     schema = ITEMS_BY_TASK[settings.task]
     records, files = write_splits(
@@ -150,7 +169,7 @@ def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manife
         credit=corpus.credit,
         feature_dim=MatrixReader()(first).shape[1] if first else 0,
         settings=_recorded_settings(settings, models) | {"mask_rates": asdict(rates)},
-        models={role: backend.record for role, backend in backends.items() if backend},
+        models=model_records(backends, models.features_model),
         counts=counts,
         splits=records,
         warnings=list(_warnings(job, splits, counts["text"])),
@@ -169,6 +188,12 @@ def _count_kept(splits: dict[str, list[Media]]) -> dict[RecordKind, int]:
 def _recorded_settings(settings: EffectsSettings, models: Models) -> dict[str, Any]:
     recorded = settings.model_dump(include=_RECORDED)
     recorded |= {"tagger": models.tagger.record.name, "scorer": models.scorer.name}
+    if settings.task == "vqa":
+        recorded["stretched_images"] = settings.stretched_images
+        if models.scorer.encoder:
+            recorded["region_similarity"] = settings.region_similarity
+    if models.features_model:
+        recorded["features_model"] = models.features_model.record.name
     if models.store:
         return recorded | {"features": models.store.origin}
     if settings.task == "vqa":
@@ -179,6 +204,9 @@ def _recorded_settings(settings: EffectsSettings, models: Models) -> dict[str, A
 
 
 def _warnings(job: Job, splits: dict[str, list[Media]], texts: Tally) -> Iterator[str]:
+    yield from job.warnings
+    if job.settings.boxes == "none":
+        yield "With --boxes none each image is one region, so every visual effect is 0.5."
     if job.models.scorer.name == "labels":
         yield "--scorer labels is an oracle: its effects come from the annotations, not the pixels."
     if job.models.scorer.name == "random":

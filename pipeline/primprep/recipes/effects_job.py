@@ -12,9 +12,11 @@ from primprep.language.tokens import Parser
 from primprep.scoring import Scorer
 from primprep.scoring.similarities import Similarities
 from primprep.settings import EffectsSettings
-from primprep.sources.corpus import Media, Text, captions
-from primprep.stages.official_splits import training_texts
+from primprep.sources.corpus import Media, captions
+from primprep.stages.feature_origin import check_origin
+from primprep.stages.imported import Import, import_features
 from primprep.stages.parse import parse_stage
+from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import Detector, RegionExtractor
 from primschema.errors import PrimError
 
@@ -28,15 +30,26 @@ class Models:
     extractor: Backend[RegionExtractor] | None
     detector: Backend[Detector] | None
     store: FeatureStore | None
+    features_model: ClipBackend | None = None
+    """What made the imported features, if the user has said."""
+
+    @property
+    def scores_the_import(self) -> bool:
+        """Whether the imported rows are the scorer's own embeddings of the pictures."""
+        return bool(self.features_model and self.features_model.is_same_model(self.scorer.encoder))
+
+    @property
+    def scorer_needs_pixels(self) -> bool:
+        return bool(self.scorer.backend) and not self.scores_the_import
 
 
 @dataclass(frozen=True)
 class Job:
     settings: EffectsSettings
     models: Models
-    roles: Mapping[str, str]
     engine: Engine
     ledger: Ledger
+    warnings: list[str] = field(default_factory=list)
 
     def check(self, media: list[Media]) -> None:
         """Stop a build that has too much bad data, or nothing left."""
@@ -44,13 +57,18 @@ class Job:
         if not any(record.texts for record in media):
             raise PrimError(f"The source gives no items ({self.ledger.summary('media')}).")
 
+    def import_features(self, media: list[Media]) -> list[Import]:
+        store, model = self.models.store, self.models.features_model
+        assert store
+        imports = import_features(
+            media, store, self.engine, self.ledger, self.settings.skip_missing
+        )
+        if model:
+            self.warnings.extend(check_origin(imports, model, self.engine))
+        return imports
+
     def tag(self, media: list[Media]) -> Results[str]:
         return self.engine.run(parse_stage(self.models.tagger), captions(media))
-
-    def scored_texts(self, media: Media) -> list[Text]:
-        """Before val is set aside, so that another seed reruns no model."""
-        every = self.settings.visual_effects == "all"
-        return media.texts if every else training_texts(media, self.roles)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from primprep.engine.stage import Row, Stage
 from primprep.imports import FeatureFault, FeatureStore
 from primprep.sources.corpus import Media
 from primprep.stages.imported import import_stage, match_features
-from primprep.vision.regions import RegionExtractor, RegionRequest
+from primprep.vision.clip import ClipBackend
+from primprep.vision.regions import EmbedderBackend, RegionExtractor, RegionRequest
 from primschema.errors import PrimError
 
 # Fitted to built datasets. An item is stored as JSON in a tar, and again in Parquet.
@@ -95,8 +96,15 @@ class Forecast:
         return [record for record, _ in matched], shape
 
 
+def cached_bytes(extractor: Backend[RegionExtractor]) -> int:
+    """For each number of a feature: embeddings are cached in float32, and the rest in float16."""
+    return 4 if isinstance(extractor, EmbedderBackend) else 2
+
+
 def feature_width(extractor: Backend[RegionExtractor]) -> int:
     """Found by showing the model a blank picture, which works for any back end."""
+    if isinstance(extractor, ClipBackend):
+        return extractor.width
     file = io.BytesIO()
     Image.new("RGB", (256, 64)).save(file, "BMP")
     request = RegionRequest(file.getvalue(), 1, np.array([[0, 0, 64, 64]], np.float32))

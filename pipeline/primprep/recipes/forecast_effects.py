@@ -8,13 +8,14 @@ from primprep.engine.runner import Engine
 from primprep.recipes.common import choose_cache, choose_precision
 from primprep.recipes.effects import choose_source_and_scorer, find_models, read_source
 from primprep.recipes.effects_job import Job
-from primprep.recipes.forecast import Forecast, Shape, feature_width
+from primprep.recipes.forecast import Forecast, Shape, cached_bytes, feature_width
 from primprep.recipes.tvg import count_clips, needs_videos
 from primprep.recipes.vqa import needs_images, require_boxes
 from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, captions
 from primprep.sources.tvg.moments import fit_moments
 from primprep.stages.box_sources import GRID_SIDE
+from primprep.stages.feature_origin import require_width
 from primprep.stages.media_files import QUESTIONED_IMAGES, locate
 from primprep.stages.official_splits import divide
 from primprep.stages.parse import parse_stage
@@ -22,6 +23,7 @@ from primprep.stages.videos import locate_videos
 
 # Fitted to built datasets: what an item has more than a composition's, and for each row or mask.
 _EFFECTS_BYTES, _MASK_BYTES = 280, 130
+_SIMILARITY_BYTES = 24
 _ROW_BYTES = {"vqa": 22, "tvg": 55}
 
 
@@ -32,13 +34,15 @@ def forecast_effects(settings: EffectsSettings) -> Forecast:
         models = find_models(settings, scorer, choose_precision(settings, cluster))
     ledger, engine = Ledger(), Engine(cluster, cache)
     corpus = read_source(settings, source, ledger)
-    job = Job(settings, models, corpus.roles, engine, ledger)
+    job = Job(settings, models, engine, ledger)
 
     media, imported = corpus.media, None
     if models.store:
         media, imported = forecast.add_import(
             media, models.store, engine, ledger, settings.skip_missing
         )
+        if models.features_model:
+            require_width(imported.width, models.features_model)
     media = (_present_videos if settings.task == "tvg" else _present_images)(job, media, forecast)
     job.check(media)
 
@@ -57,6 +61,7 @@ def forecast_effects(settings: EffectsSettings) -> Forecast:
             shape = shape_of(record)
             forecast.add_sample(captions([record]), shape, has_boxes=settings.task == "vqa")
             rows = _ROW_BYTES[settings.task] - (0 if scored else _ROW_BYTES["vqa"])
+            rows += 0 if models.scorer.uses_labels else _SIMILARITY_BYTES
             masks = _MASK_BYTES * settings.mask_epochs * scored
             forecast.dataset_bytes += len(record.texts) * (
                 _EFFECTS_BYTES + rows * shape.rows + masks
@@ -98,17 +103,18 @@ def _shapes(
         if settings.task == "tvg":
             return count_clips(record.duration or 0, settings.clip_seconds)
         annotated = max(len(record.boxes), 1)
-        given = {"detections": settings.max_detections, "grid": GRID_SIDE**2}
+        given = {"detections": settings.max_detections, "grid": GRID_SIDE**2, "none": 1}
         return given.get(settings.boxes, annotated)
 
     if models.detector:
         forecast.unknown.append("How many boxes the detector finds; the most are assumed.")
     encoder = models.scorer.encoder
-    embedded = encoder.load("cpu").embed_texts(["a"]).shape[1] if encoder else 0
+    embedded = feature_width(encoder) if encoder and not models.scores_the_import else 0
     computed = feature_width(models.extractor) if models.extractor else 0
+    row_bytes = 4 * embedded
+    if models.extractor and models.extractor is not encoder:
+        row_bytes += cached_bytes(models.extractor) * computed
+    forecast.cache_bytes += row_bytes * sum(map(rows, media))
     frames_are_features = settings.task == "tvg" and not (imported or computed)
-    for record in media:
-        is_embedded = frames_are_features or bool(job.scored_texts(record))
-        forecast.cache_bytes += rows(record) * (2 * computed + 4 * embedded * is_embedded)
     width = imported.width if imported else embedded if frames_are_features else computed
     return lambda record: Shape(rows(record), width)

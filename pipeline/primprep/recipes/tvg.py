@@ -8,7 +8,6 @@ from primprep.scoring.similarities import MomentCosines, PairScores, RandomScore
 from primprep.sources.corpus import Media, drop_media
 from primprep.sources.tvg.moments import fit_moments
 from primprep.stages.frames import embed_frames, extract_frames, score_frames
-from primprep.stages.imported import import_features
 from primprep.stages.media_files import MediaFile
 from primprep.stages.phrases import cosines
 from primprep.stages.videos import Clips, check_videos
@@ -21,7 +20,7 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
     features: dict[str, Address] = {}
     counts: dict[str, int] = {}
     if models.store:
-        imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
+        imports = job.import_features(media)
         media = [imported.media for imported in imports]
         features = {imported.media.id: imported.features for imported in imports}
         counts = {imported.media.id: imported.rows for imported in imports}
@@ -44,9 +43,9 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
             clips[record.id] = Clips(files[record.id], record.duration, counts[record.id])
 
     tagged = job.tag(media)
-    queries = {m.id: sorted({text.text for text in job.scored_texts(m)}) for m in media}
+    queries = {m.id: sorted({text.text for text in m.texts}) for m in media}
     queries = {media_id: texts for media_id, texts in queries.items() if texts}
-    pictures = _run_scorer(job, clips, queries)
+    pictures = {} if models.scores_the_import else _run_scorer(job, clips, queries)
     if models.extractor:
         features = extract_frames(clips, models.extractor, engine)
     elif not models.store:
@@ -54,13 +53,12 @@ def prepare_tvg(job: Job, media: list[Media]) -> Prepared:
 
     media = _without_broken(job, media, [pictures, {} if models.store else features])
     job.check(media)
-    return Prepared(
-        media, tagged, features, _similarities(job, queries, pictures, features, counts)
-    )
+    scored = features if models.scores_the_import else pictures
+    return Prepared(media, tagged, features, _similarities(job, queries, scored, features, counts))
 
 
 def needs_videos(job: Job) -> bool:
-    return bool(job.settings.videos or job.models.scorer.backend or not job.models.store)
+    return bool(job.settings.videos or job.models.scorer_needs_pixels or not job.models.store)
 
 
 def count_clips(duration: float, clip_seconds: float) -> int:
@@ -73,9 +71,7 @@ def _run_scorer(
     """Frame embeddings, or a pair scorer's scores, or nothing for a scorer with no model."""
     scorer = job.models.scorer
     if scorer.encoder:
-        are_the_features = not (job.models.store or job.models.extractor)
-        wanted = clips if are_the_features else {media_id: clips[media_id] for media_id in queries}
-        return embed_frames(wanted, scorer.encoder, job.engine)
+        return embed_frames(clips, scorer.encoder, job.engine)
     return (
         score_frames(clips, queries, scorer.pair_scorer, job.engine) if scorer.pair_scorer else {}
     )

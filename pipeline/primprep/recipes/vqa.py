@@ -1,6 +1,7 @@
 """The stages of `--task vqa`: boxes, their features, and their similarity to key words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from primprep.engine.results import Address, Results
 from primprep.recipes.effects_job import Job, Prepared
@@ -11,14 +12,14 @@ from primprep.stages.box_sources import (
     with_detections,
     with_grid,
     with_imported_boxes,
+    with_whole_image,
 )
 from primprep.stages.boxes import box_rows, check_boxes
-from primprep.stages.crops import embed_crops, score_crops
+from primprep.stages.crops import score_crops
 from primprep.stages.images import Image, check_images
-from primprep.stages.imported import import_features
 from primprep.stages.media_files import QUESTIONED_IMAGES
-from primprep.stages.phrases import cosines
-from primprep.stages.regions import Regions, extract_regions
+from primprep.stages.phrases import cosines, with_calibration
+from primprep.stages.regions import Regions, embed_crops, extract_regions
 from primprep.stages.word_effects import key_words
 from primschema.errors import PrimError
 from primschema.support.console import warn
@@ -28,7 +29,7 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
     settings, models, engine, ledger = job.settings, job.models, job.engine, job.ledger
     features: dict[str, Address] = {}
     if models.store:
-        imports = import_features(media, models.store, engine, ledger, settings.skip_missing)
+        imports = job.import_features(media)
         features = {imported.media.id: imported.features for imported in imports}
         if any(imported.boxes is None for imported in imports):
             warn("--features has no boxes, so its rows are taken in the annotated boxes' order.")
@@ -38,7 +39,12 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
     images: dict[str, Image] = {}
     if needs_images(job, media):
         media, images = check_images(
-            media, QUESTIONED_IMAGES, engine, ledger, settings.skip_missing
+            media,
+            QUESTIONED_IMAGES,
+            engine,
+            ledger,
+            settings.skip_missing,
+            settings.stretched_images,
         )
     job.check(media)
     media = _settle_boxes(job, media, images)
@@ -48,10 +54,16 @@ def prepare_vqa(job: Job, media: list[Media]) -> Prepared:
 
     tagged = job.tag(media)
     regions = {m.id: Regions(images[m.id], box_rows(m)) for m in media if m.id in images}
-    similarities = _similarities(job, media, regions, tagged)
+    rows = {m.id: [int(box.id) for box in m.boxes] for m in media} if models.store else {}
+    if not models.scorer.encoder:
+        similarities = _without_embeddings(job, media, regions, tagged)
+    elif models.scores_the_import:
+        similarities = _cosines(job, _key_words(media, tagged), features, rows)
+    else:
+        crops = embed_crops(regions, models.scorer.encoder, engine)
+        similarities = _cosines(job, _key_words(media, tagged), crops, {})
     if models.extractor:
         features = extract_regions(regions, models.extractor, engine)
-    rows = {m.id: [int(box.id) for box in m.boxes] for m in media} if models.store else {}
     return Prepared(media, tagged, features, similarities, rows)
 
 
@@ -69,7 +81,7 @@ def require_boxes(job: Job, media: list[Media]) -> None:
 
 
 def needs_images(job: Job, media: list[Media]) -> bool:
-    has_a_model = job.models.extractor or job.models.scorer.backend
+    has_a_model = job.models.extractor or job.models.scorer_needs_pixels
     return bool(has_a_model) or not all(record.size for record in media)
 
 
@@ -80,6 +92,8 @@ def _settle_boxes(job: Job, media: list[Media], images: Mapping[str, Image]) -> 
         media = with_detections(media, images, job.models.detector, job.engine, ledger)
     elif job.settings.boxes == "grid":
         media = [with_grid(record, ledger) for record in media]
+    elif job.settings.boxes == "none":
+        media = [with_whole_image(record, ledger) for record in media]
     media = [check_boxes(record, ledger) for record in media]
     if not job.models.store:
         return [with_a_region(record, ledger) for record in media]
@@ -89,7 +103,31 @@ def _settle_boxes(job: Job, media: list[Media], images: Mapping[str, Image]) -> 
     return [record for record in media if record.boxes]
 
 
-def _similarities(
+def _key_words(media: list[Media], tagged: Results[str]) -> dict[str, list[str]]:
+    """Those of all the questions on each image, by media id."""
+    questions = [(m.id, text.text) for m in media for text in m.texts]
+    found: dict[str, set[str]] = {}
+    parses = tagged.read((text for _, text in questions), "words", "xpos")
+    for (media_id, _), parse in zip(questions, parses, strict=True):
+        found.setdefault(media_id, set()).update(key_words(parse["words"], parse["xpos"]))
+    return {media_id: sorted(words) for media_id, words in found.items() if words}
+
+
+def _cosines(
+    job: Job,
+    phrases: Mapping[str, list[str]],
+    embeddings: Mapping[str, Address],
+    rows: Mapping[str, list[int]],
+) -> Mapping[str, Similarities]:
+    encoder = job.models.scorer.encoder
+    assert encoder
+    found = cosines(embeddings, phrases, encoder, job.engine)
+    if job.settings.region_similarity == "calibrated":
+        found = with_calibration(found, encoder, job.engine)
+    return {media_id: replace(each, rows=rows.get(media_id)) for media_id, each in found.items()}
+
+
+def _without_embeddings(
     job: Job, media: list[Media], regions: Mapping[str, Regions], tagged: Results[str]
 ) -> Mapping[str, Similarities]:
     scorer = job.models.scorer
@@ -97,19 +135,7 @@ def _similarities(
         return {m.id: LabelMatches([box.names for box in m.boxes]) for m in media}
     if scorer.name == "random":
         return {m.id: RandomScores(job.settings.seed, len(m.boxes)) for m in media}
-
-    questions = [(m.id, text.text) for m in media for text in job.scored_texts(m)]
-    found: dict[str, set[str]] = {}
-    parses = tagged.read((text for _, text in questions), "words", "xpos")
-    for (media_id, _), parse in zip(questions, parses, strict=True):
-        found.setdefault(media_id, set()).update(key_words(parse["words"], parse["xpos"]))
-    phrases = {media_id: sorted(words) for media_id, words in found.items()}
-
-    if scorer.encoder:
-        # Images with no key word too, so that another tagger reruns no image through the model.
-        crops = embed_crops({id_: regions[id_] for id_ in phrases}, scorer.encoder, job.engine)
-        return cosines(crops, phrases, scorer.encoder, job.engine)
     assert scorer.pair_scorer
-    phrases = {media_id: words for media_id, words in phrases.items() if words}
+    phrases = _key_words(media, tagged)
     scores = score_crops(regions, phrases, scorer.pair_scorer, job.engine)
     return {media_id: PairScores(scores[media_id], phrases[media_id]) for media_id in phrases}

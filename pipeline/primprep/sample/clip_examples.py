@@ -10,8 +10,8 @@ import av
 from PIL.Image import Image
 
 from primprep.sample.solids import Solid
-from primprep.scoring.clip_crops import crop_box
 from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.vision.cropping import crop_box
 from primprep.vision.images import decode_rgb
 
 # The other words that CLEVR's questions use for an attribute.

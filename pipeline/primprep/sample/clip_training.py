@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from primprep.scoring.clip_files import CONFIG_FILE, WEIGHTS_FILES
+from primprep.vision.clip.open_clip_files import CONFIG_FILE, WEIGHTS_FILES
 from primschema.support.console import progress
 
 FULL_STEPS = 2400

@@ -4,16 +4,22 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from primprep.backend import Backend
-from primprep.scoring.clip import find_clip
-from primprep.scoring.protocols import DualEncoder, PairScorer
+from primprep.scoring.protocols import PairScorer
 from primprep.scoring.tcl import find_tcl
 from primprep.scoring.user import find_user_scorer
+from primprep.spelling import suggestion
+from primprep.vision.clip import find_clip
+from primprep.vision.regions import DualEncoder
 from primschema.errors import PrimError
 
 # Each takes what follows the colon, and the precision.
 _DUAL_ENCODERS: dict[str, Callable[[str, str], Backend[DualEncoder]]] = {"clip": find_clip}
 _PAIR_SCORERS: dict[str, Callable[[str, str], Backend[PairScorer]]] = {"tcl": find_tcl}
-_WITHOUT_A_MODEL = {"vqa": ("labels", "random"), "tvg": ("moment", "random")}
+_WITHOUT_A_MODEL = {
+    "vqa": ("labels", "random"),
+    "tvg": ("moment", "random"),
+    None: ("labels", "moment", "random"),
+}
 
 
 class Scorer(NamedTuple):
@@ -25,12 +31,22 @@ class Scorer(NamedTuple):
     def backend(self) -> Backend[object] | None:
         return self.encoder or self.pair_scorer
 
+    @property
+    def uses_labels(self) -> bool:
+        """If so, its scores must never be a model's input."""
+        return self.name in ("labels", "moment")
 
-def find_scorer(spec: str, task: str, precision: str) -> Scorer:
+
+def find_scorer(spec: str, task: str | None, precision: str) -> Scorer:
     """Find or fetch the weights that `--scorer` names, without loading them."""
     name, colon, argument = spec.partition(":")
     if name in _DUAL_ENCODERS:
-        encoder = _DUAL_ENCODERS[name](argument, precision)
+        try:
+            encoder = _DUAL_ENCODERS[name](argument, precision)
+        except PrimError as error:
+            raise type(error)(
+                f"{error} --scorer labels (regions) and --scorer moment (frames) need no model."
+            ) from error
         return Scorer(encoder.record.name, encoder=encoder)
     if name in _PAIR_SCORERS:
         pair_scorer = _PAIR_SCORERS[name](argument, precision)
@@ -39,5 +55,8 @@ def find_scorer(spec: str, task: str, precision: str) -> Scorer:
         return Scorer(spec)
     if colon:
         return Scorer(spec, pair_scorer=find_user_scorer(spec))
-    choices = ", ".join([*_DUAL_ENCODERS, *_PAIR_SCORERS, *_WITHOUT_A_MODEL[task]])
-    raise PrimError(f"--scorer {spec}: for --task {task}, choose {choices} or module:object.")
+    choices = [*_DUAL_ENCODERS, *_PAIR_SCORERS, *_WITHOUT_A_MODEL[task]]
+    raise PrimError(
+        f"--scorer {spec}: {f'for --task {task}, ' if task else ''}choose {', '.join(choices)} or "
+        f"module:object.{suggestion(spec, choices)}"
+    )

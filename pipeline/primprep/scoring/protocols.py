@@ -1,4 +1,4 @@
-"""The two kinds of model that say how well a picture and a text agree. Neither imports torch."""
+"""A model that must see a picture and a text together to score them. No torch is imported."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -6,24 +6,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
-
-from primprep.vision.regions import RegionRequest
-
-
-class DualEncoder(Protocol):
-    """Embeds pictures and texts apart, as unit rows, so each is embedded once and cached."""
-
-    def embed_crops(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
-        """[boxes, width] for each request."""
-        ...
-
-    def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
-        """[pictures, width]. Takes a batch at a time, as a video's frames can fill the memory."""
-        ...
-
-    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """[texts, width]."""
-        ...
 
 
 class PairScorer(Protocol):

@@ -10,8 +10,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from primprep.engine.arrays import MatrixReader
+from primprep.engine.arrays import MatrixReader, unit_rows
 from primprep.engine.results import Address
+from primprep.scoring.calibration import calibrated
 from primschema.counters import item_keys, random_bits
 from primschema.hashing import draw
 
@@ -42,14 +43,21 @@ class Similarities(Protocol):
 
 @dataclass(frozen=True)
 class Cosines:
-    """The greatest cosine of each picture's embedding with a phrase's."""
+    """The greatest cosine of each picture's embedding with a phrase's, or its calibrated form."""
 
     pictures: Address
     phrases: Mapping[str, Address]
+    rows: list[int] | None = None
+    """The pictures to score, where some imported boxes were dropped."""
+    reference: NDArray[np.float32] | None = None
+    """The embeddings of the reference words, to calibrate against."""
 
     def of(self, query: Query, read: MatrixReader) -> Scores:
+        pictures = unit_rows(read(self.pictures)[self.rows or slice(None)])
         phrases = np.concatenate([read(self.phrases[phrase]) for phrase in query.phrases])
-        scores: Scores = (read(self.pictures) @ phrases.T).max(axis=1)
+        if self.reference is not None:
+            return calibrated(pictures, phrases, self.reference)
+        scores: Scores = (pictures @ phrases.T).max(axis=1)
         return scores
 
 
@@ -104,12 +112,11 @@ class MomentCosines:
 
 @dataclass(frozen=True)
 class RandomScores:
-    """The control."""
+    """The control: uniform between 0 and 1."""
 
     seed: int
     count: int
 
     def of(self, query: Query, read: MatrixReader) -> Scores:
         bits = random_bits(item_keys([query.item_id]), draw(self.seed, "scores"), self.count)
-        scores: Scores = (bits[0] >> np.uint64(40)).astype(np.float32)
-        return scores
+        return np.asarray((bits[0] >> np.uint64(40)) / 2**24, np.float32)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from primprep.backend import Backend, library_versions
 from primprep.hub import hub_file
+from primprep.precision import settle_precision
 from primprep.scoring.protocols import PairScorer
-from primprep.vision.regions import PRECISIONS
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
@@ -30,9 +30,8 @@ def find_tcl(argument: str, precision: str) -> Backend[PairScorer]:
     path = Path(argument).expanduser()
     if not path.is_file():
         raise PrimError(f"--scorer tcl:{argument}: there is no such file. {_HOW_TO_GET_ONE}")
-    if precision not in PRECISIONS:
-        raise PrimError(f"There is no precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
     vocabulary, checkpoint = WeightsFile.at(_find_vocabulary(path)), WeightsFile.at(path)
+    precision = settle_precision(precision, checkpoint.sha256)
     record = ModelRecord(
         name="tcl",
         weights_sha256=checkpoint.sha256,

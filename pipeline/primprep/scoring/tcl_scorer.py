@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from primprep.scoring.tcl_network import Tcl
 from primprep.scoring.tcl_text import QueryTokenizer
 from primprep.vision.batches import in_fitting_batches
-from primprep.vision.precision import autocast, exact_convolutions, require_finite
+from primprep.vision.precision import autocast, inference_kernels, require_finite
 
 PIXEL_MEAN = (0.48145466, 0.4578275, 0.40821073)
 PIXEL_STD = (0.26862954, 0.26130258, 0.27577711)
@@ -101,7 +101,7 @@ class TclScorer:
         mean, std = torch.tensor([PIXEL_MEAN, PIXEL_STD], device=self.device)
         pixels = ((rgb.to(self.device) / 255 - mean) / std).permute(0, 3, 1, 2)
         tower = self.network.text_encoder
-        with exact_convolutions(), autocast(self.device, self.precision):
+        with inference_kernels(), autocast(self.device, self.precision):
             memories = tower.memorise(self.network.visual_encoder(pixels))
             fused = torch.cat([tower.fuse(*batch, memories) for batch in texts], dim=1)
         # In half precision the head would tie frames whose scores are close.

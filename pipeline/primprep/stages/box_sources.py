@@ -53,7 +53,7 @@ def with_detections(
     ledger: Ledger,
 ) -> list[Media]:
     rows = [Regions(images[record.id], np.empty((0, 4), np.float32)) for record in media]
-    size = images_in_a_partition(detector)
+    size = images_in_a_partition(detector, engine)
     results = engine.run(Stage("detections", 1, _detect, Regions.identity, size, detector), rows)
     detected = []
     for record, found in zip(media, results.read(rows, *_DETECTIONS.names), strict=True):
@@ -74,13 +74,22 @@ def with_grid(media: Media, ledger: Ledger) -> Media:
     return _with_boxes(media, boxes, ledger)
 
 
+def with_whole_image(media: Media, ledger: Ledger) -> Media:
+    assert media.size
+    return _with_boxes(media, [Box("whole", (0, 0, *media.size))], ledger)
+
+
+def without_boxes(media: Media, ledger: Ledger) -> Media:
+    ledger.exclude("box", "whole images only", len(media.boxes))
+    return replace(media, boxes=Boxes())
+
+
 def with_a_region(media: Media, ledger: Ledger) -> Media:
     """A question needs something to look at, so an image with no box becomes its own region."""
     if media.boxes:
         return media
-    assert media.size
     ledger.repair("media", media.id, "it has no box, so the whole image is its one region")
-    return _with_boxes(media, [Box("whole", (0, 0, *media.size))], ledger)
+    return with_whole_image(media, ledger)
 
 
 def _with_boxes(media: Media, boxes: list[Box], ledger: Ledger) -> Media:

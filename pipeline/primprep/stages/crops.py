@@ -1,4 +1,4 @@
-"""The stages that show a scorer each region of an image, once for all the image's questions."""
+"""Show a pair scorer each region of an image, once for all the image's questions."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from primprep.engine.arrays import matrix_columns
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.scoring.clip_crops import crop_box
-from primprep.scoring.protocols import DualEncoder, PairScorer
+from primprep.scoring.protocols import PairScorer
 from primprep.stages.pair_scores import checked_scores
 from primprep.stages.regions import Regions, images_in_a_partition
+from primprep.vision.cropping import crop_box
 from primprep.vision.images import decode_rgb
 from primschema.hashing import digest
 
@@ -26,15 +26,6 @@ class _Scored(NamedTuple):
         return digest([self.regions.identity(), self.texts])
 
 
-def embed_crops(
-    regions: Mapping[str, Regions], encoder: Backend[DualEncoder], engine: Engine
-) -> dict[str, Address]:
-    size = images_in_a_partition(encoder)
-    return engine.run_keyed(
-        Stage("crop-embeddings", 1, _embed, Regions.identity, size, encoder), regions
-    )
-
-
 def score_crops(
     regions: Mapping[str, Regions],
     texts: Mapping[str, list[str]],
@@ -42,12 +33,8 @@ def score_crops(
     engine: Engine,
 ) -> dict[str, Address]:
     rows = {media_id: _Scored(regions[media_id], texts[media_id]) for media_id in texts}
-    size = images_in_a_partition(scorer)
+    size = images_in_a_partition(scorer, engine)
     return engine.run_keyed(Stage("crop-scores", 1, _score, _Scored.identity, size, scorer), rows)
-
-
-def _embed(rows: list[Regions], encoder: DualEncoder) -> pa.Table:
-    return pa.table(matrix_columns(encoder.embed_crops([row.request() for row in rows])))
 
 
 def _score(rows: list[_Scored], scorer: PairScorer) -> pa.Table:

@@ -38,6 +38,7 @@ class EffectsShard:
     plans: list[MediaPlan]
     scored: bool
     """Whether this split gets visual effects, and so masks."""
+    stores_similarity: bool
     word_effects: WordEffects
     rates: MaskRates
     mask_epochs: int
@@ -73,15 +74,12 @@ class EffectsShard:
             **words,
             "word_effects": _as_stored(self.word_effects.of(words["xpos"])),
             "visual_effects": None,
+            "visual_similarity": None,
         }
         if isinstance(text.label, Moment):
             assert media.duration
             item |= _moment_columns(text.label, media.duration, rows)
-            if self.scored:
-                assert plan.similarities
-                inside = item["moment_clips"]
-                scores = plan.similarities.of(Query(item["item_id"], [text.text], inside), read)
-                item["visual_effects"] = frame_effects(scores, inside).tolist()
+            query = Query(item["item_id"], [text.text], item["moment_clips"])
         else:
             assert isinstance(text.label, Answers) and media.size
             phrases = key_words(words["words"], words["xpos"])
@@ -92,12 +90,18 @@ class EffectsShard:
                 "family": text.label.family,
                 "key_words": phrases,
             }
-            if self.scored:
-                scores = np.zeros(rows, np.float32)
-                if phrases:
-                    assert plan.similarities
-                    scores = plan.similarities.of(Query(item["item_id"], phrases, []), read)
-                item["visual_effects"] = min_max(scores).tolist()
+            query = Query(item["item_id"], phrases, [])
+
+        scores = np.zeros(rows, np.float32)
+        if query.phrases and (self.scored or self.stores_similarity):
+            assert plan.similarities
+            scores = plan.similarities.of(query, read)
+        if self.stores_similarity:
+            item["visual_similarity"] = _as_stored(scores)
+        if self.scored:
+            inside = query.moment_clips
+            effects = frame_effects(scores, inside) if inside else min_max(scores)
+            item["visual_effects"] = effects.tolist()
         return item
 
     def _masks(self, items: list[Item]) -> list[Item]:

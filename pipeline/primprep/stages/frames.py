@@ -16,11 +16,18 @@ from primprep.engine.arrays import matrix_columns
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.scoring.protocols import DualEncoder, PairScorer
+from primprep.scoring.protocols import PairScorer
 from primprep.stages.pair_scores import checked_scores
 from primprep.stages.regions import as_float16
 from primprep.stages.videos import Clips
-from primprep.vision.regions import RegionExtractor, RegionRequest, Size, Sizing
+from primprep.vision.regions import (
+    Embedder,
+    EmbedderBackend,
+    RegionExtractor,
+    RegionRequest,
+    Size,
+    Sizing,
+)
 from primprep.vision.video import VideoFault
 from primschema.hashing import digest
 
@@ -42,7 +49,7 @@ _Compute = Callable[[Iterable[Image], _Video, Any], NDArray[Any]]
 
 
 def embed_frames(
-    clips: Mapping[str, Clips], encoder: Backend[DualEncoder], engine: Engine
+    clips: Mapping[str, Clips], encoder: Backend[Embedder], engine: Engine
 ) -> dict[str, Address]:
     videos = {media_id: _Video(video) for media_id, video in clips.items()}
     return _run("frame-embeddings", _embed, videos, encoder, engine)
@@ -51,6 +58,8 @@ def embed_frames(
 def extract_frames(
     clips: Mapping[str, Clips], extractor: Backend[RegionExtractor], engine: Engine
 ) -> dict[str, Address]:
+    if isinstance(extractor, EmbedderBackend):
+        return embed_frames(clips, extractor, engine)
     videos = {media_id: _Video(video) for media_id, video in clips.items()}
     return _run("frame-features", _extract, videos, extractor, engine)
 
@@ -87,7 +96,7 @@ def _each_video(compute: _Compute, videos: list[_Video], model: Any) -> pa.Table
     return pa.table(matrix_columns(matrices) | {"fault": pa.array(faults, pa.string())})
 
 
-def _embed(frames: Iterable[Image], video: _Video, encoder: DualEncoder) -> NDArray[np.float32]:
+def _embed(frames: Iterable[Image], video: _Video, encoder: Embedder) -> NDArray[np.float32]:
     return encoder.embed_pictures(frames)
 
 

@@ -30,9 +30,17 @@ class Image(NamedTuple):
 
 
 def check_images(
-    media: list[Media], kind: FileKind, engine: Engine, ledger: Ledger, skip_missing: bool
+    media: list[Media],
+    kind: FileKind,
+    engine: Engine,
+    ledger: Ledger,
+    skip_missing: bool,
+    stretched: bool = False,
 ) -> tuple[list[Media], dict[str, Image]]:
-    """The media whose images are sound, each with its true size, and those images by media id."""
+    """The media whose images are sound, each with its true size, and those images by media id.
+
+    `stretched` accepts an image of another shape than its annotation's, as a resized copy of it.
+    """
     present = locate(media, kind, ledger, skip_missing)
     files = digest_files([path for _, path in present])
     stage: Stage[MediaFile] = Stage(
@@ -50,7 +58,7 @@ def check_images(
         try:
             if fault := row.pop("fault"):
                 raise ImageFault(fault)
-            fitted, orientation = _reconcile(record, ImageFacts(**row), ledger)
+            fitted, orientation = _reconcile(record, ImageFacts(**row), ledger, stretched)
         except ImageFault as error:
             drop_media(ledger, record, f"{file.path.name}: {error}")
         else:
@@ -69,13 +77,15 @@ def _probe(files: list[MediaFile], _: None) -> pa.Table:
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
-def _reconcile(media: Media, facts: ImageFacts, ledger: Ledger) -> tuple[Media, int]:
+def _reconcile(
+    media: Media, facts: ImageFacts, ledger: Ledger, stretched: bool
+) -> tuple[Media, int]:
     """Find the view of the image that was annotated: as displayed, or failing that as stored."""
     stored = (facts.width, facts.height)
     displayed = stored[::-1] if facts.orientation in _QUARTER_TURNS else stored
     annotated = media.size or displayed
     repairs = []
-    if _same_shape(annotated, displayed):
+    if _same_shape(annotated, displayed) or (stretched and not _same_shape(annotated, stored)):
         size, orientation = displayed, facts.orientation
         if orientation != _UPRIGHT:
             repairs.append(f"turned upright from EXIF orientation {orientation}")
@@ -85,7 +95,10 @@ def _reconcile(media: Media, facts: ImageFacts, ledger: Ledger) -> tuple[Media, 
             "EXIF orientation ignored, as the annotated size is that of the stored pixels"
         )
     else:
-        raise ImageFault(f"it is {_show(displayed)}, but annotated as {_show(annotated)}")
+        raise ImageFault(
+            f"it is {_show(displayed)}, but annotated as {_show(annotated)} (if it was stretched, "
+            "and not cropped or padded, pass --stretched-images)"
+        )
 
     boxes = media.boxes
     if size != annotated:

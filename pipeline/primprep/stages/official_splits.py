@@ -11,10 +11,6 @@ from primprep.stages.set_aside import set_aside
 OVERLAP = "training text of media that another split has"
 
 
-def training_texts(media: Media, roles: Mapping[str, str]) -> list[Text]:
-    return [text for text in media.texts if roles[text.split or media.split] == "train"]
-
-
 def divide(
     media: list[Media], roles: Mapping[str, str], seed: int, ledger: Ledger
 ) -> dict[str, list[Media]]:

@@ -14,7 +14,7 @@ from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.stages.images import Image
-from primprep.vision.regions import RegionExtractor, RegionRequest
+from primprep.vision.regions import Embedder, EmbedderBackend, RegionExtractor, RegionRequest
 from primschema.errors import PrimError
 from primschema.hashing import checksum
 
@@ -30,20 +30,38 @@ class Regions(NamedTuple):
         return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
 
 
-def images_in_a_partition(model: Backend[object]) -> int:
-    # Half precision means a GPU, which wants large batches; a CPU wants frequent saves, and no
-    # core left idle for minutes at the end.
-    return 8 if model.record.precision == "fp32" else 128
+def images_in_a_partition(model: Backend[object], engine: Engine, heavy: bool = True) -> int:
+    """A GPU wants large batches. A CPU wants frequent saves, and no core left idle at the end."""
+    if model.record.precision != "fp32" and engine.cluster.gpu_count:
+        return 256
+    return 8 if heavy else 64
 
 
 def extract_regions(
     regions: Mapping[str, Regions], extractor: Backend[RegionExtractor], engine: Engine
 ) -> dict[str, Address]:
     """Where each image's features lie in the cache, by media id."""
-    size = images_in_a_partition(extractor)
+    if isinstance(extractor, EmbedderBackend):
+        return embed_crops(regions, extractor, engine)
+    size = images_in_a_partition(extractor, engine)
     return engine.run_keyed(
         Stage("regions", 1, _extract, Regions.identity, size, extractor), regions
     )
+
+
+def embed_crops(
+    regions: Mapping[str, Regions], embedder: Backend[Embedder], engine: Engine
+) -> dict[str, Address]:
+    """One stage serves features and scorers, so a model that is both sees each crop once."""
+    has_crops = any(len(each.boxes) > 1 for each in regions.values())
+    size = images_in_a_partition(embedder, engine, heavy=has_crops)
+    return engine.run_keyed(
+        Stage("crop-embeddings", 1, _embed, Regions.identity, size, embedder), regions
+    )
+
+
+def _embed(rows: list[Regions], embedder: Embedder) -> pa.Table:
+    return pa.table(matrix_columns(embedder.extract([row.request() for row in rows])))
 
 
 def _extract(rows: list[Regions], extractor: RegionExtractor) -> pa.Table:

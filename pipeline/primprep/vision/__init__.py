@@ -3,14 +3,27 @@
 from collections.abc import Callable
 
 from primprep.backend import Backend
+from primprep.spelling import suggestion
+from primprep.vision.clip import ClipBackend, find_clip
 from primprep.vision.detectron2_backend import find_detectron2, find_detectron2_detector
-from primprep.vision.regions import PRECISIONS, Detector, RegionExtractor
+from primprep.vision.regions import Detector, RegionExtractor
 from primprep.vision.timm_backend import find_timm
 from primschema.errors import PrimError
+
+
+def _find_clip(argument: str, weights: str | None, precision: str) -> Backend[RegionExtractor]:
+    if weights is not None:
+        raise PrimError(
+            "--region-weights is for --regions detectron2. For CLIP, name the weights' folder as "
+            "--regions clip:local-dir:DIR."
+        )
+    return find_clip(argument, precision)
+
 
 # Each takes what follows the colon in --regions, the --region-weights file and the precision.
 REGION_BACKENDS: dict[str, Callable[[str, str | None, str], Backend[RegionExtractor]]] = {
     "timm": find_timm,
+    "clip": _find_clip,
     "detectron2": find_detectron2,
 }
 
@@ -22,11 +35,21 @@ def find_region_extractor(
     name, _, argument = spec.partition(":")
     if name not in REGION_BACKENDS:
         raise PrimError(
-            f"--regions {spec}: there is no such back end. "
+            f"--regions {spec}: there is no such back end.{suggestion(name, REGION_BACKENDS)} "
             f"Choose {', '.join(REGION_BACKENDS)} or none."
         )
-    _check_precision(precision)
     return REGION_BACKENDS[name](argument, weights, precision)
+
+
+def find_features_model(spec: str, precision: str) -> ClipBackend:
+    """The model whose image embeddings `--features` holds."""
+    name, _, argument = spec.partition(":")
+    if name != "clip":
+        raise PrimError(
+            f"--features-model {spec}: it must be a model of both pictures and texts, written "
+            "clip or clip:SPEC. Leave it out for other features."
+        )
+    return find_clip(argument, precision)
 
 
 def find_detector(
@@ -41,10 +64,4 @@ def find_detector(
         )
     if max_boxes < 1:
         raise PrimError(f"A detector cannot keep {max_boxes} boxes an image. Ask for 1 or more.")
-    _check_precision(precision)
     return find_detectron2_detector(argument, weights, precision, max_boxes)
-
-
-def _check_precision(precision: str) -> None:
-    if precision not in PRECISIONS:
-        raise PrimError(f"There is no precision {precision!r}. Choose {', '.join(PRECISIONS)}.")

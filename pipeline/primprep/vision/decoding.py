@@ -1,102 +1,71 @@
-"""Image files to oriented, resized uint8 tensors [3, height, width] on a device."""
+"""Preparing pictures on the CPU's cores, ahead of the model that reads them.
+
+Pillow decodes every image, so a GPU sees the same pixels as a CPU. nvJPEG would not: it treats
+the colour of 4:2:0 JPEGs differently, which shows in small crops.
+"""
 
 import warnings
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
-from primprep.vision.images import decode_rgb, read_header
+from primprep.vision.images import decode_rgb, read_size
 from primprep.vision.regions import RegionRequest, Size, Sizing
+
+Input = TypeVar("Input")
+Output = TypeVar("Output")
 
 UNCHANGED = Sizing(short_side=0, max_long_side=0, enlarge=False)
 
-# One core decodes PNGs far more slowly than a GPU reads them. A CPU's batches hold one image.
 _THREADS = 8
-# The dimensions to flip for each EXIF orientation, after a transpose for 5 to 8.
-_FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
+_PICTURES_AHEAD = 64
 
 
 def oriented_size(request: RegionRequest) -> Size:
-    width, height, *_ = read_header(request.data)
+    width, height = read_size(request.data)
     return Size(height, width) if request.orientation >= 5 else Size(width, height)
 
 
-def decode_with_pillow(
-    requests: Sequence[RegionRequest], device: torch.device, sizing: Sizing = UNCHANGED
-) -> list[Tensor]:
-    """The reference, which resizes exactly as Detectron2 does."""
+def decode(request: RegionRequest, device: torch.device, sizing: Sizing = UNCHANGED) -> Tensor:
+    """uint8 [height, width, 3], ready to be copied to `device`. It resizes as Detectron2 does."""
+    image = decode_rgb(request.data, request.orientation)
+    resized = image.resize(sizing.apply(Size(*image.size)), Image.Resampling.BILINEAR)
+    pixels = torch.from_numpy(np.array(resized))
+    return pixels.pin_memory() if device.type == "cuda" else pixels
 
-    def decode(request: RegionRequest) -> Tensor:
-        image = decode_rgb(request.data, request.orientation)
-        resized = image.resize(sizing.apply(Size(*image.size)), Image.Resampling.BILINEAR)
-        return torch.from_numpy(np.array(resized))
 
+def to_device(pixels: Tensor, device: torch.device) -> Tensor:
+    """A decoded image as [3, height, width]."""
+    return pixels.to(device, non_blocking=True).permute(2, 0, 1)
+
+
+@contextmanager
+def prepared_ahead(
+    prepare: Callable[[Input], Output], inputs: Iterable[Input], device: torch.device
+) -> Iterator[Iterator[Output]]:
+    """`map`, in threads if a GPU is waiting. On a CPU, other workers fill the cores already."""
+    if device.type == "cpu":
+        yield map(prepare, inputs)
+        return
     # The threads interleave their own `catch_warnings`, so this one restores the filters.
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(_THREADS) as pool:
-        images = list(pool.map(decode, requests))
-    return [image.to(device, non_blocking=True).permute(2, 0, 1) for image in images]
+        yield _bounded_map(pool, prepare, inputs)
 
 
-def decode_on_device(
-    requests: Sequence[RegionRequest], device: torch.device, sizing: Sizing = UNCHANGED
-) -> list[Tensor]:
-    """Decode JPEGs on the device (by nvJPEG, on a GPU), and leave the rest to Pillow."""
-    jpegs = {n: request.data for n, request in enumerate(requests) if _is_plain_jpeg(request.data)}
-    stored = _accepted_jpegs(list(jpegs.items()), device)
-    others = [request for n, request in enumerate(requests) if n not in stored]
-    from_pillow = iter(decode_with_pillow(others, device, sizing))
-    return [
-        _resize(_turn(stored[n], request.orientation), sizing) if n in stored else next(from_pillow)
-        for n, request in enumerate(requests)
-    ]
-
-
-def _accepted_jpegs(files: list[tuple[int, bytes]], device: torch.device) -> dict[int, Tensor]:
-    if not files:
-        return {}
-    numbers, data = zip(*files, strict=True)
-    try:
-        return dict(zip(numbers, _decode_jpegs(data, device), strict=True))
-    except torch.OutOfMemoryError:
-        raise
-    except (RuntimeError, ImportError):
-        if not (middle := len(files) // 2):
-            return {}
-    # The decoder does not say which file it refused, so the list is bisected.
-    return _accepted_jpegs(files[:middle], device) | _accepted_jpegs(files[middle:], device)
-
-
-def _is_plain_jpeg(data: bytes) -> bool:
-    header = read_header(data)
-    return header.format == "JPEG" and header.mode in ("RGB", "L")
-
-
-def _decode_jpegs(files: Sequence[bytes], device: torch.device) -> list[Tensor]:
-    # torchvision 0.29 deprecates its decoders: a release without them costs speed and no more.
-    from torchvision.io import ImageReadMode, decode_jpeg
-
-    encoded = [torch.frombuffer(bytearray(data), dtype=torch.uint8) for data in files]
-    if device.type == "cuda":
-        # nvJPEG writes on a stream of its own, into memory that queued work may not have left.
-        torch.cuda.current_stream(device).synchronize()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return list(decode_jpeg(encoded, mode=ImageReadMode.RGB, device=device))
-
-
-def _turn(image: Tensor, orientation: int) -> Tensor:
-    if orientation == 1:
-        return image
-    return (image.mT if orientation >= 5 else image).flip(_FLIPS[orientation])
-
-
-def _resize(image: Tensor, sizing: Sizing) -> Tensor:
-    shape = sizing.apply(Size(image.shape[2], image.shape[1]))[::-1]
-    if image.shape[1:] == shape:
-        return image
-    resized = functional.interpolate(image[None].float(), shape, mode="bilinear", antialias=True)
-    return torch.round(resized[0]).to(torch.uint8)
+def _bounded_map(
+    pool: Executor, function: Callable[[Input], Output], inputs: Iterable[Input]
+) -> Iterator[Output]:
+    pending: deque[Future[Output]] = deque()
+    for each in inputs:
+        pending.append(pool.submit(function, each))
+        if len(pending) > _PICTURES_AHEAD:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from primprep.backend import Backend, library_versions
+from primprep.precision import settle_precision
 from primprep.vision.detectron2_zoo import fetch_zoo_weights, find_zoo_config
 from primprep.vision.regions import PREPROCESSING_VERSION, Detector, RegionExtractor, Sizing
 from primprep.vision.weights import WeightsFile
@@ -72,7 +73,7 @@ def find_detectron2(argument: str, weights: str | None, precision: str) -> Backe
     config, checkpoint = _find_model(argument, weights)
     settings = _settings(config, _DECISIVE_KEYS)
     record = _record(config, checkpoint, precision, {"config": settings})
-    return Backend(record, partial(_load, settings, checkpoint, precision), uses_gpu=True)
+    return Backend(record, partial(_load, settings, checkpoint, record.precision), uses_gpu=True)
 
 
 def find_detectron2_detector(
@@ -90,7 +91,7 @@ def find_detectron2_detector(
     names = known or [f"#{index}" for index in range(config.MODEL.ROI_HEADS.NUM_CLASSES)]
     options = {"config": settings, "classes": names}
     record = _record(config, checkpoint, precision, options, [] if known else [UNNAMED_CAVEAT])
-    load = partial(_load_detector, settings, names, checkpoint, precision)
+    load = partial(_load_detector, settings, names, checkpoint, record.precision)
     return Backend(record, load, uses_gpu=True)
 
 
@@ -130,7 +131,7 @@ def _record(
         weights_sha256=checkpoint.sha256,
         options={**options, "preprocessing_version": PREPROCESSING_VERSION},
         libraries={"detectron2": _import_detectron2(), **libraries},
-        precision=precision,
+        precision=settle_precision(precision, checkpoint.sha256),
         caveats=[*training_caveats(config.DATASETS.TRAIN), *caveats],
     )
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from primprep.vision.batches import in_fitting_batches
-from primprep.vision.decoding import decode_on_device, decode_with_pillow, oriented_size
+from primprep.vision.decoding import decode, oriented_size, prepared_ahead, to_device
 from primprep.vision.padding import Padding
-from primprep.vision.precision import autocast, exact_convolutions, require_finite
+from primprep.vision.precision import autocast, inference_kernels, require_finite
 from primprep.vision.regions import RegionRequest, Size, Sizing
 
 Result = TypeVar("Result")
@@ -65,7 +65,6 @@ class Batching:
 
     images: int
     regions: int
-    decode_on_device: bool
     canvas_step: int = 0
     """Images whose sides round up to the same multiples of this share a batch; 0 pads none."""
 
@@ -74,8 +73,8 @@ class Batching:
 
 
 # Alone in its batch, an image gets the same bits whatever it was requested with.
-CPU_BATCHING = Batching(images=1, regions=32, decode_on_device=False)
-GPU_BATCHING = Batching(images=32, regions=512, decode_on_device=True, canvas_step=64)
+CPU_BATCHING = Batching(images=1, regions=32)
+GPU_BATCHING = Batching(images=32, regions=512, canvas_step=64)
 
 
 class BatchedRunner(ABC, Generic[Result]):
@@ -104,16 +103,20 @@ class BatchedRunner(ABC, Generic[Result]):
         for index, request in enumerate(requests):
             by_size[self._canvas(self._resized(request))].append(index)
 
+        def decoded(index: int) -> tuple[RegionRequest, Tensor]:
+            return requests[index], decode(requests[index], self.device, self.sizing)
+
         finished: dict[int, Result] = {}
-        for size, indices in by_size.items():
-            batches = in_fitting_batches(
-                (requests[index] for index in indices),
-                partial(self._run, size=size),
-                size=lambda: self.batching.images,
-                shrink=self._halve_batches,
-                least=f"one image of {size.width} x {size.height} pixels",
-            )
-            finished.update(zip(indices, chain.from_iterable(batches), strict=True))
+        with prepared_ahead(decoded, chain(*by_size.values()), self.device) as images:
+            for size, indices in by_size.items():
+                batches = in_fitting_batches(
+                    islice(images, len(indices)),
+                    partial(self._run, size=size),
+                    size=lambda: self.batching.images,
+                    shrink=self._halve_batches,
+                    least=f"one image of {size.width} x {size.height} pixels",
+                )
+                finished.update(zip(indices, chain.from_iterable(batches), strict=True))
         return [finished[index] for index in range(len(requests))]
 
     def _halve_batches(self, _: int) -> bool:
@@ -121,14 +124,14 @@ class BatchedRunner(ABC, Generic[Result]):
         return self.batching != before
 
     @torch.inference_mode()
-    def _run(self, requests: Sequence[RegionRequest], size: Size) -> list[Result]:
-        decode = decode_on_device if self.batching.decode_on_device else decode_with_pillow
-        images = decode(requests, self.device, self.sizing)
+    def _run(self, decoded: list[tuple[RegionRequest, Tensor]], size: Size) -> list[Result]:
+        requests = [request for request, _ in decoded]
+        images = [to_device(image, self.device) for _, image in decoded]
         batch = images[0].new_zeros(len(images), 3, size.height, size.width)
         for canvas, image in zip(batch, images, strict=True):
             canvas[:, : image.shape[1], : image.shape[2]] = image
         pixels = self.network.prepare(batch)
-        with exact_convolutions():
+        with inference_kernels():
             return self._forward(_channels_last(pixels), requests, size)
 
     def _region_features(self, maps: list[Tensor], boxes: Tensor, counts: list[int]) -> Tensor:

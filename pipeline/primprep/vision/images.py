@@ -38,15 +38,6 @@ class ImageFacts(NamedTuple):
     orientation: int
 
 
-class ImageHeader(NamedTuple):
-    """The size of an image as stored, and Pillow's names for its format and mode."""
-
-    width: int
-    height: int
-    format: str | None
-    mode: str
-
-
 def probe_image(data: bytes) -> ImageFacts:
     """Decode an image to prove that `decode_rgb` can, or raise `ImageFault`."""
     with _opened(data) as image:
@@ -58,9 +49,10 @@ def probe_image(data: bytes) -> ImageFacts:
     return facts
 
 
-def read_header(data: bytes) -> ImageHeader:
+def read_size(data: bytes) -> tuple[int, int]:
+    """Width and height as stored, from the header alone."""
     with _opened(data) as image:
-        return ImageHeader(*_stored_size(image), image.format, image.mode)
+        return _stored_size(image)
 
 
 def decode_rgb(data: bytes, orientation: int = 1) -> Image.Image:

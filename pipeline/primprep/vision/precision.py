@@ -1,22 +1,37 @@
 """Running a model at a named precision, and refusing what overflows it."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from primschema.errors import PrimError
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+# Not cuDNN's, which makes a new plan for each shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     return torch.autocast(device.type, _DTYPES[precision], enabled=precision != "fp32")
 
 
-def exact_convolutions() -> AbstractContextManager[None]:
+def cast_linear_layers(model: nn.Module, precision: str) -> None:
+    """Round their weights once, as autocast would for every batch."""
+    for layer in model.modules():
+        for name, weight in layer.named_parameters(recurse=False):
+            if isinstance(layer, nn.Linear) or name.startswith("in_proj_"):
+                weight.data = weight.data.to(_DTYPES[precision])
+
+
+@contextmanager
+def inference_kernels() -> Iterator[None]:
     """By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with exact, sdpa_kernel(_ATTENTION):
+        yield
 
 
 def require_finite(values: Tensor, what: str, precision: str) -> None:

@@ -1,16 +1,17 @@
-"""What region extractors and detectors are given and return. No torch is imported."""
+"""What region extractors, embedders and detectors are given and return. No torch is imported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
+
+from primprep.backend import Backend
 
 # Part of every record, and so of the cache key. Raise it when decoding, resizing or pooling change.
-PREPROCESSING_VERSION = 2
-
-PRECISIONS = ("fp32", "fp16", "bf16")
+PREPROCESSING_VERSION = 3
 
 
 class RegionRequest(NamedTuple):
@@ -28,6 +29,29 @@ class RegionExtractor(Protocol):
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """An [n, width] array for each request, in box order, whatever the other requests are."""
         ...
+
+
+class Embedder(RegionExtractor, Protocol):
+    """An extractor that looks at each crop on its own, and so at any picture."""
+
+    def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
+        """[pictures, width]. Takes a batch at a time, as a video's frames can fill the memory."""
+        ...
+
+
+class DualEncoder(Embedder, Protocol):
+    """Embeds pictures and texts apart, as unit rows, so each is embedded once and cached."""
+
+    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """[texts, width]."""
+        ...
+
+
+Embedder_co = TypeVar("Embedder_co", bound=Embedder, covariant=True)
+
+
+class EmbedderBackend(Backend[Embedder_co]):
+    """Its features are cached as embeddings, where a scorer with the same model finds them."""
 
 
 class Detections(NamedTuple):

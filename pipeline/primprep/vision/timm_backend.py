@@ -1,15 +1,25 @@
-"""`--regions timm[:NAME|DIR]`: finds an ImageNet ResNet, on the model hub or in a folder."""
+"""`--regions timm[:NAME|DIR]`: finds a timm model, on the model hub or in a folder.
+
+A ResNet runs once on an image, and its regions are pooled. Any other model embeds each crop.
+"""
 
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, JsonValue, PositiveFloat, ValidationError
-
 from primprep.backend import Backend, library_versions
-from primprep.hub import hub_file
-from primprep.vision.regions import PREPROCESSING_VERSION, RegionExtractor, Sizing
-from primprep.vision.weights import WeightsFile
+from primprep.hub import HubError, hub_file
+from primprep.precision import settle_precision
+from primprep.spelling import suggestion
+from primprep.vision.regions import (
+    PREPROCESSING_VERSION,
+    Embedder,
+    EmbedderBackend,
+    RegionExtractor,
+    Sizing,
+)
+from primprep.vision.timm_config import TimmConfig
+from primprep.vision.weights import WeightsFile, read_config
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 
@@ -23,22 +33,6 @@ _CONFIG_FILE = "config.json"
 _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin", "pytorch_model.pth", "model.pth")
 
 
-class _Pretraining(BaseModel):
-    tag: str | None = None
-    mean: tuple[float, float, float]
-    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
-
-
-class TimmConfig(BaseModel):
-    """The part of timm's config.json that bears on the features."""
-
-    architecture: str
-    model_args: dict[str, JsonValue] = {}
-    pretrained_cfg: _Pretraining
-
-    model_config = {"protected_namespaces": ()}
-
-
 def find_timm(argument: str, weights: str | None, precision: str) -> Backend[RegionExtractor]:
     if weights is not None:
         raise PrimError(
@@ -46,22 +40,41 @@ def find_timm(argument: str, weights: str | None, precision: str) -> Backend[Reg
             f"with their {_CONFIG_FILE}, and pass --regions timm:DIR."
         )
     folder = _model_folder(argument or DEFAULT_MODEL)
-    config, checkpoint = _read_config(folder), WeightsFile.at(_weights_path(folder))
+    remedy = (
+        f"--regions timm:DIR takes a folder with {_CONFIG_FILE} and {_WEIGHTS_FILES[0]}, as timm "
+        "saves them."
+    )
+    config = read_config(folder / _CONFIG_FILE, TimmConfig, "a timm model", remedy)
+    checkpoint = WeightsFile.at(_weights_path(folder))
+    precision = settle_precision(precision, checkpoint.sha256)
+    is_resnet = _is_resnet(config.architecture)
     record = ModelRecord(
         name="timm:" + ".".join(filter(None, [config.architecture, config.pretrained_cfg.tag])),
         weights_sha256=checkpoint.sha256,
         options={
             **config.model_dump(mode="json"),
-            "sizing": asdict(SIZING),
+            **({"sizing": asdict(SIZING)} if is_resnet else {}),
             "preprocessing_version": PREPROCESSING_VERSION,
         },
         libraries=library_versions("pillow", "timm", "torch", "torchvision"),
         precision=precision,
     )
-    return Backend(record, partial(_load, config, checkpoint, precision), uses_gpu=True)
+    model = config, checkpoint, precision
+    if is_resnet:
+        return Backend(record, partial(_load_resnet, *model), uses_gpu=True)
+    return EmbedderBackend(record, partial(_load_embedder, *model), uses_gpu=True)
 
 
-def _load(
+def _load_embedder(
+    config: TimmConfig, checkpoint: WeightsFile, precision: str, device: str
+) -> Embedder:
+    from primprep.vision.embedding import BatchedEmbedder
+    from primprep.vision.timm_embedding import load_model
+
+    return BatchedEmbedder(load_model(config, checkpoint.verified_path()), device, precision)
+
+
+def _load_resnet(
     config: TimmConfig, checkpoint: WeightsFile, precision: str, device: str
 ) -> RegionExtractor:
     from primprep.vision.extractor import BatchedExtractor
@@ -95,30 +108,32 @@ def _cached(repository: str) -> Path | None:
 
 
 def _repository(name: str) -> str:
-    from timm.models import get_pretrained_cfg
+    from timm.models import get_pretrained_cfg, list_pretrained
 
-    require_resnet(name.partition(".")[0])
     try:
         pretraining = get_pretrained_cfg(name)
     except RuntimeError:  # An unknown tag.
         pretraining = None
     if pretraining is None or not pretraining.hf_hub_id:
+        known = [each if "." in name else each.partition(".")[0] for each in list_pretrained()]
         raise PrimError(
-            f"timm has no pretrained weights for {name}. Pass --regions timm:{DEFAULT_MODEL}, or "
-            "--regions timm:DIR for weights of your own."
+            f"timm has no pretrained weights for {name}.{suggestion(name, known, 'timm:')} Pass a "
+            "name from timm.list_pretrained(), or --regions timm:DIR for weights of your own."
         )
     return str(pretraining.hf_hub_id)
 
 
-def require_resnet(architecture: str) -> None:
-    from timm.models import is_model_in_modules
+def _is_resnet(architecture: str) -> bool:
+    if architecture in DEFAULT_TAGS:
+        return True
+    from timm.models import is_model, is_model_in_modules
 
-    if not is_model_in_modules(architecture, ["resnet"]):
+    if not is_model(architecture):
         raise PrimError(
-            f"{architecture!r} is not one of timm's ResNets, whose stages C4 features need. Pass "
-            "--regions timm:resnet18, timm:resnet101 or another name from "
-            "timm.list_models(module='resnet', pretrained=True), or timm:DIR for a model's folder."
+            f"timm has no architecture {architecture!r}. Correct the model's {_CONFIG_FILE}, or "
+            "upgrade timm."
         )
+    return is_model_in_modules(architecture, ["resnet"])
 
 
 def _download(repository: str) -> Path:
@@ -128,26 +143,11 @@ def _download(repository: str) -> Path:
     )
     try:
         weights = hub_file(repository, _CONFIG_FILE) and hub_file(repository, _WEIGHTS_FILES[0])
-    except PrimError as error:
-        raise PrimError(f"{error} {remedy}") from error
+    except HubError as error:
+        raise HubError(f"{error} {remedy}") from error
     if not weights:
-        raise PrimError(f"Cannot fetch {repository}: the Hugging Face hub lacks it. {remedy}")
+        raise HubError(f"Cannot fetch {repository}: the Hugging Face hub lacks it. {remedy}")
     return weights.parent
-
-
-def _read_config(folder: Path) -> TimmConfig:
-    path = folder / _CONFIG_FILE
-    try:
-        return TimmConfig.model_validate_json(path.read_bytes())
-    except OSError as error:
-        reason = error.strerror
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = " ".join([*map(str, first["loc"]), first["msg"].lower()])
-    raise PrimError(
-        f"{path} is not a timm model's configuration: {reason}. --regions timm:DIR takes a folder "
-        f"with {_CONFIG_FILE} and {_WEIGHTS_FILES[0]}, as timm saves them."
-    )
 
 
 def _weights_path(folder: Path) -> Path:

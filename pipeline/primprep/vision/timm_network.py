@@ -10,8 +10,7 @@ from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.extractor import RegionNetwork
 from primprep.vision.folding import fold_sibling_norms
 from primprep.vision.padding import neighbour_readers
-from primprep.vision.timm_backend import TimmConfig, require_resnet
-from primschema.errors import PrimError
+from primprep.vision.timm_config import TimmConfig
 
 _BACKBONE = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
 _POOLED_SIZE = 14
@@ -21,14 +20,8 @@ class TimmC4(RegionNetwork):
     def __init__(self, config: TimmConfig, checkpoint: Path) -> None:
         mean, std = config.pretrained_cfg.mean, config.pretrained_cfg.std
         super().__init__([255 * value for value in mean], [255 * value for value in std])
-        require_resnet(config.architecture)
-        try:
+        with config.building(checkpoint.parent):
             resnet = model_entrypoint(config.architecture)(pretrained=False, **config.model_args)
-        except (TypeError, ValueError, AssertionError) as error:
-            raise PrimError(
-                f"timm cannot build {config.architecture} from the model_args of the config.json "
-                f"in {checkpoint.parent}: {error}. Correct them, or upgrade timm."
-            ) from error
         parts = tuple(f"{name}." for name in (*_BACKBONE, "layer4"))
         load_exactly(resnet, read_checkpoint(checkpoint), parts=parts, source=checkpoint)
         fold_sibling_norms(resnet)

@@ -1,10 +1,15 @@
-"""A checkpoint that is found in one process and loaded in another, perhaps on another machine."""
+"""A model's files, found in one process and loaded in another, perhaps on another machine."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from primschema.errors import PrimError
 from primschema.hashing import file_sha256
+
+Config = TypeVar("Config", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -30,3 +35,15 @@ class WeightsFile:
                 "same weights, and run the build again."
             )
         return self.path
+
+
+def read_config(path: Path, schema: type[Config], model: str, remedy: str = "") -> Config:
+    """A JSON file, which should be the configuration of `model`."""
+    try:
+        return schema.model_validate_json(path.read_bytes())
+    except OSError as error:
+        reason = error.strerror
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = " ".join([*map(str, first["loc"]), first["msg"].lower()])
+    raise PrimError(f"{path} is not {model}'s configuration: {reason}. {remedy}".rstrip())

@@ -40,7 +40,7 @@ class Settings(BaseModel):
             if get_origin(field.annotation) is Literal:
                 options["choices"] = [str(choice) for choice in get_args(field.annotation)]
             if name in cls.positional and get_origin(field.annotation) is list:
-                options["nargs"] = "+"
+                options["nargs"] = "+" if field.is_required() else "*"
             if field.annotation is bool:
                 options["action"] = argparse.BooleanOptionalAction
             parser.add_argument(name if name in cls.positional else _flag(name), **options)

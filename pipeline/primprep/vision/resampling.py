@@ -1,18 +1,18 @@
-"""open_clip's crop, resize and centre crop for many boxes at once, on any device.
+"""A model's crop, resize and centre crop for many boxes at once, on any device.
 
 Pillow's antialiased bicubic resize is linear along each axis, so a crop is two matrix products
 with the whole image. RoIAlign would be simpler, but is another filter.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from primprep.scoring.clip_crops import touched_pixels, without_far_ends
+from primprep.vision.cropping import touched_pixels, without_far_ends
 
 _FILTER_RADIUS = 2
 
@@ -31,20 +31,14 @@ class _Axis(NamedTuple):
 @dataclass(frozen=True)
 class Resampler:
     side: int
-    squash: bool
+    short_side: int | None
+    """What the shorter side is scaled to before the centre is cut out. None squashes it all."""
     mean: Sequence[float]
     std: Sequence[float]
+    centres_down: bool = False
+    """transformers rounds the centre's offset down, and torchvision to the nearest pixel."""
     dtype: torch.dtype = torch.float16
     """Of the products. It holds 8-bit pixels exactly, which bfloat16's sums would not."""
-
-    @classmethod
-    def like(cls, preprocessing: Mapping[str, Any]) -> Self | None:
-        """From a model's `preprocess_cfg`; None unless it is square, bicubic and unpadded."""
-        size, mode = preprocessing["size"], preprocessing["resize_mode"]
-        height, width = (size, size) if isinstance(size, int) else size
-        if height != width or mode == "longest" or preprocessing["interpolation"] == "bilinear":
-            return None
-        return cls(width, mode == "squash", preprocessing["mean"], preprocessing["std"])
 
     def __call__(self, images: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> Tensor:
         """Normalised [boxes, 3, side, side], from uint8 images and the boxes of each."""
@@ -61,12 +55,15 @@ class Resampler:
 
     def _axes(self, box: Box, width: int, height: int) -> tuple[_Axis, _Axis]:
         pixels = touched_pixels(box, width, height)
-        left, top, right, bottom = pixels if self.squash else without_far_ends(*pixels)
+        left, top, right, bottom = without_far_ends(*pixels) if self.short_side else pixels
         shorter = min(right - left, bottom - top)
 
         def axis(start: int, length: int) -> _Axis:
-            resized = self.side if self.squash else self.side * length // shorter
-            return _Axis(start, length, resized, round((resized - self.side) / 2))
+            resized = self.short_side * length // shorter if self.short_side else self.side
+            spare = resized - self.side
+            return _Axis(
+                start, length, resized, spare // 2 if self.centres_down else round(spare / 2)
+            )
 
         return axis(left, right - left), axis(top, bottom - top)
 
@@ -74,7 +71,7 @@ class Resampler:
         """[boxes, 2, side, taps]: the pixels that each column and row is made of, and how much."""
         most_shrinking = max(axis.length / axis.resized for both in axes for axis in both)
         taps = 2 * math.ceil(_FILTER_RADIUS * max(most_shrinking, 1)) + 1
-        table = torch.tensor(axes).to(device, non_blocking=True)
+        table = torch.tensor(axes, dtype=torch.int32).to(device, non_blocking=True)
         start, length, resized, skipped = table[:, :, None, None].unbind(4)
         scale = length / resized
         stretch = scale.clamp(min=1)

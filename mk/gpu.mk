@@ -1,0 +1,15 @@
+# docs/performance.md#on-a-gpu. Neither target downloads a model or reads outside data.
+
+DEVICE ?= cuda
+# An interpreter that has the packages already, as on a machine with no network.
+GPU_PYTHON ?= $(BIN)/python
+GPU_ENVIRONMENT := $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/.installed-dev)
+
+.PHONY: test-gpu bench-gpu
+
+test-gpu: $(GPU_ENVIRONMENT)
+	DEVICE=$(DEVICE) HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest -m gpu tests/gpu $(ARGS)
+
+bench-gpu: $(GPU_ENVIRONMENT)
+	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.side_by_side crops effects frames regions maml steps \
+		--device $(DEVICE) --random-weights $(if $(filter cpu,$(DEVICE)),--miniature --repeats 1) $(ARGS)

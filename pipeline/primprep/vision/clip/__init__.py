@@ -1,0 +1,86 @@
+"""`clip[:MODEL:TAG | :hf-hub:REPO | :local-dir:DIR]`: a model of open_clip or transformers."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from primprep.backend import library_versions
+from primprep.hub import HubError
+from primprep.precision import settle_precision
+from primprep.spelling import suggestion
+from primprep.vision.clip import open_clip_files, transformers_files
+from primprep.vision.clip.files import ClipFiles, Place, describe, locate
+from primprep.vision.regions import DualEncoder, EmbedderBackend
+from primschema.errors import PrimError
+from primschema.manifest import ModelRecord
+
+# Part of the record, and so of the cache key. Raise it when decoding, cropping or trimming change.
+PREPROCESSING_VERSION = 3
+
+
+@dataclass(frozen=True)
+class ClipBackend(EmbedderBackend[DualEncoder]):
+    width: int = 0
+    """Of its embeddings."""
+
+
+def find_clip(argument: str, precision: str) -> ClipBackend:
+    """Find or fetch the model that follows `clip:`, and digest its files, without loading it."""
+    try:
+        files = _find_files(argument)
+    except HubError as error:
+        raise HubError(
+            f"{error} With no network, run `primprep models fetch` where there is one, or name a "
+            "model's folder as clip:local-dir:DIR."
+        ) from error
+    precision = settle_precision(precision, files.weights.sha256)
+    record = ModelRecord(
+        name=f"clip:{files.name}",
+        weights_sha256=files.weights.sha256,
+        options={
+            **files.config,
+            "text_files": {name: file.sha256 for name, file in files.others.items()},
+            "preprocessing_version": PREPROCESSING_VERSION,
+        },
+        libraries=library_versions(*files.libraries, "pillow", "torch", "torchvision"),
+        precision=precision,
+    )
+    return ClipBackend(record, partial(_load, files, precision), uses_gpu=True, width=files.width)
+
+
+def _find_files(argument: str) -> ClipFiles:
+    scheme, _, rest = argument.partition(":")
+    if rest and scheme == "local-dir":
+        return _find_in(Path(rest).expanduser(), scheme)
+    if not (rest and scheme == "hf-hub"):
+        return open_clip_files.find_published(argument)
+    try:
+        return _find_in(rest, argument)
+    except HubError as error:
+        known = {*open_clip_files.published_repositories(), *transformers_files.REPOSITORIES}
+        hint = "" if rest in known else suggestion(rest, sorted(known), "clip:hf-hub:")
+        raise HubError(f"{error}{hint}") from error
+
+
+def _find_in(place: Place, name: str) -> ClipFiles:
+    if locate(place, open_clip_files.CONFIG_FILE):
+        return open_clip_files.find_in(place, name)
+    if not locate(place, transformers_files.CONFIG_FILE):
+        raise (HubError if isinstance(place, str) else PrimError)(
+            f"Found no {open_clip_files.CONFIG_FILE} (open_clip's layout) or "
+            f"{transformers_files.CONFIG_FILE} (that of transformers) in {describe(place)}."
+        )
+    # The hub's cache can note that a file is absent only once it holds another of the repository.
+    locate(place, open_clip_files.CONFIG_FILE)
+    return transformers_files.find_in(place, name)
+
+
+def _load(files: ClipFiles, precision: str, device: str) -> DualEncoder:
+    from primprep.vision.clip.encoder import ClipEncoder
+
+    if files.layout == "transformers":
+        from primprep.vision.clip.transformers_model import load_model
+    else:
+        from primprep.vision.clip.open_clip_model import load_model
+
+    return ClipEncoder(load_model(files), device, precision)

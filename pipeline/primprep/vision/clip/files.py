@@ -1,0 +1,101 @@
+"""The files that decide a CLIP model's output, in either layout. No torch is imported."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from safetensors import SafetensorError, safe_open
+
+from primprep.hub import hub_file
+from primprep.vision.weights import WeightsFile
+from primschema.errors import PrimError
+
+_VOCABULARY_FILES = (
+    "tokenizer.json",
+    "vocab.txt",
+    "vocab.json",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "tokenizer.model",
+)
+_TOKENIZER_FILES = (
+    *_VOCABULARY_FILES,
+    "merges.txt",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+    "config.json",
+)
+
+# A folder, or the name of a repository on the hub.
+Place = Path | str
+
+
+@dataclass(frozen=True)
+class ClipFiles:
+    name: str
+    layout: Literal["open_clip", "transformers"]
+    config: dict[str, Any]
+    width: int
+    weights: WeightsFile
+    others: dict[str, WeightsFile]
+    """Those that transformers reads, such as a tokenizer's, by their names in a model's folder."""
+    libraries: tuple[str, ...]
+
+    @contextmanager
+    def linked(self, safe_name: str, pickled_name: str) -> Iterator[Path]:
+        """A folder of the digested files and no others, from which a library fetches nothing."""
+        weights_name = safe_name if self.weights.path.suffix == ".safetensors" else pickled_name
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            for name, file in {weights_name: self.weights, **self.others}.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).symlink_to(file.verified_path())
+            try:
+                yield folder
+            except MemoryError:
+                raise
+            except Exception as error:  # Of torch, timm, transformers or open_clip.
+                reason = " ".join(str(error).split())[:300]
+                raise PrimError(
+                    f"{self.layout} cannot load {self.weights.path} ({reason}). Check that the "
+                    "weights and the configuration beside them are of the same model."
+                ) from error
+
+
+def find_weights(place: Place, names: Sequence[str]) -> WeightsFile:
+    """Ask for these last, as they can take minutes to fetch."""
+    weights = require(place, names)
+    if weights.suffix == ".safetensors":
+        try:  # Catches a cut download, or a Git LFS pointer, before any worker starts.
+            safe_open(weights, framework="numpy")
+        except (SafetensorError, OSError) as error:
+            raise PrimError(f"Cannot read the weights {weights}: {error}.") from error
+    return WeightsFile.at(weights)
+
+
+def find_tokenizer(place: Place) -> dict[str, WeightsFile]:
+    require(place, _VOCABULARY_FILES)
+    paths = {name: locate(place, name) for name in _TOKENIZER_FILES}
+    return {name: WeightsFile.at(path) for name, path in paths.items() if path}
+
+
+def require(place: Place, names: Sequence[str]) -> Path:
+    """The first of these files that is there."""
+    for name in names:
+        if path := locate(place, name):
+            return path
+    raise PrimError(f"Found no {' or '.join(names[:2])} in {describe(place)}.")
+
+
+def locate(place: Place, name: str) -> Path | None:
+    if isinstance(place, str):
+        return hub_file(place, name)
+    return place / name if (place / name).is_file() else None
+
+
+def describe(place: Place) -> str:
+    return f"{place} on the Hugging Face hub" if isinstance(place, str) else str(place)

@@ -1,0 +1,132 @@
+"""Embeds crops and whole pictures with any image tower, in batches, on a CPU or a GPU."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, groupby, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
+from torch import Tensor
+from torch.nn import functional
+
+from primprep.vision.batches import in_fitting_batches
+from primprep.vision.cropping import crop_box, without_far_ends
+from primprep.vision.decoding import decode, prepared_ahead, to_device
+from primprep.vision.images import decode_rgb
+from primprep.vision.precision import (
+    autocast,
+    cast_linear_layers,
+    inference_kernels,
+    require_finite,
+)
+from primprep.vision.regions import RegionRequest
+from primprep.vision.resampling import Box, Resampler
+
+CPU_BATCH, GPU_BATCH = 8, 1024
+
+Tower = Callable[[Tensor], Tensor]
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True)
+class ImageModel:
+    """A loaded model, with its own library's preprocessing."""
+
+    model: Any
+    """A module whose `encode_image` turns [pictures, 3, height, width] into [pictures, width]."""
+    width: int
+    preprocess: Callable[[Image], Tensor]
+    keeps_centre: bool
+    """Whether `preprocess` cuts the ends off a long picture."""
+    resampler: Resampler | None
+    """The same preprocessing for a GPU, if it is of a kind that can run there."""
+
+
+class BatchedEmbedder:
+    unit_length = False
+
+    def __init__(self, loaded: ImageModel, device: str, precision: str) -> None:
+        self.loaded = loaded
+        self.device = torch.device(device)
+        self.precision = precision
+        cast_linear_layers(loaded.model, precision)
+        self.model = loaded.model.eval().to(self.device)
+        on_gpu, in_half = self.device.type == "cuda", precision != "fp32"
+        self.batch_size = GPU_BATCH if on_gpu else CPU_BATCH
+        # Pillow would keep a GPU waiting. fp32 stays the library's own result on every device.
+        self.resampler = loaded.resampler if on_gpu and in_half else None
+        # A CPU's rounding depends on the batch's shape, by 1e-3 in bf16. With every batch filled
+        # up to one size, an input gets the same bits whatever it was requested with.
+        self._fills_batches = in_half and not on_gpu
+
+    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        """[boxes, width] for each request."""
+        if self.resampler:
+            rows = self._embed_resampled(requests)
+        else:
+            rows = self.embed_pictures(crop for request in requests for crop in _crops(request))
+        bounds = accumulate((len(request.boxes) for request in requests), initial=0)
+        return [rows[start:end] for start, end in pairwise(bounds)]
+
+    def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
+        with prepared_ahead(self._pixels, pictures, self.device) as pixels:
+            return self._embed(self.model.encode_image, pixels, torch.stack)
+
+    def _pixels(self, picture: Image) -> Tensor:
+        if self.loaded.keeps_centre:
+            picture = picture.crop(without_far_ends(0, 0, *picture.size))
+        return self.loaded.preprocess(picture)
+
+    def _embed_resampled(self, requests: Sequence[RegionRequest]) -> NDArray[np.float32]:
+        with prepared_ahead(partial(decode, device=self.device), requests, self.device) as images:
+            boxes = (
+                (image, box)
+                for image, request in zip(images, requests, strict=True)
+                for box in request.boxes.tolist()
+            )
+            return self._embed(self.model.encode_image, boxes, self._resampled)
+
+    def _resampled(self, boxes: list[tuple[Tensor, Box]]) -> Tensor:
+        assert self.resampler
+        by_image = [list(group) for _, group in groupby(boxes, key=lambda pair: id(pair[0]))]
+        images = [to_device(group[0][0], self.device) for group in by_image]
+        return self.resampler(images, [[box for _, box in group] for group in by_image])
+
+    @torch.inference_mode()
+    def _embed(
+        self, tower: Tower, inputs: Iterable[Input], collate: Callable[[list[Input]], Tensor]
+    ) -> NDArray[np.float32]:
+        parts = in_fitting_batches(
+            inputs,
+            lambda batch: self._run(tower, collate(batch)),
+            size=lambda: self.batch_size,
+            shrink=self._halve,
+            least="the model to read one picture or text",
+        )
+        # Nothing is read back before the end, so a GPU works while the next batch is prepared.
+        rows = torch.cat([torch.empty(0, self.loaded.width, device=self.device), *parts])
+        if self.unit_length:
+            rows = functional.normalize(rows, dim=1)
+        require_finite(rows.half(), "The embeddings", self.precision)  # Shards hold float16.
+        return rows.cpu().numpy()
+
+    def _halve(self, failed_size: int) -> bool:
+        self.batch_size = max(1, failed_size // 2)
+        return failed_size > 1
+
+    def _run(self, tower: Tower, batch: Tensor) -> Tensor:
+        count = len(batch)
+        if self._fills_batches and count < self.batch_size:
+            batch = batch[torch.arange(self.batch_size) % count]
+        with inference_kernels(), autocast(self.device, self.precision):
+            # A copy: a tower may return a view of all its tokens, which would be kept alive.
+            return tower(batch.to(self.device))[:count].to(torch.float32, copy=True)
+
+
+def _crops(request: RegionRequest) -> Iterator[Image]:
+    image = decode_rgb(request.data, request.orientation)
+    return (crop_box(image, box) for box in request.boxes.tolist())
