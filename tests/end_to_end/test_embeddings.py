@@ -164,7 +164,7 @@ def test_auto_is_bf16_for_a_checked_model_on_a_cpu_that_has_it(
     Path("cpuinfo").write_text(f"flags : sse {flag}\n")
     monkeypatch.setattr(cluster, "_CPU_INFO", Path("cpuinfo").resolve())
     digest = find_region_extractor(clip).record.weights_sha256
-    monkeypatch.setitem(precision._CHECKED_IN_BF16, "tiny", digest)
+    monkeypatch.setattr(precision, "_CHECKED_IN_BF16", {digest})
     effects("vqa", "--scorer", clip, "--regions", regions, "--device", "cpu")
     models = json.loads(Path("out/manifest.json").read_text())["models"]
     assert (models["scorer"]["precision"], models["regions"]["precision"]) == (expected, "fp32")

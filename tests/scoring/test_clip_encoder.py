@@ -270,9 +270,10 @@ def test_bf16_embeddings_have_the_same_bits_in_any_company(tmp_path):
     config = tiny_clip_config()
     config["model_cfg"]["vision_cfg"]["width"] = config["model_cfg"]["text_cfg"]["width"] = 256
     half = load(write_tiny_clip(tmp_path, config), "bf16")
-    pictures = [noise(30, 30, seed) for seed in range(11)]
-    for embed, inputs in ((half.embed_pictures, pictures), (half.embed_texts, 2 * TEXTS)):
-        np.testing.assert_array_equal(embed(inputs), np.vstack([embed([one]) for one in inputs]))
+    requests = [request(noise(150, 97, seed), BOXES[: 1 + seed]) for seed in range(7)]
+    for embed, inputs in ((half.extract, requests), (half.embed_texts, 3 * TEXTS)):
+        alone = [embed([one])[0] for one in inputs]
+        np.testing.assert_array_equal(np.vstack(embed(inputs)), np.vstack(alone))
 
 
 def test_an_overflow_is_an_error(encoder, monkeypatch):

@@ -105,3 +105,13 @@ def test_an_unfinished_run_is_scored_with_a_warning(primtrain, refusal, run):
     assert "has not finished" in primtrain("eval", run).err
     (run / "model.safetensors").write_bytes(b"cut")
     assert "model.safetensors is damaged" in refusal("eval", run)
+
+
+@pytest.mark.parametrize("name", ["vqa", "tvg"])
+def test_a_column_that_a_released_dataset_lacks_is_null_on_request(name):
+    dataset = Dataset(FORMAT_1 / name)
+    assert "visual_similarity" not in dataset.items("train").column_names
+    for columns in (["visual_similarity"], ["item_id", "visual_similarity", "words"]):
+        items = dataset.items("train", columns)
+        assert items.column_names == columns
+        assert items["visual_similarity"].null_count == dataset.manifest.splits["train"].items

@@ -19,7 +19,7 @@ from primprep.vision.regions import Embedder
 from primschema.errors import PrimError
 
 # docs/features.md has the cosines that CLIP's, SigLIP's and foreign rows reach.
-_LEAST_COSINE = 0.3
+_LEAST_COSINE = 0.25
 _MOST_STRAYS = 0.05
 _MEDIA_CHECKED = 2000
 _PICTURE_SIDES = (1, 2, 3, 4, 6, 8, 16, 64)

@@ -30,11 +30,11 @@ class Regions(NamedTuple):
         return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
 
 
-def images_in_a_partition(model: Backend[object], engine: Engine, heavy: bool = True) -> int:
+def images_in_a_partition(model: Backend[object], engine: Engine, on_a_cpu: int = 8) -> int:
     """A GPU wants large batches. A CPU wants frequent saves, and no core left idle at the end."""
     if model.record.precision != "fp32" and engine.cluster.gpu_count:
         return 256
-    return 8 if heavy else 64
+    return on_a_cpu
 
 
 def extract_regions(
@@ -54,7 +54,7 @@ def embed_crops(
 ) -> dict[str, Address]:
     """One stage serves features and scorers, so a model that is both sees each crop once."""
     has_crops = any(len(each.boxes) > 1 for each in regions.values())
-    size = images_in_a_partition(embedder, engine, heavy=has_crops)
+    size = images_in_a_partition(embedder, engine, on_a_cpu=16 if has_crops else 128)
     return engine.run_keyed(
         Stage("crop-embeddings", 1, _embed, Regions.identity, size, embedder), regions
     )

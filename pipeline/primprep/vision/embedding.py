@@ -26,7 +26,7 @@ from primprep.vision.precision import (
 from primprep.vision.regions import RegionRequest
 from primprep.vision.resampling import Box, Resampler
 
-CPU_BATCH, GPU_BATCH = 8, 1024
+CPU_BATCH, GPU_BATCH = 16, 1024
 
 Tower = Callable[[Tensor], Tensor]
 Input = TypeVar("Input")
@@ -55,24 +55,24 @@ class BatchedEmbedder:
         self.precision = precision
         cast_linear_layers(loaded.model, precision)
         self.model = loaded.model.eval().to(self.device)
-        on_gpu, in_half = self.device.type == "cuda", precision != "fp32"
+        on_gpu = self.device.type == "cuda"
         self.batch_size = GPU_BATCH if on_gpu else CPU_BATCH
         # Pillow would keep a GPU waiting. fp32 stays the library's own result on every device.
-        self.resampler = loaded.resampler if on_gpu and in_half else None
-        # A CPU's rounding depends on the batch's shape, by 1e-3 in bf16. With every batch filled
-        # up to one size, an input gets the same bits whatever it was requested with.
-        self._fills_batches = in_half and not on_gpu
+        self.resampler = loaded.resampler if on_gpu and precision != "fp32" else None
 
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """[boxes, width] for each request."""
         if self.resampler:
             rows = self._embed_resampled(requests)
         else:
-            rows = self.embed_pictures(crop for request in requests for crop in _crops(request))
+            crops = (crop for request in requests for crop in _crops(request))
+            with prepared_ahead(self._pixels, crops, self.device) as pixels:
+                rows = self._embed(self.model.encode_image, pixels, torch.stack, fill=True)
         bounds = accumulate((len(request.boxes) for request in requests), initial=0)
         return [rows[start:end] for start, end in pairwise(bounds)]
 
     def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
+        """For pictures that always come together, as a video's frames do."""
         with prepared_ahead(self._pixels, pictures, self.device) as pixels:
             return self._embed(self.model.encode_image, pixels, torch.stack)
 
@@ -98,11 +98,21 @@ class BatchedEmbedder:
 
     @torch.inference_mode()
     def _embed(
-        self, tower: Tower, inputs: Iterable[Input], collate: Callable[[list[Input]], Tensor]
+        self,
+        tower: Tower,
+        inputs: Iterable[Input],
+        collate: Callable[[list[Input]], Tensor],
+        fill: bool = False,
     ) -> NDArray[np.float32]:
+        """`fill` repeats inputs to fill a CPU's last batch, in half precision.
+
+        Rounding depends on a batch's shape, by 1e-3 in bf16. With one shape, an input gets the
+        same bits whatever it was requested with.
+        """
+        fill = fill and self.device.type == "cpu" and self.precision != "fp32"
         parts = in_fitting_batches(
             inputs,
-            lambda batch: self._run(tower, collate(batch)),
+            lambda batch: self._run(tower, collate(batch), fill),
             size=lambda: self.batch_size,
             shrink=self._halve,
             least="the model to read one picture or text",
@@ -118,9 +128,9 @@ class BatchedEmbedder:
         self.batch_size = max(1, failed_size // 2)
         return failed_size > 1
 
-    def _run(self, tower: Tower, batch: Tensor) -> Tensor:
+    def _run(self, tower: Tower, batch: Tensor, fill: bool) -> Tensor:
         count = len(batch)
-        if self._fills_batches and count < self.batch_size:
+        if fill and count < self.batch_size:
             batch = batch[torch.arange(self.batch_size) % count]
         with inference_kernels(), autocast(self.device, self.precision):
             # A copy: a tower may return a view of all its tokens, which would be kept alive.

@@ -1,7 +1,9 @@
 """A timm ResNet arranged as Faster R-CNN's C4 model: three stages, RoIAlign, the fourth stage."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
+import torch
 from timm.models import model_entrypoint
 from torch import Tensor, nn
 from torchvision.ops import roi_align
@@ -12,8 +14,19 @@ from primprep.vision.folding import fold_sibling_norms
 from primprep.vision.padding import neighbour_readers
 from primprep.vision.timm_config import TimmConfig
 
-_BACKBONE = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
+_FIRST_STAGE = ("conv1", "bn1", "act1", "maxpool", "layer1")
 _POOLED_SIZE = 14
+
+
+class _NeverInBf16(nn.Sequential):
+    """Most of bf16's error arises in a ResNet's first stage, and the later ones amplify it."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        device = pixels.device.type
+        in_bf16 = torch.get_autocast_dtype(device) == torch.bfloat16
+        with torch.autocast(device, enabled=False) if in_bf16 else nullcontext():
+            maps: Tensor = super().forward(pixels)
+        return maps
 
 
 class TimmC4(RegionNetwork):
@@ -22,11 +35,12 @@ class TimmC4(RegionNetwork):
         super().__init__([255 * value for value in mean], [255 * value for value in std])
         with config.building(checkpoint.parent):
             resnet = model_entrypoint(config.architecture)(pretrained=False, **config.model_args)
-        parts = tuple(f"{name}." for name in (*_BACKBONE, "layer4"))
+        parts = tuple(f"{name}." for name in (*_FIRST_STAGE, "layer2", "layer3", "layer4"))
         load_exactly(resnet, read_checkpoint(checkpoint), parts=parts, source=checkpoint)
         fold_sibling_norms(resnet)
 
-        self.backbone = nn.Sequential(*(getattr(resnet, name) for name in _BACKBONE))
+        first_stage = _NeverInBf16(*(getattr(resnet, name) for name in _FIRST_STAGE))
+        self.backbone = nn.Sequential(first_stage, resnet.layer2, resnet.layer3)
         self.last_stage: nn.Module = resnet.layer4
         self.stride: int = resnet.feature_info[3]["reduction"]
         self.width = resnet.num_features

@@ -49,5 +49,5 @@ class ClipEncoder(BatchedEmbedder):
         rows = np.empty((len(texts), self.loaded.width), np.float32)
         for length, indices in by_length.items():
             tokens = self.loaded.tokenize([texts[index] for index in indices])[:, :length]
-            rows[indices] = self._embed(self.model.encode_text, tokens, torch.stack)
+            rows[indices] = self._embed(self.model.encode_text, tokens, torch.stack, fill=True)
         return rows
