@@ -56,10 +56,11 @@ class Dataset:
             empty = schema.empty_table()
             return empty if columns is None else empty.select(list(columns))
         items = pa.concat_tables(tables)
-        for place, name in enumerate(columns or ()):
-            if name in OPTIONAL_COLUMNS and name in schema.names and name not in items.column_names:
-                nulls = pa.nulls(self._split(split).items, schema.field(name).type)
-                items = items.add_column(place, name, nulls)
+        if columns and (newer := OPTIONAL_COLUMNS & {*columns} - {*items.column_names}):
+            count = self._split(split).items
+            nulls = {f.name: pa.nulls(count, f.type) for f in schema if f.name in newer}
+            found = dict(zip(items.column_names, items.columns, strict=True)) | nulls
+            return pa.table({name: found[name] for name in columns if name in found})
         return items
 
     def episodes(self) -> pa.Table:
