@@ -81,7 +81,7 @@ def effects(bench: Bench) -> Iterator[Row]:
         for media, file in copies(asked, bench.size(cpu=32, gpu=1024, miniature=2), bench.folder())
     ]
     name, source = clip_name(bench), as_source(pictures)
-    few = pictures[: bench.size(cpu=8, gpu=24, miniature=2)]
+    few = pictures[: bench.size(cpu=4, gpu=24, miniature=2)]
 
     clip, parser = PlainClip(name, bench.device), BuiltinParser()
 

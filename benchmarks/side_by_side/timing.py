@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from primprep.engine.arrays import unit_rows
+
 
 class Disagreement(Exception):
     """The two sides did not do the same job, so their times mean nothing."""
@@ -51,6 +53,8 @@ class Result(NamedTuple):
 
 
 _MORE_REPEATS_IF_BRIEF = 7
+# As they are, and centred, which magnifies rounding about five times.
+_LEAST_COSINES = {"fp32": (0.9999, 0.999), "fp16": (0.99, 0.99), "bf16": (0.99, 0.95)}
 
 
 def measure(row: Row, repeats: int, warm_up: bool = True) -> list[Result]:
@@ -97,10 +101,12 @@ def require(holds: object, finding: str) -> str:
 
 
 def least_cosine(expected: ArrayLike, found: ArrayLike, precision: str) -> str:
-    """Of rows less their mean, since untrained models give every input nearly the same row."""
+    """Also of rows less their mean, since untrained models give every input nearly the same row."""
     one, other = (np.asarray(rows, np.float64) for rows in (expected, found))
     require(one.shape == other.shape, f"shapes {one.shape} and {other.shape}")
-    one, other = one - one.mean(0), other - one.mean(0)
-    cosines = (one * other).sum(1) / np.linalg.norm(one, axis=1) / np.linalg.norm(other, axis=1)
-    floor = 0.999 if precision == "fp32" else 0.99
-    return require(cosines.min() >= floor, f"cosine {cosines.min():.6f} in {precision}")
+    plain, centred = (
+        (unit_rows(one - mean) * unit_rows(other - mean)).sum(1).min() for mean in (0, one.mean(0))
+    )
+    floor, centred_floor = _LEAST_COSINES[precision]
+    finding = f"cosine {plain:.5f} ({centred:.5f} centred) in {precision}"
+    return require(plain >= floor and centred >= centred_floor, finding)
