@@ -121,7 +121,7 @@ def effects(bench: Bench) -> Iterator[Row]:
 
 def crops(bench: Bench) -> Iterator[Row]:
     """Both sides have their model loaded."""
-    images = bench.size(cpu=128, gpu=4096, miniature=4)
+    images = bench.size(cpu=128, gpu=2048, miniature=4)
     boxes = 36 if bench.on_gpu else 8
     pictures = photographs(bench, images, boxes, short_side=480)
     few = pictures[: bench.size(cpu=32, gpu=32, miniature=2)]

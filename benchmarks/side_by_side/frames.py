@@ -28,7 +28,7 @@ _RATE, _SIZE = 24, (640, 480)
 
 def frames(bench: Bench) -> Iterator[Row]:
     seconds = 3 if bench.miniature else 30
-    count = bench.size(cpu=32, gpu=64, miniature=2)
+    count = bench.size(cpu=32, gpu=16, miniature=2)
     videos = _copies(_panning_video(bench, seconds), count)
     few = videos[: bench.size(cpu=4, gpu=4, miniature=2)]
     clip = PlainClip(clip_name(bench), bench.device)
@@ -43,7 +43,7 @@ def frames(bench: Bench) -> Iterator[Row]:
             rows.append(clip.pictures(middles))
         return rows
 
-    def ours() -> list[Address]:
+    def ours(videos: list[Path] = videos) -> list[Address]:
         engine = Engine(cluster, bench.emptied("empty-cache"))
         media = [Media(video.stem, "train", video.parent, video.name, None) for video in videos]
         _, files = check_videos(media, None, engine, Ledger(), skip_missing=False)
@@ -55,7 +55,7 @@ def frames(bench: Bench) -> Iterator[Row]:
         return least_cosine(np.concatenate(expected), found, backend.record.precision)
 
     with running_workers(bench) as cluster:
-        ours()
+        ours(videos[: 4 if bench.on_gpu else None])  # Loads the model, on each worker that runs it.
         ways = [
             Way("CLIP frames, files to cache", ours, agreement),
             bare_forward_pass(clip, backend.record.precision, count * seconds),

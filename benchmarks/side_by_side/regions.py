@@ -29,7 +29,7 @@ Features = Callable[[Tensor, list[Tensor]], Tensor]
 
 
 def regions(bench: Bench) -> Iterator[Row]:
-    count = bench.size(cpu=96, gpu=4096, miniature=2)
+    count = bench.size(cpu=96, gpu=2048, miniature=2)
     pictures = photographs(bench, count, _BOXES, short_side=800)
     few = pictures[: bench.size(cpu=16, gpu=64, miniature=2)]
     source, folder = as_source(pictures), bench.folder()

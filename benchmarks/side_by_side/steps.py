@@ -142,7 +142,16 @@ def _step(bench: Bench, work: str, target: str, dataset: Path, **flags: Any) -> 
         return objective.loss(model, batch._replace(inputs=inputs(), masks=masks))
 
     baseline, *way = _sides(model, naive_step, ours)
-    return Row(baseline, [Way(work, *way, target)], len(rows), "items", brief=True)
+    ways = [Way(work, *way, target)]
+    if bench.on_gpu or bench.miniature:
+        in_bf16, *_ = _sides(model, torch.autocast(bench.device, torch.bfloat16)(ours))
+        ways.append(Way("    in bf16", in_bf16, _near_losses))
+    return Row(baseline, ways, len(rows), "items", brief=True)
+
+
+def _near_losses(expected: Tensor, found: Tensor) -> str:
+    error = (found / expected - 1).abs()
+    return require(error < 0.02, f"losses within {error:.0e}")
 
 
 def _masks_one_by_one(items: list[dict[str, Any]]) -> BatchMasks:

@@ -64,6 +64,8 @@ def measure(row: Row, repeats: int, warm_up: bool = True) -> list[Result]:
         repeats *= _MORE_REPEATS_IF_BRIEF
         for run in 2 * sides:
             run()
+    elif torch.cuda.is_initialized():  # A GPU loads its kernels in its first call.
+        row.baseline()
     seconds: list[list[float]] = [[] for _ in sides]
     outputs: list[Any] = [None] * len(sides)
     for _ in range(repeats):

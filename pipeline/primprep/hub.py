@@ -14,8 +14,12 @@ class HubError(PrimError):
     """The hub cannot be reached, or does not serve a model."""
 
 
-def hub_file(repository: str, name: str) -> Path | None:
-    """The file's place on disk, or None if the repository has no such file."""
+def hub_file(repository: str, name: str, *, optional: bool = False) -> Path | None:
+    """The file's place on disk, or None if the repository has no such file.
+
+    In offline mode, an `optional` file that is not in the cache is taken to be absent, as
+    transformers takes it. The cache does not record what a mirror lacks.
+    """
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -23,6 +27,8 @@ def hub_file(repository: str, name: str) -> Path | None:
         cached = hub.try_to_load_from_cache(repository, name)
         if cached is not None:  # The cache remembers absent files too.
             return Path(cached) if isinstance(cached, str) else None
+        if optional and hub.constants.HF_HUB_OFFLINE:
+            return None
         with suppress(EntryNotFoundError):  # The download raises it again, and caches it.
             # One attempt first: with no network, the download itself retries for a long time.
             hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=_TIMEOUT_SECONDS)
@@ -30,7 +36,6 @@ def hub_file(repository: str, name: str) -> Path | None:
         return Path(hub.hf_hub_download(repository, name))
     except Exception as error:  # The hub's releases differ in their HTTP library and its errors.
         if _is_absent_file(error):
-            _note_absence(repository, name)
             return None
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise HubError(
@@ -45,14 +50,3 @@ def _is_absent_file(error: Exception) -> bool:
     if not isinstance(error, HfHubHTTPError) or isinstance(error, RepositoryNotFoundError):
         return False
     return error.response.status_code == HTTPStatus.NOT_FOUND
-
-
-def _note_absence(repository: str, name: str) -> None:
-    """As the hub's client does, but for a mirror too, so that the next build needs no network."""
-    from huggingface_hub import constants
-
-    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-    with suppress(OSError):
-        marker = folder / ".no_exist" / (folder / "refs" / "main").read_text() / name
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()

@@ -195,6 +195,8 @@ class EffectsSettings(DatasetSettings):
             given.setdefault("scorer", given.get("features_model") or "tcl")
         elif given.get("profile") == "paper" and not given.get("features"):
             given.setdefault("regions", "detectron2")
+        if given.get("boxes") == "none":  # Calibration compares regions, and would give all 0.
+            given.setdefault("region_similarity", "cosine")
         return super().resolve(**given)
 
     @model_validator(mode="after")
@@ -296,19 +298,26 @@ class ModelsSettings(ReportSettings):
     """Models, such as clip, timm:resnet18 or stanza [default: all that a build with the flags
     below needs]."""
     profile: Literal["default", "paper"] = "default"
-    """The build's."""
+    """`paper` fetches the papers' back ends."""
     parser: str = "builtin"
-    """The build's."""
+    """The parser that the build will use."""
     tagger: str = "builtin"
-    """The build's."""
+    """The tagger that the build will use."""
     regions: str = "timm"
-    """The build's."""
+    """The feature model that the build will use."""
     region_weights: str | None = None
-    """The build's."""
+    """A checkpoint for the --regions model, whose own is then not fetched."""
     features_model: str | None = None
-    """The build's."""
+    """The model that made the features that the build will import."""
     scorer: str | None = None
-    """The build's [default: --features-model, or clip]."""
+    """The scorer that the build will use [default: --features-model, or clip]."""
+
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        """So that a build's own --config file serves, its other keys are passed over."""
+        of_builds = BuildSettings.model_fields.keys() | EffectsSettings.model_fields.keys()
+        unused = of_builds - cls.model_fields.keys()
+        return super().resolve(**{key: given[key] for key in given.keys() - unused})
 
     @model_validator(mode="after")
     def _names_or_flags(self) -> Self:

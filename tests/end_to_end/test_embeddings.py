@@ -127,7 +127,13 @@ def test_compositions_get_the_whole_image_and_each_crop_or_the_first_alone(build
         np.testing.assert_allclose(rows[0], crops[image][0], atol=1e-3)
 
 
-def test_a_composition_build_checks_and_records_the_features_model(build, world, clip):
+def test_questions_on_whole_images_keep_their_cosine(effects, clip):
+    effects("vqa", "--scorer", clip, "--regions", clip, "--boxes", "none")
+    assert {len(rows) for rows in features().values()} == {1}
+    assert len({value for (value,) in by_id("visual_similarity").values()}) > 10
+
+
+def test_a_composition_build_checks_and_records_the_features_model(build, primprep, world, clip):
     files = list(world.glob("coco/*/*.jpg"))
     encoder = find_region_extractor(clip).load("cpu")
     rows = encoder.embed_pictures(map(Image.open, files))[:, None]
@@ -136,6 +142,9 @@ def test_a_composition_build_checks_and_records_the_features_model(build, world,
         result = build("--regions", "none", "--features", "rows.npz", "--features-model", clip)
         assert any("--features" in warning for warning in result["warnings"]) == warned
     assert Dataset("shards/compcoco").manifest.models["features"].name == "clip:local-dir"
+    audit = json.dumps(primprep("audit", "shards/compcoco"))
+    assert "only said to be those of" in audit
+    assert "very likely hold the held-out pairs" in audit
 
 
 def test_a_vit_on_stretched_images(build, world, tmp_path):
@@ -165,7 +174,10 @@ def test_auto_is_bf16_for_a_checked_model_on_a_cpu_that_has_it(
     monkeypatch.setattr(cluster, "_CPU_INFO", Path("cpuinfo").resolve())
     digest = find_region_extractor(clip).record.weights_sha256
     monkeypatch.setattr(precision, "_CHECKED_IN_BF16", {digest})
-    effects("vqa", "--scorer", clip, "--regions", regions, "--device", "cpu")
+    flags = ("--scorer", clip, "--regions", regions, "--device", "cpu")
+    effects("vqa", *flags, "--profile", "paper", "--tagger", "builtin")
+    assert Dataset("out").manifest.models["scorer"].precision == "fp32"
+    effects("vqa", *flags)
     models = json.loads(Path("out/manifest.json").read_text())["models"]
     assert (models["scorer"]["precision"], models["regions"]["precision"]) == (expected, "fp32")
 
@@ -177,5 +189,7 @@ def test_models_fetch_finds_named_models_or_a_builds(primprep, clip, regions):
     assert fetched(clip) == ["clip:local-dir"]
     of_a_build = fetched("--regions", regions, "--scorer", clip)
     assert of_a_build == ["builtin", "timm:resnet18.tiny", "clip:local-dir"]
+    Path("build.toml").write_text(f'task = "vqa"\nregions = "{regions}"\nscorer = "{clip}"')
+    assert fetched("--config", "build.toml") == of_a_build
     assert "Did you mean stanza?" in primprep("models", "fetch", "stansa", fails=True)
     assert "not both" in primprep("models", "fetch", clip, "--scorer", clip, fails=True)

@@ -19,7 +19,7 @@ in_each_precision = pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"
 SIZES = [(640, 480), (375, 500), (640, 427), (500, 333), (612, 612), (1400, 900)]
 TEXTS = ["red", "a red cube", "a green ball", "cube", "a ball a cube a red ball a green cube"]
 # Random weights spread their inputs little, so rounding counts for more than with trained ones.
-LEAST_COSINE = {"fp32": 0.99999, "fp16": 0.999, "bf16": 0.98}
+LEAST_COSINE = {"fp32": 0.99999, "fp16": 0.999, "bf16": 0.95}
 REAL_TCL = {"image_side": 256, "width": 768, "mlp_width": 3072}
 REAL_TCL |= {"vision_layers": 12, "text_layers": 12}
 

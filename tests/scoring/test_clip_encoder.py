@@ -11,6 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
+from devices import on_each_device
 from primprep.vision.clip import find_clip
 from primprep.vision.clip.encoder import ClipEncoder
 from primprep.vision.clip.open_clip_model import resampler_like
@@ -101,10 +102,9 @@ def test_batched_scores_equal_one_pair_at_a_time(spec, encoder):
 
 BOXES = [(0, 0, 150, 97), (10.6, 5.9, 30.1, 40.2), (3.2, 7.4, 3.3, 90), (100, 60, 150, 97)]
 BOXES += [(5, 5, 37, 37), (0, 96.5, 150, 97), (20, 10, 69, 42), (149.9, 96.9, 150, 97)]
-DEVICES = ["cpu", "cuda"][: 1 + torch.cuda.is_available()]
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@on_each_device
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("mode", ["shortest", "squash"])
 def test_crops_on_the_device_have_pillows_pixels(mode, dtype, device):
@@ -131,7 +131,9 @@ def test_other_preprocessing_is_left_to_pillow(encoder, other):
     assert resampler_like(encoder.model.visual.preprocess_cfg | other) is None
 
 
-def test_crops_on_the_device_keep_their_order_across_batches(encoder):
+@pytest.mark.parametrize("most_pixels", [10**9, 20_000])
+def test_crops_on_the_device_keep_their_order_across_batches(encoder, monkeypatch, most_pixels):
+    monkeypatch.setattr("primprep.vision.embedding._MOST_PIXELS_HELD", most_pixels)
     first = request(noise(150, 97), BOXES)
     requests = [first, request(noise(9, 9), []), request(noise(97, 150, 1), BOXES[:3], 6), first]
     expected = encoder.extract(requests)

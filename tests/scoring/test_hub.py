@@ -71,9 +71,18 @@ def test_other_failures_are_reported_without_retrying(hub, status, headers):
     assert hub.requests == 1
 
 
-def test_a_mirrors_absent_file_needs_no_network_the_next_time(hub):
+def test_a_mirrors_refusal_is_not_remembered(hub):
     hub_file("lab/tiny", "config.json")
     hub.status = 404
-    assert hub_file("lab/tiny", "merges.txt") is None
-    hub.status = 500
-    assert hub_file("lab/tiny", "merges.txt") is None
+    assert hub_file("lab/tiny", "model.safetensors") is None
+    hub.status = 200
+    assert hub_file("lab/tiny", "model.safetensors").read_bytes() == BODY
+
+
+def test_offline_an_optional_file_is_absent_unless_it_is_cached(hub, monkeypatch):
+    hub_file("lab/tiny", "config.json")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert hub_file("lab/tiny", "config.json", optional=True).read_bytes() == BODY
+    assert hub_file("lab/tiny", "merges.txt", optional=True) is None
+    with pytest.raises(PrimError, match="Cannot fetch"):
+        hub_file("lab/tiny", "merges.txt")

@@ -10,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
+from devices import on_each_device
 from primprep.scoring import tcl
 from primprep.scoring.tcl import find_tcl
 from primprep.scoring.tcl_scorer import Batching
@@ -38,10 +39,8 @@ def test_the_entailment_head_wins_over_the_matching_head(tmp_path):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 2e-3), ("bf16", 1e-2)])
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@on_each_device
 def test_half_precision_is_close(tmp_path, precision, tolerance, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     exact = load(tmp_path)(PICTURES, TEXTS)
     scores = load(tmp_path, precision=precision, device=device)(PICTURES, TEXTS)
     assert scores.dtype == np.float32

@@ -23,14 +23,15 @@ def actions(ledger):
 
 @pytest.fixture
 def check(scheduler, tmp_path):
-    def check(record, stored_size, orientation=1):
+    def check(record, stored_size, orientation=1, stretched=False):
         exif = Image.Exif()
         exif[0x0112] = orientation
         if stored_size:
             Image.new("RGB", stored_size).save(tmp_path / record.file, exif=exif)
         ledger = Ledger()
         with Cluster(scheduler=scheduler) as cluster:
-            sound, images = check_images([record], IMAGES, Engine(cluster, tmp_path), ledger, False)
+            engine = Engine(cluster, tmp_path)
+            sound, images = check_images([record], IMAGES, engine, ledger, False, stretched)
         return sound, images, actions(ledger)
 
     return check
@@ -40,6 +41,13 @@ def test_boxes_follow_a_resized_image(check, tmp_path):
     (fitted,), _, rejects = check(media(tmp_path), (30, 20))
     assert box_rows(fitted, whole_image=True).tolist() == [[0, 0, 30, 20], [3, 2, 15, 10]]
     assert rejects == {"a.jpg": "repaired"}
+
+
+def test_boxes_follow_a_stretched_image_only_from_a_known_size(check, tmp_path):
+    (fitted,), _, _ = check(media(tmp_path), (20, 20), stretched=True)
+    assert box_rows(fitted).tolist() == [[2, 2, 10, 10]]
+    sound, _, rejects = check(media(tmp_path, size=None), (20, 20), stretched=True)
+    assert (sound, rejects["a.jpg"]) == ([], "dropped")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from devices import on_each_device
 from primprep.vision import decoding, find_detector, find_region_extractor
 from primprep.vision.extractor import GPU_BATCHING
 from primprep.vision.images import decode_rgb
@@ -13,11 +14,6 @@ from primprep.vision.regions import RegionRequest, Size, Sizing
 from primschema.errors import PrimError
 from tiny_models import TINY_RESNET_WIDTH, write_tiny_resnet
 from vision.pictures import cosines, encode, picture, request_for
-
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-)
-on_each_device = pytest.mark.parametrize("device", ["cpu", CUDA])
 
 
 @pytest.fixture

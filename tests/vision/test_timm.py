@@ -155,6 +155,12 @@ def test_a_vit_embeds_each_crop_as_timm_would(tmp_path):
         find_region_extractor(f"timm:{tmp_path}").load("cpu")
 
 
+def test_a_classifier_goes_with_the_norm_inside_it(tmp_path):
+    model = timm.create_model("repvit_m0_9")
+    timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
+    assert features_of(find_region_extractor(f"timm:{tmp_path}")).shape[-1] == model.num_features
+
+
 def test_missing_detectron2_names_the_remedies(monkeypatch):
     monkeypatch.setitem(sys.modules, "detectron2", None)
     with pytest.raises(PrimError, match=r"make install-detectron2.*--regions timm"):

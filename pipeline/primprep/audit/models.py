@@ -15,9 +15,10 @@ def check_models(manifest: Manifest) -> Finding:
     if manifest.settings.get("scorer") == "labels":
         caveats.append("scorer (labels): An oracle. Its effects come from the annotations.")
     imported = isinstance(manifest.settings.get("features"), dict)
-    imported = imported and "features" not in manifest.models  # Unless --features-model named it.
     unknown = "The features were imported, so nothing records what their model was trained on."
-    if manifest.task != "tvg":
+    if named := manifest.models.get("features"):
+        unknown = f"The features were imported, and are only said to be those of {named.name}."
+    elif manifest.task != "tvg":
         unknown += " Bottom-up attention's saw Visual Genome, which shares images with COCO."
     if caveats:
         message = "State these caveats beside any result." + (f" {unknown}" if imported else "")

@@ -31,7 +31,13 @@ def choose_cache(settings: DatasetSettings) -> Path:
 
 
 def choose_precision(settings: DatasetSettings, cluster: Cluster) -> str:
-    return auto_precision(cluster) if settings.precision == "auto" else settings.precision
+    if settings.precision != "auto":
+        return settings.precision
+    # The paper's raw cosines lie so close together that bf16 reorders some. And a dry run should
+    # not wait for a worker only to ask about its CPU.
+    if (settings.profile == "paper" or settings.dry_run) and not cluster.gpu_count:
+        return "fp32"
+    return auto_precision(cluster)
 
 
 def auto_precision(cluster: Cluster) -> str:

@@ -33,10 +33,13 @@ from primprep.stages.seal import seal_dataset, write_rejects
 from primprep.stages.shards import write_splits
 from primprep.stages.splits import ParsedImage, Splits, count_heldout, split_images, with_pairs
 from primschema.errors import PrimError
-from primschema.manifest import Manifest, RecordKind
+from primschema.manifest import Manifest, ModelRecord, RecordKind
 from primschema.tables import COMPOSITION_ITEMS
 
 _FEW_NOVEL_ITEMS = 100
+_CLIP_CAVEAT = (
+    "Published CLIP models learnt from web captions, which very likely hold the held-out pairs."
+)
 
 
 @rare_collections()
@@ -106,7 +109,7 @@ def _build(plan: Plan, engine: Engine, folder: Path) -> Manifest:
         credit=corpus.credit,
         feature_dim=MatrixReader()(features[media[0].id].address).shape[1] if features else 0,
         settings=recorded,
-        models=model_records(backends, plan.features_model),
+        models=_with_caveats(model_records(backends, plan.features_model)),
         counts=ledger.close(_count_kept(splits)),
         splits={
             name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
@@ -164,6 +167,15 @@ def split_warnings(
         yield "The val split is empty, so nothing can choose a checkpoint."
     if (novel := splits.novelty_counts("test")["novel"]) < _FEW_NOVEL_ITEMS:
         yield f"The test split has only {novel} novel items, so scores on them mean little."
+
+
+def _with_caveats(models: dict[str, ModelRecord]) -> dict[str, ModelRecord]:
+    return {
+        role: model.model_copy(update={"caveats": [_CLIP_CAVEAT]})
+        if model.name.startswith("clip:")
+        else model
+        for role, model in models.items()
+    }
 
 
 def _count_kept(splits: Splits) -> dict[RecordKind, int]:

@@ -54,7 +54,11 @@ def find_scorer(spec: str, task: str | None, precision: str) -> Scorer:
     if spec in _WITHOUT_A_MODEL[task]:
         return Scorer(spec)
     if colon:
-        return Scorer(spec, pair_scorer=find_user_scorer(spec))
+        try:
+            return Scorer(spec, pair_scorer=find_user_scorer(spec))
+        except PrimError as error:
+            hint = suggestion(name, [*_DUAL_ENCODERS, *_PAIR_SCORERS])
+            raise PrimError(f"{error}{hint}") from error
     choices = [*_DUAL_ENCODERS, *_PAIR_SCORERS, *_WITHOUT_A_MODEL[task]]
     raise PrimError(
         f"--scorer {spec}: {f'for --task {task}, ' if task else ''}choose {', '.join(choices)} or "

@@ -83,6 +83,8 @@ def _reconcile(
     """Find the view of the image that was annotated: as displayed, or failing that as stored."""
     stored = (facts.width, facts.height)
     displayed = stored[::-1] if facts.orientation in _QUARTER_TURNS else stored
+    if stretched and media.boxes and not media.size:
+        raise ImageFault("--stretched-images needs the width and height that its boxes are in")
     annotated = media.size or displayed
     repairs = []
     if _same_shape(annotated, displayed) or (stretched and not _same_shape(annotated, stored)):

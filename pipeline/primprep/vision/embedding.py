@@ -1,5 +1,6 @@
 """Embeds crops and whole pictures with any image tower, in batches, on a CPU or a GPU."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from torch.nn import functional
 
 from primprep.vision.batches import in_fitting_batches
 from primprep.vision.cropping import crop_box, without_far_ends
-from primprep.vision.decoding import decode, prepared_ahead, to_device
+from primprep.vision.decoding import decode, oriented_size, prepared_ahead, to_device
 from primprep.vision.images import decode_rgb
 from primprep.vision.precision import (
     autocast,
@@ -27,6 +28,8 @@ from primprep.vision.regions import RegionRequest
 from primprep.vision.resampling import Box, Resampler
 
 CPU_BATCH, GPU_BATCH = 16, 1024
+# A batch holds the whole image of each of its crops, in pinned memory and on the GPU.
+_MOST_PIXELS_HELD = 250_000_000
 
 Tower = Callable[[Tensor], Tensor]
 Input = TypeVar("Input")
@@ -63,7 +66,7 @@ class BatchedEmbedder:
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """[boxes, width] for each request."""
         if self.resampler:
-            rows = self._embed_resampled(requests)
+            rows = np.concatenate(list(map(self._embed_resampled, _bounded_runs(requests))))
         else:
             crops = (crop for request in requests for crop in _crops(request))
             with prepared_ahead(self._pixels, crops, self.device) as pixels:
@@ -135,6 +138,19 @@ class BatchedEmbedder:
         with inference_kernels(), autocast(self.device, self.precision):
             # A copy: a tower may return a view of all its tokens, which would be kept alive.
             return tower(batch.to(self.device))[:count].to(torch.float32, copy=True)
+
+
+def _bounded_runs(requests: Sequence[RegionRequest]) -> Iterator[list[RegionRequest]]:
+    run: list[RegionRequest] = []
+    held = 0
+    for request in requests:
+        pixels = math.prod(oriented_size(request))
+        if run and held + pixels > _MOST_PIXELS_HELD:
+            yield run
+            run, held = [], 0
+        run.append(request)
+        held += pixels
+    yield run
 
 
 def _crops(request: RegionRequest) -> Iterator[Image]:

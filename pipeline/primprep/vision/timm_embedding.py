@@ -35,9 +35,15 @@ def load_model(config: TimmConfig, checkpoint: Path) -> ImageModel:
         model: Any = timm.create_model(
             config.architecture, pretrained_cfg_overlay=overlay, **arguments
         )
+    # The classifier goes, with any norm that timm keeps inside it.
     heads = model.pretrained_cfg.get("classifier") or ()
-    prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
-    tensors = {n: t for n, t in read_checkpoint(checkpoint).items() if not n.startswith(prefixes)}
+    parts = {head.partition(".")[0] for head in ([heads] if isinstance(heads, str) else heads)}
+    kept = model.state_dict()
+    tensors = {
+        name: tensor
+        for name, tensor in read_checkpoint(checkpoint).items()
+        if name in kept or name.partition(".")[0] not in parts
+    }
     load_exactly(model, tensors, parts=("",), source=checkpoint)
 
     settings = resolve_model_data_config(model)

@@ -9,9 +9,8 @@ from primprep.hub import HubError
 from primprep.precision import settle_precision
 from primprep.spelling import suggestion
 from primprep.vision.clip import open_clip_files, transformers_files
-from primprep.vision.clip.files import ClipFiles, Place, describe, locate
+from primprep.vision.clip.files import ClipFiles, Place, locate, not_found
 from primprep.vision.regions import DualEncoder, EmbedderBackend
-from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 
 # Part of the record, and so of the cache key. Raise it when decoding, cropping or trimming change.
@@ -65,14 +64,13 @@ def _find_files(argument: str) -> ClipFiles:
 def _find_in(place: Place, name: str) -> ClipFiles:
     if locate(place, open_clip_files.CONFIG_FILE):
         return open_clip_files.find_in(place, name)
-    if not locate(place, transformers_files.CONFIG_FILE):
-        raise (HubError if isinstance(place, str) else PrimError)(
-            f"Found no {open_clip_files.CONFIG_FILE} (open_clip's layout) or "
-            f"{transformers_files.CONFIG_FILE} (that of transformers) in {describe(place)}."
-        )
-    # The hub's cache can note that a file is absent only once it holds another of the repository.
-    locate(place, open_clip_files.CONFIG_FILE)
-    return transformers_files.find_in(place, name)
+    if locate(place, transformers_files.CONFIG_FILE):
+        return transformers_files.find_in(place, name)
+    raise not_found(
+        f"{open_clip_files.CONFIG_FILE} (open_clip's layout) or "
+        f"{transformers_files.CONFIG_FILE} (that of transformers)",
+        place,
+    )
 
 
 def _load(files: ClipFiles, precision: str, device: str) -> DualEncoder:

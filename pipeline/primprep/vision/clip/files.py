@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from primprep.hub import hub_file
+from primprep.hub import HubError, hub_file
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 
@@ -88,14 +88,16 @@ def require(place: Place, names: Sequence[str]) -> Path:
     for name in names:
         if path := locate(place, name):
             return path
-    raise PrimError(f"Found no {' or '.join(names[:2])} in {describe(place)}.")
+    raise not_found(" or ".join(names[:2]), place)
 
 
 def locate(place: Place, name: str) -> Path | None:
     if isinstance(place, str):
-        return hub_file(place, name)
+        return hub_file(place, name, optional=True)
     return place / name if (place / name).is_file() else None
 
 
-def describe(place: Place) -> str:
-    return f"{place} on the Hugging Face hub" if isinstance(place, str) else str(place)
+def not_found(what: str, place: Place) -> PrimError:
+    if isinstance(place, Path):
+        return PrimError(f"Found no {what} in {place}.")
+    return HubError(f"Found no {what} in {place}, on the Hugging Face hub or in its cache.")
