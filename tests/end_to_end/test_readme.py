@@ -58,7 +58,7 @@ def test_the_readmes_commands_run_on_small_stand_ins(
         "/data/CLEVR_v1.0": "sample/clevr",
         "/data/charades-cg": "sample/charades",
     }
-    clip = write_tiny_clip(tmp_path / "clip")
+    clip = stand_ins["clip"] = write_tiny_clip(tmp_path / "clip")
     # They go before a command's own flags, which win.
     small = {
         "build": ["--source", world, "--regions", regions, "--scheduler", scheduler],
