@@ -21,7 +21,7 @@ from primprep.engine.arrays import unit_rows
 from primprep.engine.ledger import Ledger
 from primprep.scoring.calibration import REFERENCE_WORDS
 from primprep.sources import read_corpus
-from primprep.stages.boxes import box_rows, check_boxes
+from primprep.sources.boxes import box_rows, check_boxes
 from primprep.vision import find_region_extractor
 from primprep.vision.regions import RegionRequest
 

@@ -22,10 +22,10 @@ from primprep.language.synonyms import load_synonyms
 from primprep.recipes.effects import build_effects
 from primprep.settings import EffectsSettings
 from primprep.sources import read_corpus
+from primprep.sources.boxes import check_boxes
 from primprep.sources.corpus import Media
-from primprep.stages.boxes import check_boxes
 from primschema import Dataset
-from primschema.support.console import hush
+from primschema._shared.console import hush
 
 SCORERS = ["clip", "clip:ViT-B-16-SigLIP:webli", "labels", "random"]
 COLOURS = {"gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow"}

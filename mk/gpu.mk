@@ -4,8 +4,7 @@ DEVICE ?= cuda
 # An interpreter that has this project and its packages already, as on a machine with no network.
 GPU_PYTHON ?= $(BIN)/python
 GPU_ENVIRONMENT := $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/.installed-dev)
-GPU_TESTS := tests/gpu tests/vision/test_extractor.py tests/scoring/test_clip_encoder.py \
-	tests/scoring/test_tcl.py
+GPU_TESTS := tests/gpu tests/pipeline
 
 .PHONY: test-gpu bench-gpu
 

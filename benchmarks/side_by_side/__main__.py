@@ -11,7 +11,7 @@ from statistics import median
 
 import torch
 
-from primschema.support.console import hush
+from primschema._shared.console import hush
 
 from .bench import Bench, Unavailable
 from .timing import Disagreement, Result, measure

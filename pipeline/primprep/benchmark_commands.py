@@ -3,8 +3,8 @@
 import json
 
 from primprep.settings import ExportSplitSettings, SuggestSettings
-from primschema.support.commands import Command
-from primschema.support.console import warn
+from primschema._shared.commands import Command
+from primschema._shared.console import warn
 
 
 def _suggest(settings: SuggestSettings) -> None:

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from primprep.checking_settings import AuditSettings, CacheSettings, PageSettings
 from primprep.display import byte_size, counted, print_json
+from primschema._shared.commands import Command
+from primschema._shared.settings import ReportSettings
 from primschema.errors import DatasetError
-from primschema.support.commands import Command
-from primschema.support.settings import ReportSettings
 
 
 def _audit(settings: AuditSettings) -> None:
@@ -47,7 +47,7 @@ def _inspect(settings: AuditSettings) -> None:
 def _report(settings: PageSettings) -> None:
     """Write one self-contained HTML page that shows a dataset and its audit."""
     from primprep.report.page import write_report
-    from primschema.support.console import warn
+    from primschema._shared.console import warn
 
     out, audit, examples, pictured = write_report(settings)
     if not audit.ok:
@@ -65,7 +65,7 @@ def _doctor(settings: ReportSettings) -> None:
     from primprep.doctor.examination import diagnose, versions
     from primprep.doctor.probes import PROBES
     from primprep.terminal import plain_table, terminal
-    from primschema.support.console import say
+    from primschema._shared.console import say
 
     say("Importing each back end's libraries. Nothing is downloaded.")
     found = diagnose()

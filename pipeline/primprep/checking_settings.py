@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from primschema.support.settings import ReportSettings
+from primschema._shared.settings import ReportSettings
 
 
 class AuditSettings(ReportSettings):

@@ -15,8 +15,8 @@ from primprep.settings import (
     SampleSettings,
     VerifySettings,
 )
+from primschema._shared.commands import Command, run_command_line
 from primschema.errors import DatasetError
-from primschema.support.commands import Command, run_command_line
 
 if TYPE_CHECKING:
     from primprep.recipes.common import Build
@@ -74,7 +74,7 @@ def _pairs(settings: PairsSettings) -> None:
 def _verify(settings: VerifySettings) -> None:
     """Check a dataset's files, indexes and arrays against its manifest."""
     from primschema import Dataset
-    from primschema.support.console import progress
+    from primschema._shared.console import progress
     from primschema.verification import verify
 
     dataset = Dataset(settings.dataset)
@@ -112,7 +112,7 @@ def _sample(settings: SampleSettings) -> None:
 
 
 def _report(build: "Build", as_json: bool) -> None:
-    from primschema.support.console import warn
+    from primschema._shared.console import warn
 
     out, manifest, stages = build
     for warning in manifest.warnings:

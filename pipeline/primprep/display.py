@@ -2,7 +2,7 @@
 
 import json
 
-from primschema.support.text import printable
+from primschema._shared.text import printable
 
 __all__ = ["byte_size", "counted", "print_json", "printable"]
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from primschema._shared.settings import ReportSettings, Settings
 from primschema.mask_rates import MaskRates
-from primschema.support.settings import ReportSettings, Settings
 
 Profiles = Mapping[str, Mapping[str, Any]]
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from primschema._shared.lazy import lazy_names
 from primschema.errors import DatasetError, PrimError
 from primschema.mask_rates import MaskRates
-from primschema.support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from primschema.manifest import FORMAT_VERSION, Manifest

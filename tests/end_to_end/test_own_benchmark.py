@@ -9,7 +9,7 @@ from corpora import write_jsonl
 from primprep.language.rules import Pair
 from primprep.language.synonyms import load_synonyms
 from primprep.sample import write_sample
-from primprep.stages.suggestions import Limits, suggest_pairs
+from primprep.splits.suggestions import Limits, suggest_pairs
 from primschema import Dataset
 
 OUT = Path("shards/compcoco")

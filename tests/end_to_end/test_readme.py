@@ -16,7 +16,7 @@ import primtrain.cli
 from corpora import write_flickr
 from primprep.sample import write_sample
 from primschema import Dataset
-from primschema.support.settings import Settings
+from primschema._shared.settings import Settings
 from tiny_clip import TINY_CLIP_WIDTH, write_tiny_clip
 
 ROOT = Path(__file__).resolve().parents[2]

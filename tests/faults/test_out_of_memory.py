@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from faults.outcomes import content
+from pipeline.vision.pictures import picture
 from primprep.scoring.tcl import find_tcl
 from primprep.vision.batches import in_fitting_batches
 from primprep.vision.timm_network import TimmC4
 from primschema import Dataset, PrimError
 from tiny_tcl import write_tiny_tcl
-from vision.pictures import picture
 
 OUT = Path("shards/compcoco")
 PICTURES = [picture(seed=seed) for seed in range(7)]

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from pipeline.vision.pictures import cosines
 from primprep.cli import main
 from primprep.sample import write_sample
 from primschema import Dataset
 from tiny_clip import write_tiny_clip
 from tiny_models import write_tiny_resnet
-from vision.pictures import cosines
 
 pytestmark = pytest.mark.gpu
 

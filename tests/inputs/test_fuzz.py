@@ -12,18 +12,18 @@ from hypothesis import strategies as st
 
 from corpora import pack, write_flickr
 from fuzzing import damage, spoil
+from pipeline.vision.videos import write_video
 from primprep.engine.ledger import Ledger
-from primprep.imports import FeatureFault, open_features
 from primprep.language.synonyms import load_synonyms
 from primprep.sources import read_corpus
+from primprep.sources.boxes import box_rows, check_boxes
 from primprep.sources.corpus import Media
-from primprep.stages.boxes import box_rows, check_boxes
-from primprep.stages.exported_split import read_exported_split
-from primprep.stages.holdout import Holdout, choose_pairs
-from primprep.stages.image_lists import read_image_lists
+from primprep.sources.features import FeatureFault, open_features
+from primprep.splits.exported import read_exported_split
+from primprep.splits.holdout import Holdout, choose_pairs
+from primprep.splits.image_lists import read_image_lists
 from primprep.vision.video import VideoFault, decode_frames, probe_video
 from primschema import PrimError
-from vision.videos import write_video
 
 IMAGES = [{"id": 1, "file_name": "a.jpg", "width": 9, "height": 9}]
 COCO = {

@@ -9,10 +9,10 @@ import pytest
 
 from corpora import write_coco, write_flickr, write_jsonl
 from primprep.engine.ledger import Ledger
-from primprep.imports import FeatureFault, open_features
 from primprep.sources import read_corpus, unpacking
 from primprep.sources.corpus import Media
-from primprep.stages.media_files import CAPTIONED_IMAGES, locate
+from primprep.sources.features import FeatureFault, open_features
+from primprep.sources.media_files import CAPTIONED_IMAGES, locate
 from primschema import PrimError
 
 CAPTIONS = "annotations/captions_train2014.json"

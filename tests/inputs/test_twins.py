@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from corpora import write_jsonl
+from pipeline.vision.videos import write_video
 from primschema import Dataset
-from vision.videos import write_video
 
 IDS = ["7", "8", "a.b.c", "in/folder", "café", "猫", "with space", "0012", "9", "10", "11", "12"]
 SPLITS = dict(zip(IDS, ["train"] * 8 + ["val"] * 2 + ["test"] * 2, strict=True))

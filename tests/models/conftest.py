@@ -4,9 +4,9 @@ import pytest
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 
-from primprep.hub import HubError
+from pipeline.vision.pictures import request_for
 from primprep.vision import find_region_extractor
-from vision.pictures import request_for
+from primprep.vision.hub import HubError
 
 
 @pytest.fixture(scope="session")

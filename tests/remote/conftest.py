@@ -1,6 +1,6 @@
 import pytest
 
-from schema.small_datasets import write_many
+from schemas.small_datasets import write_many
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from fsspec.registry import known_implementations
 
 from primschema import Dataset, DatasetError
 from primschema.verification import verify
-from schema.small_datasets import TAR, assert_same_arrays
+from schemas.small_datasets import TAR, assert_same_arrays
 
 pytest.importorskip("aiohttp")
 

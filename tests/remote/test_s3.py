@@ -14,7 +14,7 @@ import pytest
 from primprep.cli import main
 from primschema import Dataset, DatasetError
 from primschema.verification import verify
-from schema.small_datasets import TAR, assert_same_arrays
+from schemas.small_datasets import TAR, assert_same_arrays
 from servers import accepts, free_ports, listening_hosts, running, wait_until
 
 pytestmark = pytest.mark.slow

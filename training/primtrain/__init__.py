@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from primschema.support.lazy import lazy_names
+from primschema._shared.lazy import lazy_names
 
 if TYPE_CHECKING:
     from primtrain.data.sampler import ShardSampler

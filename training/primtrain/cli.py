@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
 from io import StringIO
 
-from primschema.support.commands import Command, run_command_line
+from primschema._shared.commands import Command, run_command_line
 from primtrain.settings import (
     CompareSettings,
     EvalSettings,

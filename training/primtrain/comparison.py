@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primschema import PrimError
-from primschema.support.console import say, warn
-from primschema.support.text import printable
+from primschema._shared.console import say, warn
+from primschema._shared.text import printable
 from primtrain.evaluation import Rows
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from primschema import Dataset, PrimError
+from primschema._shared.console import say, warn
 from primschema.hashing import digest, draw, file_sha256
-from primschema.support.console import say, warn
 from primtrain.data.effect_items import EFFECT_COLUMNS
 from primtrain.data.episodes import Episodes
 from primtrain.data.fingerprint import digest_columns

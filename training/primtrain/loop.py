@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from primschema import PrimError
+from primschema._shared.console import progress, say
 from primschema.hashing import draw
-from primschema.support.console import progress, say
 from primtrain.data.loading import load_batches
 from primtrain.hardware import Hardware
 from primtrain.objectives import Objective

@@ -3,7 +3,7 @@
 from typing import Any
 
 from primschema import Dataset, PrimError
-from primschema.support.console import warn
+from primschema._shared.console import warn
 from primtrain.models import ModelConfig
 from primtrain.models.presets import DEFAULT_MODELS, MODELS, preset_of
 from primtrain.objectives import METHODS

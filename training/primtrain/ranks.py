@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch import distributed as dist
 
 from primschema import PrimError
-from primschema.support.console import hush
+from primschema._shared.console import hush
 
 Value = TypeVar("Value")
 

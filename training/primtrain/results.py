@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from torch import nn
 
 from primschema import Dataset, PrimError
-from primschema.support.files import atomic_path
+from primschema._shared.files import atomic_path
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Tables
 from primtrain.evaluation.compositions import CompositionBenchmark

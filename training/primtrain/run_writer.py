@@ -10,9 +10,9 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 
 from primschema import PrimError
+from primschema._shared.console import say
+from primschema._shared.files import atomic_path
 from primschema.hashing import file_sha256
-from primschema.support.console import say
-from primschema.support.files import atomic_path
 from primtrain.evaluation.tables import write_json
 from primtrain.logs import RunLog
 from primtrain.loop import Recorder

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from primschema.support.settings import ReportSettings, Settings
+from primschema._shared.settings import ReportSettings, Settings
 from primtrain.models import VisualInput
 from primtrain.models.presets import MODELS
 

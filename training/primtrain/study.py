@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from primschema import Dataset
-from primschema.support.console import say
+from primschema._shared.console import say
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.plots import plot_shots
 from primtrain.evaluation.tables import write_csv

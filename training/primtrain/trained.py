@@ -1,7 +1,7 @@
 """`primtrain eval` and `predict`: a run's checkpoint, on the items that the run used."""
 
 from primschema import Dataset, PrimError
-from primschema.support.console import say, warn
+from primschema._shared.console import say, warn
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.plots import plot_sensitivity
 from primtrain.evaluation.prediction_files import check_suffix, write_predictions

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from primprep.audit.recorded import Lemmas
 from primschema import Dataset, DatasetError
-from primschema.support.console import progress
+from primschema._shared.console import progress
 from primschema.tables import ITEMS_BY_TASK
 
 Item = dict[str, Any]

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from primprep.audit.contents import Contents, Item
 from primschema import Dataset, DatasetError
+from primschema._shared.console import progress
 from primschema.storage import Span
-from primschema.support.console import progress
 
 # One image in two batches differs by rounding, up to a part in a thousand in half precision.
 _TOLERANCE = 0.004

@@ -12,8 +12,8 @@ import pyarrow as pa
 import xxhash
 
 from primprep.engine.locks import FolderLock
+from primschema._shared.files import atomic_path
 from primschema.hashing import digest
-from primschema.support.files import atomic_path
 
 MARKER_NAME = ".primprep-cache"
 RECIPE_NAME = "recipe.json"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from primprep.engine.cache import DIGEST, ENTRY, MARKER_NAME, PARTIAL, RECIPE_NAME
 from primprep.engine.locks import LOCK_NAME, FolderLock
+from primschema._shared.console import warn
 from primschema.errors import PrimError
-from primschema.support.console import warn
 
 _SECONDS_A_DAY = 24 * 60 * 60
 

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from primprep.engine.local_cluster import MOST_DEFAULT_WORKERS, local_gpu_count, start_local_cluster
 from primprep.engine.parcels import SAME_ENVIRONMENT, SAME_PATHS, Parcel
 from primprep.engine.worker import release_model_when_free
+from primschema._shared.console import say
 from primschema.errors import PrimError
-from primschema.support.console import say
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from primprep.engine.parcels import SAME_PATHS
+from primschema._shared.files import appears, refuse_url, writing_to
 from primschema.errors import DatasetError, PrimError
 from primschema.manifest import MANIFEST_NAME, Manifest
-from primschema.support.files import appears, refuse_url, writing_to
 
 # File managers leave these in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db"}

@@ -16,7 +16,7 @@ import xxhash
 
 import primprep
 import primschema
-from primprep.backend import library_versions
+from primprep.engine.backend import library_versions
 from primschema.errors import PrimError
 
 SAME_ENVIRONMENT = "Start the workers again, from the same environment as this command."

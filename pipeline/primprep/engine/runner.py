@@ -11,9 +11,9 @@ from primprep.engine.parcels import SAME_PATHS
 from primprep.engine.results import Address, Results
 from primprep.engine.stage import Row, Stage, partition
 from primprep.engine.worker import run_partition
+from primschema._shared.console import progress, say
+from primschema._shared.files import appears, refuse_url
 from primschema.errors import PrimError
-from primschema.support.console import progress, say
-from primschema.support.files import appears, refuse_url
 
 
 @dataclass(frozen=True)

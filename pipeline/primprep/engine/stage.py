@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primschema.hashing import draw
 
 Row = TypeVar("Row")

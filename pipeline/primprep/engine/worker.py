@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from primprep.backend import Backend, library_versions
+from primprep.engine.backend import Backend, library_versions
 from primprep.engine.cache import write_entry
 from primprep.engine.parcels import SAME_ENVIRONMENT
 from primprep.engine.stage import Row, Stage

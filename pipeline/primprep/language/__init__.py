@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.language import builtin, nltk_tagger, spacy_parser, stanza_parser
 from primprep.language.tokens import Parser
 from primschema import PrimError

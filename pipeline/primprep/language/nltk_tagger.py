@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from primprep.backend import Backend, library_versions
+from primprep.engine.backend import Backend, library_versions
 from primprep.language.builtin.lexicon import Lexicon, data_files
 from primprep.language.builtin.tagger import universal_tags
 from primprep.language.builtin.tags import UNIVERSAL
@@ -13,9 +13,9 @@ from primprep.language.builtin.tokenizer import tokenize
 from primprep.language.provenance import code_sha256, files_sha256
 from primprep.language.tokens import NO_HEAD, Parser, Token
 from primschema import PrimError
+from primschema._shared.console import say
 from primschema.hashing import file_sha256
 from primschema.manifest import ModelRecord
-from primschema.support.console import say
 
 _PACKAGE = "averaged_perceptron_tagger_eng"
 # NLTK's tags that the builtin tagger lacks, as the nearest that it has. The rest are symbols.

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from primprep.backend import Backend, library_versions
+from primprep.engine.backend import Backend, library_versions
 from primprep.language.plain_text import PlainText
 from primprep.language.provenance import (
     code_sha256,

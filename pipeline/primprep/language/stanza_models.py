@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from primprep.backend import library_versions
+from primprep.engine.backend import library_versions
 from primschema import PrimError
-from primschema.support.console import say
+from primschema._shared.console import say
 
 _PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse")
 _TIMEOUT_SECONDS = 5

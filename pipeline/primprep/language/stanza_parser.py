@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from primprep.backend import Backend, library_versions
+from primprep.engine.backend import Backend, library_versions
 from primprep.language.plain_text import PlainText
 from primprep.language.provenance import code_sha256, files_sha256, require_package
 from primprep.language.stanza_models import model_files, stanford_folder

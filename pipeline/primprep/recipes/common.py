@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
 from primprep.engine.runner import StageReport
 from primprep.precision import BF16_WHERE_CHECKED
 from primprep.settings import DatasetSettings
+from primschema._shared.console import say
+from primschema._shared.files import refuse_url
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord
-from primschema.support.console import say
-from primschema.support.files import refuse_url
 
 
 class Build(NamedTuple):

@@ -4,9 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.engine.cluster import Cluster
-from primprep.imports import FeatureStore, open_features
 from primprep.language import find_parser
 from primprep.language.synonyms import load_synonyms
 from primprep.language.tokens import Parser
@@ -15,9 +14,10 @@ from primprep.sample import cached_sample
 from primprep.settings import BuildSettings
 from primprep.sources import recognise
 from primprep.sources.corpus import ReadOptions
-from primprep.stages.exported_split import ExportedSplit, read_exported_split
-from primprep.stages.holdout import NAMED, Holdout, choose_pairs
-from primprep.stages.image_lists import ImageLists, read_image_lists
+from primprep.sources.features import FeatureStore, open_features
+from primprep.splits.exported import ExportedSplit, read_exported_split
+from primprep.splits.holdout import NAMED, Holdout, choose_pairs
+from primprep.splits.image_lists import ImageLists, read_image_lists
 from primprep.vision import find_features_model, find_region_extractor
 from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import RegionExtractor

@@ -6,32 +6,37 @@ from pathlib import Path
 from typing import Any
 
 from primprep.engine.arrays import MatrixReader
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
 from primprep.recipes.common import Build, choose_cache, model_records
 from primprep.recipes.composition_plan import Plan
+from primprep.recipes.compositions_feature_rows import FeatureRows, fit_import
 from primprep.settings import BuildSettings
 from primprep.sources import read_corpus
+from primprep.sources.boxes import box_rows, check_boxes, without_boxes
 from primprep.sources.corpus import Corpus, captions
-from primprep.stages.box_sources import without_boxes
-from primprep.stages.boxes import box_rows, check_boxes
-from primprep.stages.composition_samples import CompositionShard
-from primprep.stages.episode_drawing import EpisodeSource
+from primprep.sources.media_files import CAPTIONED_IMAGES
+from primprep.splits.compositions import (
+    ParsedImage,
+    Splits,
+    count_heldout,
+    split_images,
+    with_pairs,
+)
+from primprep.splits.episodes import EpisodeSource
+from primprep.splits.exported import ExportedSplit
+from primprep.splits.holdout import NAMED
 from primprep.stages.episodes import EpisodeOptions, add_episodes
-from primprep.stages.exported_split import ExportedSplit
+from primprep.stages.feature_import import import_features
 from primprep.stages.feature_origin import check_origin
-from primprep.stages.feature_rows import FeatureRows, fit_import
-from primprep.stages.garbage import rare_collections
-from primprep.stages.holdout import NAMED
 from primprep.stages.images import Image, check_images
-from primprep.stages.imported import import_features
-from primprep.stages.media_files import CAPTIONED_IMAGES
 from primprep.stages.parse import parse_stage
 from primprep.stages.regions import Regions, extract_regions
-from primprep.stages.seal import seal_dataset, write_rejects
-from primprep.stages.shards import write_splits
-from primprep.stages.splits import ParsedImage, Splits, count_heldout, split_images, with_pairs
+from primprep.writing.composition_samples import CompositionShard
+from primprep.writing.seal import seal_dataset, write_rejects
+from primprep.writing.shards import write_splits
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord, RecordKind
 from primschema.tables import COMPOSITION_ITEMS

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.display import byte_size
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.recipes.common import choose_cache
@@ -14,14 +15,13 @@ from primprep.recipes.composition_plan import Plan
 from primprep.recipes.compositions import divide, read_source, split_warnings
 from primprep.recipes.forecast import Forecast, Shape, StageForecast, cached_bytes, feature_width
 from primprep.settings import BuildSettings, EffectsSettings
+from primprep.sources.boxes import check_boxes
 from primprep.sources.corpus import Media, captions
-from primprep.stages.boxes import check_boxes
+from primprep.sources.media_files import CAPTIONED_IMAGES, locate
+from primprep.splits.compositions import count_heldout, with_pairs
 from primprep.stages.feature_origin import require_width
-from primprep.stages.garbage import rare_collections
-from primprep.stages.media_files import CAPTIONED_IMAGES, locate
 from primprep.stages.parse import parse_stage
-from primprep.stages.splits import count_heldout, with_pairs
-from primschema.support.console import warn
+from primschema._shared.console import warn
 
 
 @rare_collections()

@@ -7,10 +7,10 @@ from typing import Any
 
 from primprep.engine.arrays import MatrixReader
 from primprep.engine.cluster import Cluster
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
-from primprep.imports import open_features
 from primprep.language import find_tagger
 from primprep.recipes.common import (
     Build,
@@ -24,19 +24,19 @@ from primprep.recipes.tvg import prepare_tvg
 from primprep.recipes.vqa import prepare_vqa
 from primprep.sample import cached_sample
 from primprep.scoring import find_scorer
+from primprep.scoring.word_effects import WordEffects
 from primprep.settings import EffectsSettings
 from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Corpus, Media, ReadOptions
-from primprep.stages.effect_samples import EffectsShard, MediaPlan
-from primprep.stages.garbage import rare_collections
-from primprep.stages.official_splits import OVERLAP, divide
-from primprep.stages.seal import seal_dataset, write_rejects
-from primprep.stages.shards import write_splits
-from primprep.stages.word_effects import WordEffects
+from primprep.sources.features import open_features
+from primprep.splits.official import OVERLAP, divide
 from primprep.vision import find_detector, find_features_model, find_region_extractor
+from primprep.writing.effect_samples import EffectsShard, MediaPlan
+from primprep.writing.seal import seal_dataset, write_rejects
+from primprep.writing.shards import write_splits
+from primschema._shared.console import say
 from primschema.manifest import Manifest, RecordKind, Tally
 from primschema.mask_rates import MaskRates
-from primschema.support.console import say
 from primschema.tables import ITEMS_BY_TASK
 
 _TASKS = {"vqa": prepare_vqa, "tvg": prepare_tvg}

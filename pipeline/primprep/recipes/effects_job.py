@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Address, Results
 from primprep.engine.runner import Engine
-from primprep.imports import FeatureStore
 from primprep.language.tokens import Parser
 from primprep.scoring import Scorer
 from primprep.scoring.similarities import Similarities
 from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, captions
+from primprep.sources.features import FeatureStore
+from primprep.stages.feature_import import Import, import_features
 from primprep.stages.feature_origin import check_origin
-from primprep.stages.imported import Import, import_features
 from primprep.stages.parse import parse_stage
 from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import Detector, RegionExtractor

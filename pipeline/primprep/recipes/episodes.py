@@ -13,7 +13,7 @@ from primprep.language.synonyms import Synonyms
 from primprep.recipes.common import Build
 from primprep.settings import EpisodesSettings
 from primprep.stages.episodes import EpisodeOptions, add_episodes
-from primprep.stages.seal import seal_dataset
+from primprep.writing.seal import seal_dataset
 from primschema import Dataset, PrimError
 from primschema.manifest import CARD_NAME
 

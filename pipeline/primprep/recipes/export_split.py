@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.settings import ExportSplitSettings
-from primprep.stages.exported_split import ExportedSplit, SplitIds, count_and_digest
+from primprep.splits.exported import ExportedSplit, SplitIds, count_and_digest
 from primschema import Dataset, PrimError
-from primschema.support.files import atomic_path
+from primschema._shared.files import atomic_path
 
 
 def export_split(settings: ExportSplitSettings) -> ExportedSplit:

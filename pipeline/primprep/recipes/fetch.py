@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.language import find_parser, find_tagger
 from primprep.scoring import find_scorer
 from primprep.settings import ModelsSettings
-from primprep.spelling import suggestion
 from primprep.vision import find_features_model, find_region_extractor
+from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 

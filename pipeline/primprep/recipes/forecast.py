@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.engine.cache_upkeep import list_cache
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Row, Stage
-from primprep.imports import FeatureFault, FeatureStore
 from primprep.sources.corpus import Media
-from primprep.stages.imported import import_stage, match_features
+from primprep.sources.features import FeatureFault, FeatureStore
+from primprep.stages.feature_import import import_stage, match_features
 from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import EmbedderBackend, RegionExtractor, RegionRequest
 from primschema.errors import PrimError

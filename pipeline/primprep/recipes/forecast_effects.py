@@ -12,12 +12,12 @@ from primprep.recipes.forecast import Forecast, Shape, cached_bytes, feature_wid
 from primprep.recipes.tvg import count_clips, needs_videos
 from primprep.recipes.vqa import needs_images, require_boxes
 from primprep.settings import EffectsSettings
+from primprep.sources.boxes import GRID_SIDE
 from primprep.sources.corpus import Media, captions
+from primprep.sources.media_files import QUESTIONED_IMAGES, locate
 from primprep.sources.tvg.moments import fit_moments
-from primprep.stages.box_sources import GRID_SIDE
+from primprep.splits.official import divide
 from primprep.stages.feature_origin import require_width
-from primprep.stages.media_files import QUESTIONED_IMAGES, locate
-from primprep.stages.official_splits import divide
 from primprep.stages.parse import parse_stage
 from primprep.stages.videos import locate_videos
 

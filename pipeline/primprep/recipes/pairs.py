@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
 from primprep.engine.runner import Engine, StageReport
@@ -16,12 +17,11 @@ from primprep.language import find_parser
 from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
-from primprep.stages.composition_samples import item_columns, nominal_pairs
-from primprep.stages.garbage import rare_collections
 from primprep.stages.parse import parse_stage
+from primprep.writing.composition_samples import item_columns, nominal_pairs
+from primschema._shared.console import warn
+from primschema._shared.files import atomic_path, refuse_url
 from primschema.errors import PrimError
-from primschema.support.console import warn
-from primschema.support.files import atomic_path, refuse_url
 from primschema.tables import PAIRS
 
 _ROWS_IN_A_GROUP = 50_000

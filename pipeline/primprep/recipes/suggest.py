@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.language import find_parser
@@ -12,11 +13,10 @@ from primprep.language.synonyms import load_synonyms
 from primprep.settings import SuggestSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import ReadOptions, captions
-from primprep.stages.garbage import rare_collections
-from primprep.stages.pair_files import write_pair_file
+from primprep.splits.compositions import assign_roles
+from primprep.splits.pair_files import write_pair_file
+from primprep.splits.suggestions import Limits, Suggestion, suggest_pairs
 from primprep.stages.parse import parse_stage, read_pairs
-from primprep.stages.splits import assign_roles
-from primprep.stages.suggestions import Limits, Suggestion, suggest_pairs
 from primschema.errors import PrimError
 
 

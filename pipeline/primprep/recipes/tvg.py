@@ -6,10 +6,10 @@ from primprep.engine.results import Address, read_rows
 from primprep.recipes.effects_job import Job, Prepared
 from primprep.scoring.similarities import MomentCosines, PairScores, RandomScores, Similarities
 from primprep.sources.corpus import Media, drop_media
+from primprep.sources.media_files import MediaFile
 from primprep.sources.tvg.moments import fit_moments
 from primprep.stages.frames import embed_frames, extract_frames, score_frames
-from primprep.stages.media_files import MediaFile
-from primprep.stages.phrases import cosines
+from primprep.stages.text_embeddings import cosines
 from primprep.stages.videos import Clips, check_videos
 
 MAX_DECODED_CLIPS = 1024

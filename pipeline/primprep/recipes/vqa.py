@@ -5,24 +5,19 @@ from dataclasses import replace
 
 from primprep.engine.results import Address, Results
 from primprep.recipes.effects_job import Job, Prepared
+from primprep.recipes.imported_boxes import with_imported_boxes
 from primprep.scoring.similarities import LabelMatches, PairScores, RandomScores, Similarities
+from primprep.scoring.word_effects import key_words
+from primprep.sources.boxes import box_rows, check_boxes, with_a_region, with_grid, with_whole_image
 from primprep.sources.corpus import Media, drop_media
-from primprep.stages.box_sources import (
-    with_a_region,
-    with_detections,
-    with_grid,
-    with_imported_boxes,
-    with_whole_image,
-)
-from primprep.stages.boxes import box_rows, check_boxes
-from primprep.stages.crops import score_crops
+from primprep.sources.media_files import QUESTIONED_IMAGES
+from primprep.stages.crop_scores import score_crops
+from primprep.stages.detections import with_detections
 from primprep.stages.images import Image, check_images
-from primprep.stages.media_files import QUESTIONED_IMAGES
-from primprep.stages.phrases import cosines, with_calibration
 from primprep.stages.regions import Regions, embed_crops, extract_regions
-from primprep.stages.word_effects import key_words
+from primprep.stages.text_embeddings import cosines, with_calibration
+from primschema._shared.console import warn
 from primschema.errors import PrimError
-from primschema.support.console import warn
 
 
 def prepare_vqa(job: Job, media: list[Media]) -> Prepared:

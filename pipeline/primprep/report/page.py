@@ -16,8 +16,8 @@ from primprep.report.examples import choose_episodes, choose_examples
 from primprep.report.overview import TASK_TITLES, overview
 from primprep.report.thumbnails import thumbnails
 from primschema import Dataset, PrimError
+from primschema._shared.files import atomic_path
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
-from primschema.support.files import atomic_path
 
 # Spelt out in the manifest, and too long for a table.
 _LONG_SETTINGS = {"heldout_pairs", "synonym_lists"}

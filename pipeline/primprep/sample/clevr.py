@@ -9,7 +9,7 @@ from typing import Any
 from primprep.sample.questions import HELD_OUT_TEMPLATES, TEMPLATES, Template, ask
 from primprep.sample.solid_drawing import render
 from primprep.sample.solids import Scene, random_scene
-from primprep.sources.coco import SAMPLE_CONTRIBUTOR
+from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 
 _HELD_OUT_AN_IMAGE = 2
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from primprep.vision.clip.open_clip_files import CONFIG_FILE, WEIGHTS_FILES
-from primschema.support.console import progress
+from primschema._shared.console import progress
 
 FULL_STEPS = 2400
 

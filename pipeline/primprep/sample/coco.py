@@ -8,7 +8,7 @@ from typing import Any
 from primprep.sample.captions import describe
 from primprep.sample.scenes import HEIGHT, WIDTH, random_scene, render
 from primprep.sample.shapes import SHAPES
-from primprep.sources.coco import SAMPLE_CONTRIBUTOR
+from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 
 _CATEGORY_IDS = {name: number for number, name in enumerate(SHAPES, start=1)}
 

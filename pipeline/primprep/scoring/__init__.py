@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.scoring.protocols import PairScorer
 from primprep.scoring.tcl import find_tcl
 from primprep.scoring.user import find_user_scorer
-from primprep.spelling import suggestion
 from primprep.vision.clip import find_clip
 from primprep.vision.regions import DualEncoder
+from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 
 # Each takes what follows the colon, and the precision.

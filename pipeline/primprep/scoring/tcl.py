@@ -3,10 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from primprep.backend import Backend, library_versions
-from primprep.hub import hub_file
+from primprep.engine.backend import Backend, library_versions
 from primprep.precision import settle_precision
 from primprep.scoring.protocols import PairScorer
+from primprep.vision.hub import hub_file
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord

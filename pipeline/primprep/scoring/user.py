@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.scoring.protocols import PairScorer
 from primschema.errors import PrimError
 from primschema.hashing import file_sha256

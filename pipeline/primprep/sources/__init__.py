@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from primprep.engine.ledger import Ledger
-from primprep.sources import coco, flickr, jsonl
+from primprep.sources.captions import coco, flickr, jsonl
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.tvg import activitynet, charades_sta, compositional
 from primprep.sources.tvg import jsonl as query_lines
 from primprep.sources.vqa import clevr, gqa, vqav2
 from primprep.sources.vqa import jsonl as question_lines
+from primschema._shared.console import warn
 from primschema.errors import PrimError
-from primschema.support.console import warn
 
 Task = Literal["captions", "vqa", "tvg"]
 

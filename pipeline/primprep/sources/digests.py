@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from primschema.support.console import progress
+from primschema._shared.console import progress
 
 _READING_THREADS = 8
 # A future takes 2 kB, so a corpus's are not all made at once.

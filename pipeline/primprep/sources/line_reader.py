@@ -12,9 +12,9 @@ from primprep.sources.collector import Collector
 from primprep.sources.corpus import Media, ReadOptions, as_names, as_size
 from primprep.sources.files import lines, read_text, unique_keys
 from primprep.sources.labelled import LabelledCollector
+from primschema._shared.console import warn
 from primschema.errors import PrimError
 from primschema.hashing import digest
-from primschema.support.console import warn
 
 LAYOUT = "JSON Lines (a .jsonl file, or a folder of them)"
 CREDIT = "The builder's own corpus."

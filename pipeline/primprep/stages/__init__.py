@@ -1,1 +1,1 @@
-"""The steps of a build, a file each. Recipes put them in order."""
+"""The cached stages, a file each. Recipes put them in order."""

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.language.synonyms import Synonyms
-from primprep.stages.episode_drawing import DEFAULT_SHOTS, EpisodeSource, Target
-from primprep.stages.garbage import rare_collections
+from primprep.splits.episodes import DEFAULT_SHOTS, EpisodeSource, Target
+from primschema._shared.console import warn
 from primschema.hashing import digest
 from primschema.manifest import EpisodesRecord, Manifest
-from primschema.support.console import warn
 from primschema.tables import EPISODES
 from primschema.writer import seal
 

@@ -13,7 +13,7 @@ from PIL import Image
 from primprep.engine.arrays import MatrixReader, matrix_columns, unit_rows
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.stages.imported import Import
+from primprep.stages.feature_import import Import
 from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import Embedder
 from primschema.errors import PrimError

@@ -11,13 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling
 
-from primprep.backend import Backend
 from primprep.engine.arrays import matrix_columns
+from primprep.engine.backend import Backend
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
+from primprep.scoring.pair_scores import checked_scores
 from primprep.scoring.protocols import PairScorer
-from primprep.stages.pair_scores import checked_scores
 from primprep.stages.regions import as_float16
 from primprep.stages.videos import Clips
 from primprep.vision.regions import (

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from primprep.backend import library_versions
+from primprep.engine.backend import library_versions
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.sources.corpus import Box, Boxes, Media, drop_media
-from primprep.stages.media_files import FileKind, MediaFile, digest_files, locate
+from primprep.sources.media_files import FileKind, MediaFile, digest_files, locate
 from primprep.vision.images import ImageFacts, ImageFault, probe_image
 
 _SCHEMA = pa.schema(

@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.results import Results, read_batches
 from primprep.engine.stage import Stage
 from primprep.language.rules import Pair, find_pairs
 from primprep.language.tokens import Parser, Token
-from primprep.stages.garbage import rare_collections
 from primschema.tables import PAIR_FIELDS, WORD_FIELDS
 
 WORD_COLUMNS = [field.name for field in WORD_FIELDS]

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from primprep.backend import Backend
 from primprep.engine.arrays import matrix_columns
+from primprep.engine.backend import Backend
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage

@@ -9,7 +9,7 @@ from operator import getitem
 from pathlib import Path
 from typing import IO, Any
 
-from primprep.backend import Backend, library_versions
+from primprep.engine.backend import Backend, library_versions
 from primprep.precision import settle_precision
 from primprep.vision.detectron2_zoo import fetch_zoo_weights, find_zoo_config
 from primprep.vision.regions import PREPROCESSING_VERSION, Detector, RegionExtractor, Sizing

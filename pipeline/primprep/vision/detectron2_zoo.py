@@ -7,9 +7,9 @@ from pickle import UnpicklingError
 from typing import Any
 from urllib.request import urlopen
 
+from primschema._shared.console import progress
+from primschema._shared.files import atomic_path
 from primschema.errors import PrimError
-from primschema.support.console import progress
-from primschema.support.files import atomic_path
 
 _TIMEOUT_SECONDS = 10
 _BLOCK_BYTES = 1 << 20

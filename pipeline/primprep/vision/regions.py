@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 
 # Part of every record, and so of the cache key. Raise it when decoding, resizing or pooling change.
 PREPROCESSING_VERSION = 3

@@ -7,10 +7,9 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from primprep.backend import Backend, library_versions
-from primprep.hub import HubError, hub_file
+from primprep.engine.backend import Backend, library_versions
 from primprep.precision import settle_precision
-from primprep.spelling import suggestion
+from primprep.vision.hub import HubError, hub_file
 from primprep.vision.regions import (
     PREPROCESSING_VERSION,
     Embedder,
@@ -20,6 +19,7 @@ from primprep.vision.regions import (
 )
 from primprep.vision.timm_config import TimmConfig
 from primprep.vision.weights import WeightsFile, read_config
+from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from primschema.support.files import atomic_path
+from primschema._shared.files import atomic_path
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 
 _PANELS = {"test_seen": "Seen pairs", "test_novel": "Novel pairs"}

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from primschema import PrimError
-from primschema.support.console import say, warn
-from primschema.support.files import atomic_path
+from primschema._shared.console import say, warn
+from primschema._shared.files import atomic_path
 from primtrain.evaluation.benchmark import Benchmark, Tables
 from primtrain.evaluation.compositions import LOSSES
 

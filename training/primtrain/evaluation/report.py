@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from primschema.support.text import printable
+from primschema._shared.text import printable
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 
 # Wide enough never to be reached: in a narrow terminal rich would cut digits off.

@@ -4,7 +4,7 @@ import csv
 import json
 from pathlib import Path
 
-from primschema.support.files import atomic_path
+from primschema._shared.files import atomic_path
 from primtrain.evaluation import Rows
 
 

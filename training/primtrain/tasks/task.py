@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from primschema import PrimError
-from primschema.support.console import progress
+from primschema._shared.console import progress
 from primtrain.data.draws import Rows, cut_batches
 from primtrain.data.loading import Batch, load_batches
 from primtrain.data.vocabulary import Vocabulary

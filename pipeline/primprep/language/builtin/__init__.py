@@ -7,7 +7,7 @@ tokenizer -> lexicon (what each word can be) -> tagger (what it is here)
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from primprep.backend import Backend
+from primprep.engine.backend import Backend
 from primprep.language.builtin.clauses import attach
 from primprep.language.builtin.lexicon import Lexicon, data_files
 from primprep.language.builtin.tagger import penn_tags, universal_tags

@@ -11,7 +11,7 @@ from typing import Any
 from primprep.sources.corpus import Media
 from primprep.sources.files import AnnotationFiles
 from primprep.sources.labelled import LabelledCollector, as_duration
-from primschema.support.console import warn
+from primschema._shared.console import warn
 
 
 def read_splits(

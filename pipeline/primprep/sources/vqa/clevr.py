@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from primprep.engine.ledger import Ledger
-from primprep.sources.coco import is_generated
+from primprep.sources.captions.coco import is_generated
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_names
 from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.labelled import LabelledCollector

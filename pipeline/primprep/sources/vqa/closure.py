@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.sources.files import AnnotationFiles
+from primschema._shared.console import say
 from primschema.errors import PrimError
-from primschema.support.console import say
 
 CREDIT = "CLOSURE (Bahdanau et al. 2019), CC BY 4.0."
 # They stay apart, because a published figure is of one or the other.

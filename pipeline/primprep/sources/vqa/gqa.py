@@ -9,7 +9,7 @@ from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id, as_names, as_size
 from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.labelled import LabelledCollector
-from primschema.support.console import warn
+from primschema._shared.console import warn
 
 LAYOUT = "GQA (train_balanced_questions.json, or val or testdev, or _all_)"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from primprep.engine.ledger import Ledger
-from primprep.sources import coco
+from primprep.sources.captions import coco
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id
 from primprep.sources.files import AnnotationFiles
 from primprep.sources.labelled import LabelledCollector

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from primprep.backend import library_versions
-from primprep.hub import HubError
+from primprep.engine.backend import library_versions
 from primprep.precision import settle_precision
-from primprep.spelling import suggestion
 from primprep.vision.clip import open_clip_files, transformers_files
 from primprep.vision.clip.files import ClipFiles, Place, locate, not_found
+from primprep.vision.hub import HubError
 from primprep.vision.regions import DualEncoder, EmbedderBackend
+from primschema._shared.suggestions import suggestion
 from primschema.manifest import ModelRecord
 
 # Part of the record, and so of the cache key. Raise it when decoding, cropping or trimming change.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from primprep.vision.embedding import BatchedEmbedder, ImageModel
-from primschema.support.console import warn
+from primschema._shared.console import warn
 
 _LENGTH_STEP = 4
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from primprep.hub import HubError, hub_file
+from primprep.vision.hub import HubError, hub_file
 from primprep.vision.weights import WeightsFile
 from primschema.errors import PrimError
 

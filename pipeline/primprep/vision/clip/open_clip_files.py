@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel, field_validator
 
-from primprep.spelling import suggestion
 from primprep.vision.clip.files import ClipFiles, Place, find_tokenizer, find_weights, require
 from primprep.vision.clip.transformers_files import REPOSITORIES
 from primprep.vision.weights import WeightsFile, read_config
+from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 
 DEFAULT_MODEL, DEFAULT_TAG = "ViT-B-32-quickgelu", "openai"

@@ -1,0 +1,1 @@
+"""Readers of captioned images: a file for each corpus."""

@@ -1,0 +1,114 @@
+"""Files with many images or videos: an entry for each id, or stacks with their ids."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from primprep.sources.corpus import as_id
+from primprep.sources.features.arrays import FeatureFault, Imported, checked
+from primprep.sources.features.files import FeatureFile, digest_files, kept_open, release
+from primprep.sources.features.members import (
+    NAMES,
+    AmbiguousLayout,
+    Members,
+    features_name,
+    named,
+    read_entry,
+)
+from primprep.sources.features.store import FeatureRef, Index
+from primschema.errors import PrimError
+from primschema.hashing import digest
+
+
+class Container(Members, Protocol):
+    def group(self, name: str) -> Members | None:
+        """The arrays below a name, or None if it names an array."""
+
+    def close(self) -> None: ...
+
+
+Opener = Callable[[Path], Container]
+# An entry's name, or its row in the stacks.
+_Place = str | int
+
+
+def index(opener: Opener, files: list[FeatureFile]) -> Index:
+    # A layout is refused before gigabytes are digested.
+    places = {file: _places(opener, file) for file in files}
+    digests = digest_files(files)
+    refs = [
+        FeatureRef(key, digest([digests[file], place]), file, partial(_load, opener, place))
+        for file in files
+        for key, place in places[file]
+    ]
+    return Index(refs, digests)
+
+
+@contextmanager
+def refusing(
+    path: Path, remedy: str = "Save it in a layout of docs/features.md."
+) -> Iterator[None]:
+    """Here a fault is the whole import's, not one entry's."""
+    try:
+        yield
+    except FeatureFault as fault:
+        raise PrimError(f"{path} cannot be imported: {fault}. {remedy}") from None
+
+
+@contextmanager
+def only_ambiguity() -> Iterator[None]:
+    """The first entry shows the layout. If it is merely damaged, it is dropped when it is read."""
+    try:
+        yield
+    except FeatureFault as fault:
+        if isinstance(fault, AmbiguousLayout):
+            raise
+
+
+def _places(opener: Opener, file: FeatureFile) -> list[tuple[str, _Place]]:
+    try:
+        with refusing(file.path), kept_open(file, opener) as container:
+            if ids := named("ids", container.names):
+                return [(key, row) for row, key in enumerate(_stacked_ids(container, ids))]
+            if stack := named("features", container.names):
+                raise AmbiguousLayout(f'it has "{stack}", but no "ids" to say whose they are')
+            names = sorted(container.names)
+            with only_ambiguity():
+                if names and (group := container.group(names[0])):
+                    features_name(group.names)
+            return [(name, name) for name in names]
+    finally:
+        release(file)
+
+
+def _stacked_ids(container: Container, name: str) -> list[str]:
+    stack = features_name(container.names)
+    ids, shape = container.read(name), container.shape(stack)
+    if ids.ndim != 1 or len(shape) != 3:
+        raise FeatureFault(
+            f"{name} and {stack} have shapes {ids.shape} and {shape}, not [N] and [N, rows, width]"
+        )
+    for other in filter(None, [stack, *(named(role, container.names) for role in NAMES)]):
+        if container.shape(other)[:1] != ids.shape:
+            raise FeatureFault(f"{other} has shape {container.shape(other)} for {len(ids)} ids")
+    # A short float rounds large ids into their neighbours.
+    if ids.dtype.kind == "f" and ids.itemsize < 8:
+        raise FeatureFault(f"{name} is {ids.dtype}, which cannot hold ids exactly")
+    return [_as_key(value, name) for value in ids.tolist()]
+
+
+def _as_key(value: object, name: str) -> str:
+    key = as_id(value.decode(errors="surrogateescape") if isinstance(value, bytes) else value)
+    if key is None:
+        raise FeatureFault(f"{name} holds {value!r:.40}, which is not an id")
+    return key
+
+
+def _load(opener: Opener, place: _Place, file: FeatureFile) -> Imported:
+    with kept_open(file, opener) as container:
+        if isinstance(place, int):
+            return read_entry(container, place)
+        group = container.group(place)
+        return read_entry(group) if group else checked(container.read(place))

@@ -1,0 +1,113 @@
+"""Bottom-up-attention TSV: a line for each image, with its arrays as base64 of float32."""
+
+import base64
+import codecs
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import xxhash
+
+from primprep.sources.features.arrays import Array, FeatureFault, Imported, checked
+from primprep.sources.features.containers import refusing
+from primprep.sources.features.files import FeatureFile
+from primprep.sources.features.store import FeatureRef, Index
+from primschema._shared.console import progress
+
+MAX_LINE_BYTES = 256 << 20
+_BUFFER_BYTES = 1 << 20
+_LONGEST_ID = 4096
+_ORIGINAL = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
+# LXMERT puts the height first.
+_LXMERT = (
+    *("image_id", "image_h", "image_w", "objects_id", "objects_conf", "attrs_id", "attrs_conf"),
+    *("num_boxes", "boxes", "features"),
+)
+_COLUMNS = {len(columns): columns for columns in (_ORIGINAL, _LXMERT)}
+
+
+def index(files: list[FeatureFile]) -> Index:
+    found = Index([], {})
+    with progress("features, bytes", sum(file.size for file in files)) as advance:
+        for file in files:
+            with refusing(file.path):
+                _index_file(file, found, advance)
+    return found
+
+
+def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None]) -> None:
+    """One pass gives the file's digest, and each line's place and digest."""
+    sha256, offset = hashlib.sha256(), 0
+    columns: tuple[str, ...] = ()
+    with file.path.open("rb", buffering=_BUFFER_BYTES) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES), b""), 1):
+            if len(line) == MAX_LINE_BYTES:
+                raise FeatureFault(f"line {number} is over the limit of {MAX_LINE_BYTES:,} bytes")
+            sha256.update(line)
+            if content := _content(line):
+                key = _text(content[:_LONGEST_ID].partition(b"\t")[0])
+                is_header = _column_name(key) == "image_id"
+                if is_header or not columns:
+                    columns = _columns(content, is_header, number)
+                if not is_header:
+                    identity = xxhash.xxh3_128(str(columns).encode())
+                    identity.update(content)
+                    load = partial(_load, columns, offset, len(line))
+                    found.refs.append(FeatureRef(key, identity.hexdigest(), file, load))
+            offset += len(line)
+            advance(len(line))
+    found.digests[file] = sha256.hexdigest()
+
+
+def _content(line: bytes) -> bytes:
+    return line.removeprefix(codecs.BOM_UTF8).strip()
+
+
+def _text(field: bytes) -> str:
+    return field.decode(errors="replace").strip('" ')
+
+
+def _column_name(title: str) -> str:
+    return title.lower().replace("img_", "image_")
+
+
+def _columns(first_line: bytes, is_header: bool, number: int) -> tuple[str, ...]:
+    if b"\0" in first_line or b"\r" in first_line:
+        raise FeatureFault("it is not UTF-8 text with LF or CRLF line ends")
+    fields = first_line.split(b"\t")
+    if is_header:
+        names = tuple(_column_name(_text(name)) for name in fields)
+        if missing := [name for name in _ORIGINAL if name not in names]:
+            raise FeatureFault(f"its header has no {', '.join(missing)}")
+        return names
+    if len(fields) not in _COLUMNS:
+        raise FeatureFault(
+            f"line {number} has {len(fields)} columns, where bottom-up-attention has "
+            f"{len(_ORIGINAL)} and LXMERT {len(_LXMERT)}"
+        )
+    return _COLUMNS[len(fields)]
+
+
+def _load(columns: tuple[str, ...], offset: int, length: int, file: FeatureFile) -> Imported:
+    with file.path.open("rb") as stream:
+        stream.seek(offset)
+        fields = _content(stream.read(length)).split(b"\t")
+    if len(fields) != len(columns):
+        raise FeatureFault(f"its line has {len(fields)} columns, not {len(columns)}")
+    row = {name: field.strip(b'" ') for name, field in zip(columns, fields, strict=True)}
+    count = row["num_boxes"]
+    if not count.isdigit() or len(count) > 9 or not int(count):
+        raise FeatureFault(f"num_boxes is {_text(count)!r:.40}")
+    features, boxes = (_decode(row[name], name, int(count)) for name in ("features", "boxes"))
+    return checked(features, boxes, (_text(row["image_w"]), _text(row["image_h"])))
+
+
+def _decode(field: bytes, name: str, rows: int) -> Array:
+    # Under Python 3 the original script writes the repr of its bytes.
+    if field.startswith(b"b'"):
+        field = field[2:].removesuffix(b"'")
+    try:
+        return np.frombuffer(base64.b64decode(field, validate=True), "<f4").reshape(rows, -1)
+    except ValueError:
+        raise FeatureFault(f"the {name} are not base64 of {rows} rows of float32") from None

@@ -1,0 +1,187 @@
+"""Divide parsed images into train, val and test, so that training never sees a held-out pair."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from primprep.engine.ledger import Ledger
+from primprep.engine.results import Results
+from primprep.language.rules import Pair
+from primprep.sources.corpus import Media, Text, captions, exclude_media
+from primprep.splits.exported import ExportedSplit
+from primprep.splits.holdout import Holdout
+from primprep.splits.image_lists import ImageLists
+from primprep.splits.set_aside import set_aside
+from primprep.stages.parse import read_pairs
+
+SPLITS = ("train", "val", "test")
+NOVELTIES = ("seen", "novel", "unseen")
+
+_HELD_OUT = "held out"
+_NO_PAIR = "no pair"
+_UNLISTED = "not in the image lists"
+
+
+class Caption(NamedTuple):
+    text: Text
+    pairs: list[Pair]
+    """Those that become items."""
+    heldout: frozenset[str]
+    """The held-out pairs that it has, even where the tagger did not take the noun for one."""
+
+    @classmethod
+    def of(cls, text: Text, candidates: list[Pair], holdout: Holdout) -> "Caption":
+        heldout = [name for pair in candidates for name in holdout.match(pair)]
+        pairs = [pair for pair in candidates if pair.nominal]
+        return cls(text, pairs, frozenset(heldout) if heldout else _NONE)
+
+
+# Nearly every caption has none, and each empty set of its own would take 216 bytes.
+_NONE: frozenset[str] = frozenset()
+
+
+class ParsedImage(NamedTuple):
+    media: Media
+    captions: list[Caption]
+
+    @property
+    def heldout(self) -> frozenset[str]:
+        return _NONE.union(*(caption.heldout for caption in self.captions))
+
+
+def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> list[ParsedImage]:
+    pairs = read_pairs(parsed, captions(media))
+    return [
+        ParsedImage(record, [Caption.of(text, next(pairs), holdout) for text in record.texts])
+        for record in media
+    ]
+
+
+@dataclass
+class Splits:
+    holdout: Holdout
+    images: dict[str, list[ParsedImage]] = field(default_factory=lambda: {s: [] for s in SPLITS})
+    seen: set[tuple[str, str]] = field(default_factory=set)
+    disagreements: Counter[str] = field(default_factory=Counter)
+    """Images on which the parser and the published lists differ."""
+
+    def pairs(self, split: str) -> Iterable[Pair]:
+        images = self.images[split]
+        return (pair for image in images for caption in image.captions for pair in caption.pairs)
+
+    def items(self, split: str) -> Iterator[tuple[str, ...]]:
+        """Each item's media id, text id, modifier, noun and kind."""
+        for image in self.images[split]:
+            for caption in image.captions:
+                for pair in caption.pairs:
+                    yield image.media.id, caption.text.id, pair.modifier, pair.noun, pair.kind
+
+    def novelty(self, pair: Pair) -> str:
+        return novelty(pair, self.holdout, self.seen)
+
+    def novelty_counts(self, split: str) -> dict[str, int]:
+        counts = Counter(map(self.novelty, self.pairs(split)))
+        return {label: counts[label] for label in NOVELTIES}
+
+
+def novelty(pair: Pair, holdout: Holdout, seen: Container[tuple[str, str]]) -> str:
+    if holdout.match(pair):
+        return "novel"
+    return "seen" if (pair.modifier, pair.noun) in seen else "unseen"
+
+
+def split_images(
+    images: list[ParsedImage],
+    roles: Mapping[str, str],
+    holdout: Holdout,
+    lists: ImageLists | ExportedSplit | None,
+    seed: int,
+    ledger: Ledger,
+) -> Splits:
+    """`roles` maps the source's splits to ours. One that it lacks is set aside from training."""
+    splits = Splits(holdout)
+    media = [image.media for image in images]
+    given = [roles[record.split] for record in media] if lists else assign_roles(media, roles, seed)
+    for image, role in zip(images, given, strict=True):
+        if isinstance(lists, ExportedSplit):
+            fate = _exported_fate(image, lists, splits.disagreements)
+        elif lists:
+            fate = _listed_fate(image, role, lists, splits.disagreements)
+        else:
+            fate = _fate(image, role)
+        if fate not in SPLITS:
+            exclude_media(ledger, image.media, fate)
+        elif kept := _with_items(image, fate, ledger):
+            splits.images[fate].append(kept)
+
+    if isinstance(lists, ImageLists) or (lists is None and "val" not in roles.values()):
+        training = splits.images["train"]
+        aside = set_aside([image.media.id for image in training], "val", seed)
+        splits.images["val"] = [image for image in training if image.media.id in aside]
+        splits.images["train"] = [image for image in training if image.media.id not in aside]
+    splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
+    return splits
+
+
+def assign_roles(media: list[Media], roles: Mapping[str, str], seed: int) -> list[str]:
+    """Each image's split before any pair is held out, with a test split set aside if need be."""
+    aside: set[str] = set()
+    if "test" not in roles.values():
+        aside = set_aside([m.id for m in media if roles[m.split] == "train"], "test", seed)
+    return ["test" if record.id in aside else roles[record.split] for record in media]
+
+
+def _fate(image: ParsedImage, role: str) -> str:
+    """A split, or the reason for entering none. Val is cleared too, as it chooses checkpoints."""
+    return _HELD_OUT if role != "test" and image.heldout else role
+
+
+def _listed_fate(
+    image: ParsedImage, role: str, lists: ImageLists, disagreements: Counter[str]
+) -> str:
+    if image.media.id in lists.test:
+        fate = "test"
+    elif image.media.id in lists.removed:
+        fate = _HELD_OUT
+    else:
+        fate = "train" if image.media.id in lists.train else _UNLISTED
+
+    listed_with_pair = fate in ("test", _HELD_OUT)
+    if listed_with_pair != bool(image.heldout):
+        finder = "the lists" if listed_with_pair else "the parser"
+        disagreements[f"{role} images in which only {finder} found a held-out pair"] += 1
+    return fate
+
+
+def _exported_fate(image: ParsedImage, exported: ExportedSplit, disagreements: Counter[str]) -> str:
+    fate = exported.split_of.get(image.media.id, _HELD_OUT if image.heldout else _UNLISTED)
+    if fate in ("train", "val") and image.heldout:
+        disagreements[f"{fate} images in which only the parser found a held-out pair"] += 1
+    return fate
+
+
+def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage | None:
+    """The image with only the captions that give items, or None if there are none."""
+    # Image lists can put an image in training despite a held-out pair. That caption stays out.
+    allowed = [caption for caption in image.captions if split == "test" or not caption.heldout]
+    kept = [caption for caption in allowed if caption.pairs]
+    ledger.exclude("text", _HELD_OUT, len(image.captions) - len(allowed))
+    ledger.exclude("text", _NO_PAIR, len(allowed) - len(kept))
+    if kept:
+        return ParsedImage(image.media, kept)
+    ledger.exclude("media", _NO_PAIR)
+    ledger.exclude("box", _NO_PAIR, len(image.media.boxes))
+    return None
+
+
+def count_heldout(images: list[ParsedImage], holdout: Holdout) -> dict[str, dict[str, list[int]]]:
+    """[images, captions] with each held-out pair, in each of the source's own splits."""
+    source_splits = sorted({image.media.split for image in images})
+    counts = {pair: {split: [0, 0] for split in source_splits} for pair in holdout.lemmas}
+    for image in images:
+        found = [pair for caption in image.captions for pair in caption.heldout]
+        for pair in set(found):
+            counts[pair][image.media.split][0] += 1
+            counts[pair][image.media.split][1] += found.count(pair)
+    return counts

@@ -1,0 +1,40 @@
+"""Divide questions or queries by their corpus's own splits."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import Media, Text, exclude_media
+from primprep.splits.set_aside import set_aside
+
+OVERLAP = "training text of media that another split has"
+
+
+def divide(
+    media: list[Media], roles: Mapping[str, str], seed: int, ledger: Ledger
+) -> dict[str, list[Media]]:
+    """Each split's media, holding that split's texts; one video can serve several test splits.
+
+    `roles` maps the source's splits to ours. One that it lacks is set aside from training.
+    """
+    splits: dict[str, list[Media]] = {name: [] for name in ("train", "val", *roles.values())}
+    for record in media:
+        texts: defaultdict[str, list[Text]] = defaultdict(list)
+        for text in record.texts:
+            texts[roles[text.split or record.split]].append(text)
+        if not texts:
+            exclude_media(ledger, record, "no text")
+        elif len(texts) > 1:
+            # The test splits stay whole, so that scores compare with published ones.
+            ledger.exclude("text", OVERLAP, len(texts.pop("train", [])))
+        for split, its_texts in texts.items():
+            splits[split].append(replace(record, texts=its_texts))
+
+    has_test = any(role not in ("train", "val") for role in roles.values())
+    for split, present in (("test", has_test), ("val", "val" in roles.values())):
+        if not present:
+            aside = set_aside([record.id for record in splits["train"]], split, seed)
+            splits[split] = [record for record in splits["train"] if record.id in aside]
+            splits["train"] = [record for record in splits["train"] if record.id not in aside]
+    return splits

@@ -1,0 +1,46 @@
+"""Show a pair scorer each region of an image, once for all the image's questions."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from primprep.engine.arrays import matrix_columns
+from primprep.engine.backend import Backend
+from primprep.engine.results import Address
+from primprep.engine.runner import Engine
+from primprep.engine.stage import Stage
+from primprep.scoring.pair_scores import checked_scores
+from primprep.scoring.protocols import PairScorer
+from primprep.stages.regions import Regions, images_in_a_partition
+from primprep.vision.cropping import crop_box
+from primprep.vision.images import decode_rgb
+from primschema.hashing import digest
+
+
+class _Scored(NamedTuple):
+    regions: Regions
+    texts: list[str]
+
+    def identity(self) -> str:
+        return digest([self.regions.identity(), self.texts])
+
+
+def score_crops(
+    regions: Mapping[str, Regions],
+    texts: Mapping[str, list[str]],
+    scorer: Backend[PairScorer],
+    engine: Engine,
+) -> dict[str, Address]:
+    rows = {media_id: _Scored(regions[media_id], texts[media_id]) for media_id in texts}
+    size = images_in_a_partition(scorer, engine)
+    return engine.run_keyed(Stage("crop-scores", 1, _score, _Scored.identity, size, scorer), rows)
+
+
+def _score(rows: list[_Scored], scorer: PairScorer) -> pa.Table:
+    matrices = []
+    for (image, boxes), texts in rows:
+        picture = decode_rgb(image.file.read(), image.orientation)
+        crops = (crop_box(picture, box) for box in boxes)
+        matrices.append(checked_scores(scorer, crops, len(boxes), texts, image.file.path))
+    return pa.table(matrix_columns(matrices))

@@ -1,0 +1,1 @@
+"""From a build's results to a dataset's files: shards, rejects, card and manifest."""

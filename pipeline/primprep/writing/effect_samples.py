@@ -1,0 +1,167 @@
+"""The samples of an effects dataset. An item is a question or a query."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from primprep.engine.arrays import MatrixReader
+from primprep.engine.results import Address, read_rows
+from primprep.scoring.similarities import Query, Similarities
+from primprep.scoring.visual_effects import clip_edges, frame_effects, min_max, moment_clips
+from primprep.scoring.word_effects import WordEffects, key_words
+from primprep.sources.boxes import box_rows
+from primprep.sources.corpus import Answers, Media, Moment, Text
+from primprep.stages.parse import WORD_COLUMNS
+from primschema.hashing import item_id
+from primschema.mask_rates import MaskRates
+from primschema.masks import Masks, draw_masks
+from primschema.writer import Sample
+
+Item = dict[str, Any]
+
+
+class MediaPlan(NamedTuple):
+    media: Media
+    """With the texts of one split."""
+    words: list[Address]
+    features: Address | None
+    feature_rows: list[int] | None
+    """Those to keep, where some imported boxes were dropped."""
+    similarities: Similarities | None
+
+
+@dataclass(frozen=True)
+class EffectsShard:
+    plans: list[MediaPlan]
+    scored: bool
+    """Whether this split gets visual effects, and so masks."""
+    stores_similarity: bool
+    word_effects: WordEffects
+    rates: MaskRates
+    mask_epochs: int
+    seed: int
+
+    def samples(self) -> Iterator[Sample]:
+        all_words = read_rows((at for plan in self.plans for at in plan.words), *WORD_COLUMNS)
+        read = MatrixReader()
+        for plan in self.plans:
+            media = plan.media
+            features = None
+            if plan.features:
+                features = read(plan.features)[plan.feature_rows or slice(None)].astype(np.float16)
+            boxes = None if media.duration else box_rows(media)
+            rows = len(media.boxes if features is None else features)
+            items = [
+                self._item(plan, text, words, rows, read)
+                for text, words in zip(media.texts, all_words, strict=False)
+            ]
+            for item, masks in zip(items, self._masks(items), strict=True):
+                item |= masks
+            yield Sample(media.id, items, boxes, features)
+
+    def _item(
+        self, plan: MediaPlan, text: Text, words: Item, rows: int, read: MatrixReader
+    ) -> Item:
+        media = plan.media
+        item = {
+            "item_id": item_id(media.id, text.id),
+            "media_id": media.id,
+            "text_id": text.id,
+            "text": text.text,
+            **words,
+            "word_effects": _as_stored(self.word_effects.of(words["xpos"])),
+            "visual_effects": None,
+            "visual_similarity": None,
+        }
+        if isinstance(text.label, Moment):
+            assert media.duration
+            item |= _moment_columns(text.label, media.duration, rows)
+            query = Query(item["item_id"], [text.text], item["moment_clips"])
+        else:
+            assert isinstance(text.label, Answers) and media.size
+            phrases = key_words(words["words"], words["xpos"])
+            item |= {
+                "width": media.size[0],
+                "height": media.size[1],
+                "answers": list(text.label.answers),
+                "family": text.label.family,
+                "key_words": phrases,
+            }
+            query = Query(item["item_id"], phrases, [])
+
+        scores = np.zeros(rows, np.float32)
+        if query.phrases and (self.scored or self.stores_similarity):
+            assert plan.similarities
+            scores = plan.similarities.of(query, read)
+        if self.stores_similarity:
+            item["visual_similarity"] = _as_stored(scores)
+        if self.scored:
+            inside = query.moment_clips
+            effects = frame_effects(scores, inside) if inside else min_max(scores)
+            item["visual_effects"] = effects.tolist()
+        return item
+
+    def _masks(self, items: list[Item]) -> list[Item]:
+        """The columns that follow from effects, for the items of one image or video."""
+        if not self.scored:
+            columns = ("word_high", "word_low", "visual_high", "visual_low", "masks")
+            return [dict.fromkeys(columns)] * len(items)
+        epochs = [
+            draw_masks(
+                [item["item_id"] for item in items],
+                [item["word_effects"] for item in items],
+                [item["visual_effects"] for item in items],
+                moment_clips=[item.get("moment_clips", []) for item in items],
+                seed=self.seed,
+                epoch=epoch,
+                rates=self.rates,
+            )
+            for epoch in range(max(self.mask_epochs, 1))
+        ]
+        words, visual = epochs[0].words, epochs[0].visual
+        return [
+            {
+                "word_high": _positions(words.high[row]),
+                "word_low": _positions(words.low[row]),
+                "visual_high": _positions(visual.high[row]),
+                "visual_low": _positions(visual.low[row]),
+                "masks": [_stored_masks(masks, row) for masks in epochs[: self.mask_epochs]],
+            }
+            for row in range(len(items))
+        ]
+
+
+def _moment_columns(moment: Moment, duration: float, clips: int) -> Item:
+    edges = _as_stored(clip_edges(duration, clips))
+    return {
+        "duration": duration,
+        "start": moment.start,
+        "end": moment.end,
+        "clip_starts": edges[:-1],
+        "clip_ends": edges[1:],
+        "moment_clips": moment_clips(moment, duration, clips),
+    }
+
+
+def _stored_masks(masks: Masks, row: int) -> Item:
+    return {
+        "equivariant_words": _positions(masks.words.equivariant[row]),
+        "equivariant_visual": _positions(masks.visual.equivariant[row]),
+        "invariant_words": _positions(masks.words.invariant[row]),
+        "invariant_visual": _positions(masks.visual.invariant[row]),
+        "u": float(masks.u[row]),
+    }
+
+
+def _positions(flags: NDArray[np.bool_]) -> list[int]:
+    positions: list[int] = flags.nonzero()[0].tolist()
+    return positions
+
+
+def _as_stored(values: Any) -> list[float]:
+    """Rounded to float32, so that a tar's JSON and its index hold the same numbers."""
+    rounded: list[float] = np.asarray(values, np.float32).tolist()
+    return rounded

@@ -1,0 +1,3 @@
+from pipeline.audit.planting import built, primprep
+
+__all__ = ["built", "primprep"]

@@ -1,3 +1,0 @@
-from audit.planting import built, primprep
-
-__all__ = ["built", "primprep"]
