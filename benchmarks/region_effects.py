@@ -17,10 +17,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from primprep import build_effects
 from primprep.engine.ledger import Ledger
 from primprep.language.synonyms import load_synonyms
-from primprep.recipes.effects import build_effects
-from primprep.settings import EffectsSettings
 from primprep.sources import read_corpus
 from primprep.sources.boxes import check_boxes
 from primprep.sources.corpus import Media
@@ -119,7 +118,7 @@ def main() -> None:
             ways = ["calibrated", "cosine"] if scorer.startswith("clip") else ["cosine"]
             for corpus, way in ((corpus, way) for corpus in corpora for way in ways):
                 flags = {"source": corpus.source, "scorer": scorer, "region_similarity": way}
-                dataset = Dataset(build_effects(EffectsSettings.resolve(**usual, **flags)).out)
+                dataset = build_effects(**usual, **flags)
                 label = f"{scorer}, {way}" if len(ways) > 1 else scorer
                 print(f"{corpus.name}, {label}: {judge(corpus, dataset)}", flush=True)
 

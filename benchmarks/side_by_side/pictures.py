@@ -83,6 +83,6 @@ def build_vqa(bench: Bench, cluster: Cluster, source: Path, **flags: Any) -> Dat
     """`primprep effects --task vqa`, from an empty cache."""
     out, engine = bench.emptied("ours"), Engine(cluster, bench.emptied("empty-cache"))
     out.mkdir()
-    settings = EffectsSettings.resolve(task="vqa", visual_effects="all", **flags)
+    settings = EffectsSettings(task="vqa", visual_effects="all", **flags)
     write_effects(settings, source, flags["scorer"], engine, out)
     return Dataset(out)

@@ -35,7 +35,7 @@ _NAIVE = {"2d-tan": naive_tan.tan, "ms-2d-tan": naive_tan.ms_tan, "glt": naive_g
 
 def _experiment(bench: Bench, dataset: Path, **flags: Any) -> Experiment:
     usual = {"dataset": str(dataset), "device": bench.device, "precision": "fp32", "dropout": 0}
-    return Experiment(RunSettings.resolve(**usual, **flags))
+    return Experiment(RunSettings(**usual, **flags))
 
 
 def _sides(model: nn.Module, *losses: Callable[[], Tensor]) -> list[Callable[..., Any]]:

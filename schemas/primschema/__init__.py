@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING
 
 from primschema._shared.lazy import lazy_names
-from primschema.errors import DatasetError, PrimError
+from primschema.errors import DatasetError, PrimError, SettingsError, UserCodeError
 from primschema.mask_rates import MaskRates
 
 if TYPE_CHECKING:
     from primschema.manifest import FORMAT_VERSION, Manifest
     from primschema.masks import Masks, draw_masks
     from primschema.reader import Dataset
+    from primschema.tasks import TaskFormat, register_task
 
 __all__ = [
     "FORMAT_VERSION",
@@ -19,14 +20,19 @@ __all__ = [
     "MaskRates",
     "Masks",
     "PrimError",
+    "SettingsError",
+    "TaskFormat",
+    "UserCodeError",
     "draw_masks",
+    "register_task",
 ]
 
-__getattr__ = lazy_names(
+__getattr__, __dir__ = lazy_names(
     __name__,
     {
         "manifest": ["FORMAT_VERSION", "Manifest"],
         "masks": ["Masks", "draw_masks"],
         "reader": ["Dataset"],
+        "tasks": ["TaskFormat", "register_task"],
     },
 )

@@ -14,7 +14,8 @@ from primschema.errors import DatasetError
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest, SplitRecord
 from primschema.members import BOXES, Item, Member, features_member
 from primschema.storage import Span, open_storage
-from primschema.tables import EPISODES, ITEMS_BY_TASK, OPTIONAL_COLUMNS
+from primschema.tables import EPISODES, OPTIONAL_COLUMNS
+from primschema.tasks import FORMATS
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 
@@ -30,11 +31,17 @@ class Dataset:
         self.root, text = self._find_manifest(os.fspath(location))
         path = self.path(MANIFEST_NAME)
         self.manifest = Manifest.from_json(text, path)
-        if self.manifest.task not in ITEMS_BY_TASK:
+        if self.manifest.task not in FORMATS:
             raise DatasetError(
                 f"{path} is for the task {self.manifest.task!r}, which this release does not "
-                "know. Upgrade primprep."
+                "know. Upgrade primprep, or import the module that registers the task."
             )
+        self.task = FORMATS[self.manifest.task]
+
+    @property
+    def location(self) -> str:
+        """The full path or URL, which opens the dataset again."""
+        return self.root
 
     @property
     def filesystem(self) -> Any:
@@ -50,7 +57,7 @@ class Dataset:
 
         A column that is newer than the dataset is null if `columns` names it, and else absent.
         """
-        schema = ITEMS_BY_TASK[self.manifest.task]
+        schema = self.task.schema
         tables = [self.table(shard.index, columns) for shard in self._split(split).shards]
         if not tables:
             empty = schema.empty_table()

@@ -15,7 +15,7 @@ WORD_FIELDS = [
     pa.field("char_ends", _INTEGERS),
 ]
 
-_IDENTITY_FIELDS = [
+IDENTITY_FIELDS = [
     pa.field("item_id", pa.string()),
     pa.field("media_id", pa.string()),
     pa.field("text_id", pa.string()),
@@ -45,17 +45,12 @@ LOCATION_FIELDS = [
     pa.field("boxes_xxh3", pa.string()),
 ]
 
-COMPOSITION_ITEMS = pa.schema(
-    [
-        *_IDENTITY_FIELDS,
-        *WORD_FIELDS,
-        *_SIZE_FIELDS,
-        *PAIR_FIELDS,
-        pa.field("novelty", pa.string()),
-        pa.field("heldout_pairs", _STRINGS),
-        *LOCATION_FIELDS,
-    ]
-)
+COMPOSITION_FIELDS = [
+    *_SIZE_FIELDS,
+    *PAIR_FIELDS,
+    pa.field("novelty", pa.string()),
+    pa.field("heldout_pairs", _STRINGS),
+]
 
 _MASKED = ("equivariant_words", "equivariant_visual", "invariant_words", "invariant_visual")
 _EPOCH_OF_MASKS = pa.struct([*((name, _INTEGERS) for name in _MASKED), ("u", pa.float32())])
@@ -68,38 +63,26 @@ _EFFECT_FIELDS = [
     pa.field("masks", pa.list_(_EPOCH_OF_MASKS)),
 ]
 
-VQA_ITEMS = pa.schema(
-    [
-        *_IDENTITY_FIELDS,
-        *WORD_FIELDS,
-        *_SIZE_FIELDS,
-        pa.field("answers", _STRINGS),
-        pa.field("family", pa.string()),
-        pa.field("key_words", _STRINGS),
-        *_EFFECT_FIELDS,
-        *LOCATION_FIELDS,
-    ]
-)
+VQA_FIELDS = [
+    *_SIZE_FIELDS,
+    pa.field("answers", _STRINGS),
+    pa.field("family", pa.string()),
+    pa.field("key_words", _STRINGS),
+    *_EFFECT_FIELDS,
+]
 
-TVG_ITEMS = pa.schema(
-    [
-        *_IDENTITY_FIELDS,
-        *WORD_FIELDS,
-        *(pa.field(name, pa.float64()) for name in ("duration", "start", "end")),
-        pa.field("clip_starts", _FLOATS),
-        pa.field("clip_ends", _FLOATS),
-        pa.field("moment_clips", _INTEGERS),
-        *_EFFECT_FIELDS,
-        *LOCATION_FIELDS,
-    ]
-)
-
-ITEMS_BY_TASK = {"compositions": COMPOSITION_ITEMS, "vqa": VQA_ITEMS, "tvg": TVG_ITEMS}
+TVG_FIELDS = [
+    *(pa.field(name, pa.float64()) for name in ("duration", "start", "end")),
+    pa.field("clip_starts", _FLOATS),
+    pa.field("clip_ends", _FLOATS),
+    pa.field("moment_clips", _INTEGERS),
+    *_EFFECT_FIELDS,
+]
 
 # Datasets from earlier releases lack these.
 OPTIONAL_COLUMNS = frozenset({"visual_similarity"})
 
-PAIRS = pa.schema([*_IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
+PAIRS = pa.schema([*IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
 
 EPISODES = pa.schema(
     [

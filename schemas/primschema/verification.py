@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby, zip_longest
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,25 @@ import pyarrow.compute as pc
 from primschema.manifest import ShardRecord
 from primschema.members import BOXES, features_member
 from primschema.reader import Dataset
-from primschema.tables import ITEMS_BY_TASK, LOCATION_FIELDS, OPTIONAL_COLUMNS
+from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
+from primschema.tasks import FORMATS
 
 _TAR_BUFFER_BYTES = 64 << 10
 _LOCATION_COLUMNS = {field.name for field in LOCATION_FIELDS}
 
 # A sample's members by extension, each with its offset in the tar.
 _Members = dict[str, tuple[int, bytes]]
+
+
+class Verification(NamedTuple):
+    """The result of checking a dataset against its manifest."""
+
+    dataset: Dataset
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
 
 
 def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None) -> list[str]:
@@ -94,7 +106,7 @@ def _check_shard(dataset: Dataset, shard: ShardRecord) -> list[str]:
 
 def _disagreement(dataset: Dataset, shard: ShardRecord, file: io.RawIOBase) -> str | None:
     table = dataset.table(shard.index)
-    for field in ITEMS_BY_TASK[dataset.manifest.task]:
+    for field in FORMATS[dataset.manifest.task].schema:
         if field.name in OPTIONAL_COLUMNS.difference(table.schema.names):
             continue
         if field.name not in table.schema.names or table[field.name].type != field.type:

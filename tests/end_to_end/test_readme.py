@@ -16,12 +16,12 @@ import primtrain.cli
 from corpora import write_flickr
 from primprep.sample import write_sample
 from primschema import Dataset
-from primschema._shared.settings import Settings
 from tiny_clip import TINY_CLIP_WIDTH, write_tiny_clip
 
 ROOT = Path(__file__).resolve().parents[2]
 README = ROOT / "README.md"
 MAINS = {"primprep": primprep.cli.main, "primtrain": primtrain.cli.main}
+PROGRAMS = {"primprep": primprep.cli.PROGRAM, "primtrain": primtrain.cli.PROGRAM}
 OUTSIDE_MAKE = {name: value for name, value in os.environ.items() if "MAKE" not in name}
 OUTSIDE_MAKE.pop("ARGS", None)
 
@@ -79,22 +79,10 @@ def test_the_readmes_commands_run_on_small_stand_ins(
     assert len(list(tmp_path.glob("runs/*/metrics.json"))) == 1
 
 
-class Understood(Exception):
-    pass
-
-
 @pytest.mark.parametrize("page", [README, *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
-def test_every_command_and_link_of_a_page_exists(page, monkeypatch):
-    resolve = Settings.from_arguments.__func__
-
-    def stop_at_the_settings(cls, arguments):
-        resolve(cls, arguments)
-        raise Understood
-
-    monkeypatch.setattr(Settings, "from_arguments", classmethod(stop_at_the_settings))
+def test_every_command_and_link_of_a_page_exists(page):
     for program, *arguments in (call for line in shown(page) for call in calls(line)):
-        with pytest.raises(Understood):
-            MAINS[program](arguments)
+        PROGRAMS[program].parse(arguments).settings()
 
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page

@@ -35,7 +35,7 @@ def compare_steps(datasets, device, full_size):
         flags |= {"profile": "paper", "batch_size": 8} if full_size else {}
         flags |= {"initialisation": "balanced"} if "tan" in model else {}
         flags |= {"dataset": str(datasets[TASKS[model]]), "model": model, "dropout": 0}
-        run = Experiment(RunSettings.resolve(device=device, precision=precision, **flags))
+        run = Experiment(RunSettings(device=device, precision=precision, **flags))
         *_, stage = plan_stages(run.task, run.episodes, run.settings, run.hardware)
         batch = stage.objective.load(stage.objective.steps(0, 1)[0][0].request)
         on_device = run.initial_model()

@@ -4,14 +4,15 @@ import numpy as np
 
 from primschema import Manifest
 from primschema.manifest import SplitRecord
-from primschema.tables import COMPOSITION_ITEMS, LOCATION_FIELDS
+from primschema.tables import LOCATION_FIELDS
+from primschema.tasks import COMPOSITIONS
 from primschema.writer import Sample, write_shard
 
 TAR = "train/shard-00000.tar"
 
 
 def sample(media_id, rows, fill=1.0):
-    blank = {field.name: None for field in COMPOSITION_ITEMS if field not in LOCATION_FIELDS}
+    blank = {field.name: None for field in COMPOSITIONS.schema if field not in LOCATION_FIELDS}
     items = [blank | {"item_id": f"{media_id}-{n}", "media_id": media_id} for n in range(2)]
     boxes = np.arange(rows * 4, dtype=np.float32).reshape(rows, 4)
     return Sample(media_id, items, boxes, np.arange(rows * 3).reshape(rows, 3) * np.float16(fill))
@@ -20,7 +21,7 @@ def sample(media_id, rows, fill=1.0):
 def write(root, **splits):
     records, files = {}, {}
     for split, samples in splits.items():
-        shard, its_files = write_shard(root, split, 0, samples, COMPOSITION_ITEMS)
+        shard, its_files = write_shard(root, split, 0, samples, COMPOSITIONS.schema)
         records[split] = SplitRecord(shards=[shard])
         files |= its_files
     manifest = Manifest(

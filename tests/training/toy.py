@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from primschema import Dataset, Manifest
 from primschema.hashing import item_id
 from primschema.manifest import MANIFEST_NAME, EpisodesRecord, SplitRecord
-from primschema.tables import EPISODES, ITEMS_BY_TASK
+from primschema.tables import EPISODES
+from primschema.tasks import FORMATS
 from primschema.writer import Sample, seal, write_shard
 from primtrain.data.pairs import PairItems, View
 from primtrain.data.vocabulary import Vocabulary
@@ -58,7 +59,7 @@ def write_dataset(
         shards = []
         for number, start in enumerate(range(0, len(samples), images_per_shard)):
             chunk = samples[start : start + images_per_shard]
-            shard, written = write_shard(root, split, number, chunk, ITEMS_BY_TASK[task])
+            shard, written = write_shard(root, split, number, chunk, FORMATS[task].schema)
             shards.append(shard)
             files |= written
             feature_dim = 0 if chunk[0].features is None else chunk[0].features.shape[1]

@@ -49,4 +49,4 @@ _HOMES = {
     ],
     "objectives.effects": ["EffectsObjective"],
 }
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -4,8 +4,10 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
 from io import StringIO
+from typing import Any
 
-from primschema._shared.commands import Command, run_command_line
+from primschema._shared.cli import Command, Program
+from primschema._shared.keywords import keywords_of
 from primtrain.settings import (
     CompareSettings,
     EvalSettings,
@@ -16,25 +18,23 @@ from primtrain.settings import (
 )
 
 
-def _run(settings: RunSettings) -> None:
+@keywords_of(RunSettings)
+def _run(settings: RunSettings) -> Any:
     """Train a model on a dataset, choose its checkpoint on val, and score it."""
-    from primtrain.evaluation.report import print_metrics
     from primtrain.experiment import Experiment
 
-    print_metrics(Experiment(settings).run(), as_json=settings.as_json)
+    return Experiment(settings).run()
 
 
-def _eval(settings: EvalSettings) -> None:
+@keywords_of(EvalSettings)
+def _eval(settings: EvalSettings) -> Any:
     """Score a run's checkpoint again, or test its sensitivity to critical words."""
-    from primtrain.evaluation.report import print_metrics, print_rows
     from primtrain.trained import evaluate, measure_sensitivity
 
-    if settings.sensitivity:
-        print_rows(measure_sensitivity(settings), as_json=settings.as_json)
-    else:
-        print_metrics(evaluate(settings), as_json=settings.as_json)
+    return measure_sensitivity(settings) if settings.sensitivity else evaluate(settings)
 
 
+@keywords_of(PredictSettings)
 def _predict(settings: PredictSettings) -> None:
     """Write a run's prediction for each val and test item to a file."""
     from primtrain.trained import predict
@@ -42,38 +42,58 @@ def _predict(settings: PredictSettings) -> None:
     predict(settings)
 
 
-def _score(settings: ScoreSettings) -> None:
+@keywords_of(ScoreSettings)
+def _score(settings: ScoreSettings) -> Any:
     """Score the predictions of any model."""
-    from primtrain.evaluation.report import print_metrics
     from primtrain.outside import score
 
-    print_metrics(score(settings), as_json=settings.as_json)
+    return score(settings)
 
 
-def _compare(settings: CompareSettings) -> None:
+@keywords_of(CompareSettings)
+def _compare(settings: CompareSettings) -> Any:
     """Tabulate and plot runs, with paired intervals on their differences."""
     from primtrain.comparison import compare
-    from primtrain.evaluation.report import print_rows
 
-    print_rows(compare(settings), as_json=settings.as_json)
+    return compare(settings)
 
 
-def _study(settings: StudySettings) -> None:
+@keywords_of(StudySettings)
+def _study(settings: StudySettings) -> Any:
     """Plot MAML against ordinary training on the same episodes, over the number of shots."""
-    from primtrain.evaluation.report import print_runs
     from primtrain.study import run_study
 
-    print_runs(run_study(settings), ["accuracy", "accuracy_change"], as_json=settings.as_json)
+    return run_study(settings)
 
 
-_COMMANDS = [
-    Command("run", RunSettings, _run),
-    Command("eval", EvalSettings, _eval),
-    Command("predict", PredictSettings, _predict),
-    Command("score", ScoreSettings, _score),
-    Command("compare", CompareSettings, _compare),
-    Command("study", StudySettings, _study),
-]
+def _show(result: Any, settings: object, as_json: bool = False) -> None:
+    from primtrain.evaluation.report import print_metrics, print_rows, print_runs
+
+    if isinstance(settings, StudySettings):
+        print_runs(result, ["accuracy", "accuracy_change"], as_json)
+    elif isinstance(result, list):
+        print_rows(result, as_json)
+    elif result is not None:
+        print_metrics(result, as_json)
+
+
+def _as_json(result: Any, settings: object) -> None:
+    _show(result, settings, as_json=True)
+
+
+PROGRAM = Program(
+    "primtrain",
+    "Train and evaluate models on primprep datasets.",
+    [
+        Command("run", _run, _show, _as_json, arguments=["dataset"]),
+        Command("eval", _eval, _show, _as_json, arguments=["run"]),
+        Command("predict", _predict, _show, arguments=["run"]),
+        Command("score", _score, _show, _as_json, arguments=["dataset", "predictions"]),
+        Command("compare", _compare, _show, _as_json, arguments=["runs"]),
+        Command("study", _study, _show, _as_json, arguments=["dataset"]),
+    ],
+    {},
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -81,6 +101,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Under torchrun, every rank has the result, and the first prints it.
         if os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ:
             stack.enter_context(redirect_stdout(StringIO()))
-        return run_command_line(
-            "primtrain", "Train and evaluate models on primprep datasets.", _COMMANDS, argv
-        )
+        return PROGRAM.main(argv)

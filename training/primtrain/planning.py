@@ -12,7 +12,7 @@ from primtrain.settings import HardwareSettings, RunSettings
 _SHAPE = set(ModelConfig.model_fields) & set(RunSettings.model_fields) - {"dropout"}
 """What a run takes over from --init, and cannot change."""
 
-_INCIDENTAL = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "glove", "as_json"}
+_INCIDENTAL = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "glove"}
 _OF_SOME_MODELS = {name for preset in MODELS.values() for name in preset.default}
 _ON_ITEMS = {"epochs", "batch_size", "learning_rate", "precision"}
 _ON_EPISODES = {"episodes", "shots", "meta_epochs", "meta_batch_size", "meta_learning_rate"}

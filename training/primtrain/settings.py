@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from primschema._shared.settings import ReportSettings, Settings
+from primschema._shared.settings import Settings
 from primtrain.models import VisualInput
 from primtrain.models.presets import MODELS
 
@@ -28,10 +28,8 @@ class HardwareSettings(Settings):
     """Processes that read batches. [default: 0 on a CPU, up to 4 on a GPU]"""
 
 
-class _TrainingSettings(ReportSettings, HardwareSettings):
+class _TrainingSettings(HardwareSettings):
     """A default that is "by the model" is a placeholder, which `planning.settle` replaces."""
-
-    positional = ("dataset",)
 
     dataset: str
     """A dataset's folder or URL, or a folder with one dataset in it."""
@@ -148,17 +146,13 @@ class StudySettings(_TrainingSettings):
 
 
 class TrainedSettings(HardwareSettings):
-    positional = ("run",)
-
     run: Path
     """The folder that `primtrain run` wrote."""
     dataset: str | None = None
     """Where the run's dataset is now, if it has moved."""
 
 
-class EvalSettings(ReportSettings, TrainedSettings):
-    positional = ("run",)
-
+class EvalSettings(TrainedSettings):
     sensitivity: bool = False
     """Replace critical words in the texts, and write sensitivity.csv and .png into the run."""
     kappa: Annotated[tuple[_Share, ...], _WithCommas] = (0.1, 0.25, 0.5, 0.75, 1)
@@ -178,9 +172,7 @@ class PredictSettings(TrainedSettings):
     """A .jsonl or .parquet file. [default: predictions.jsonl in the run]"""
 
 
-class ScoreSettings(ReportSettings):
-    positional = ("dataset", "predictions")
-
+class ScoreSettings(Settings):
     dataset: str
     """The dataset's folder or URL."""
     predictions: Path
@@ -189,9 +181,7 @@ class ScoreSettings(ReportSettings):
     """A folder for metrics.json and the items' scores, which `primtrain compare` reads."""
 
 
-class CompareSettings(ReportSettings):
-    positional = ("runs",)
-
+class CompareSettings(Settings):
     runs: list[Path]
     """Folders from `run` or `score`. The others are compared with the first."""
     metric: str | None = None

@@ -57,7 +57,7 @@ def _doublings(most: int) -> list[int]:
 
 def _run_once(study: StudySettings, **own: Any) -> Metrics:
     """A run that has finished already is not trained again, so a stopped study goes on."""
-    shared = study.model_dump(exclude_unset=True, exclude={"shots", "as_json"})
+    shared = study.model_dump(exclude_unset=True, exclude={"shots"})
     settings = RunSettings(**shared | own)
     # A flag meant for one of the study's runs must not reach another, or be warned of there.
     pretraining = settings.model_copy(update={"method": "pretrain", "init": None})

@@ -15,10 +15,10 @@ from primprep.audit.media_files import find_media_files
 from primprep.audit.models import check_models
 from primprep.audit.overlap import check_shared_media, check_twins
 from primprep.audit.recorded import Recorded
-from primprep.checking_settings import AuditSettings
 from primprep.engine.backend import Backend
 from primprep.language import find_parser
 from primprep.language.tokens import Parser
+from primprep.settings import AuditSettings
 from primschema import Dataset, Manifest, PrimError
 
 

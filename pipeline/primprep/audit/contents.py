@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from primprep.audit.recorded import Lemmas
 from primschema import Dataset, DatasetError
 from primschema._shared.console import progress
-from primschema.tables import ITEMS_BY_TASK
+from primschema.tasks import FORMATS
 
 Item = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Contents:
         self.manifest = manifest = dataset.manifest
         self.medium = "video" if manifest.task == "tvg" else "image"
         columns = ["item_id", "lemmas", *_OF_MEDIA, *_OF_TASK[manifest.task]]
-        empty = ITEMS_BY_TASK[manifest.task].empty_table().select(columns)
+        empty = FORMATS[manifest.task].schema.empty_table().select(columns)
         self.splits: dict[str, pa.Table] = {"train": empty}
         with progress("indexes", len(manifest.splits)) as advance:
             for split in manifest.splits:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Recorded
-from primprep.display import counted
+from primschema._shared.text import counted
 
 _SIZES = Check("test_size", "Size of the tests")
 _WORDS = Check("unseen_words", "Words that training never shows")

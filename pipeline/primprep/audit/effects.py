@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Check, Finding
-from primprep.display import counted
+from primschema._shared.text import counted
 
 _LOW_SETS = Check("low_sets", "Low-effect sets")
 _GIVEN_AWAY = Check("test_effects", "Frame effects outside train")

@@ -7,7 +7,7 @@ from typing import Any
 from primprep.audit.contents import Contents, among, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Lemmas, Recorded
-from primprep.display import counted
+from primschema._shared.text import counted
 
 _CHECK = Check("episodes", "Episodes")
 # The parts of (kind, modifier, noun) that each list's items share with the target.

@@ -12,12 +12,12 @@ from primprep.audit.contents import Contents, first_rows, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Recorded
 from primprep.audit.suspects import with_both_words
-from primprep.display import counted
 from primprep.engine.backend import Backend
 from primprep.language.builtin.lexicon import Lexicon
 from primprep.language.rules import find_pairs
 from primprep.language.tokens import Parser
 from primschema._shared.console import progress
+from primschema._shared.text import counted
 
 _STORED = Check("heldout_items", "Held-out pairs in training items")
 _PARSED = Check("heldout_captions", "Held-out pairs in training captions")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.recorded import Lemmas, Recorded
-from primprep.display import counted
+from primschema._shared.text import counted
 
 _CHECK = Check("labels", "Novelty labels")
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from primprep.audit.contents import Contents
-from primprep.checking_settings import AuditSettings
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
+from primprep.settings import AuditSettings
 from primprep.sources import Task, read_corpus
 from primprep.sources.corpus import Media, ReadOptions
 from primprep.stages.videos import VIDEO_SUFFIXES

@@ -7,8 +7,8 @@ from pathlib import Path
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Check, Finding
 from primprep.audit.whole_images import matching_whole_images
-from primprep.display import counted
 from primprep.sources.media_files import digest_files
+from primschema._shared.text import counted
 
 _SHARED = Check("shared_media", "Media in two splits")
 _TWINS = Check("twins", "Identical media under two ids")

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
-from primprep.display import byte_size, counted
+from primschema._shared.text import byte_size, counted
 from primschema.errors import PrimError
 
 _PYTHON = shlex.quote(sys.executable)

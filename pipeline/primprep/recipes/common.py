@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from primprep.engine.backend import Backend
 from primprep.engine.cache import default_cache
@@ -10,16 +9,27 @@ from primprep.engine.cluster import Cluster
 from primprep.engine.runner import StageReport
 from primprep.precision import BF16_WHERE_CHECKED
 from primprep.settings import DatasetSettings
-from primschema._shared.console import say
+from primschema import Dataset
+from primschema._shared.console import say, warn
 from primschema._shared.files import refuse_url
 from primschema.errors import PrimError
-from primschema.manifest import Manifest, ModelRecord
+from primschema.manifest import ModelRecord
 
 
-class Build(NamedTuple):
-    out: Path
-    manifest: Manifest
-    stages: list[StageReport]
+class BuiltDataset(Dataset):
+    """A dataset that has just been built.
+
+    Attributes:
+        out: Its folder, as the build was given it.
+        stages: How much of each stage was computed, and how much came from the cache.
+    """
+
+    def __init__(self, out: Path, stages: list[StageReport]) -> None:
+        super().__init__(out)
+        self.out = out
+        self.stages = stages
+        for warning in self.manifest.warnings:
+            warn(warning)
 
 
 def choose_cache(settings: DatasetSettings) -> Path:

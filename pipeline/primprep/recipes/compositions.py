@@ -10,7 +10,7 @@ from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
-from primprep.recipes.common import Build, choose_cache, model_records
+from primprep.recipes.common import BuiltDataset, choose_cache, model_records
 from primprep.recipes.composition_plan import Plan
 from primprep.recipes.compositions_feature_rows import FeatureRows, fit_import
 from primprep.settings import BuildSettings
@@ -39,7 +39,7 @@ from primprep.writing.seal import seal_dataset, write_rejects
 from primprep.writing.shards import write_splits
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord, RecordKind
-from primschema.tables import COMPOSITION_ITEMS
+from primschema.tasks import COMPOSITIONS
 
 _FEW_NOVEL_ITEMS = 100
 _CLIP_CAVEAT = (
@@ -48,14 +48,14 @@ _CLIP_CAVEAT = (
 
 
 @rare_collections()
-def build_compositions(settings: BuildSettings) -> Build:
+def build_compositions(settings: BuildSettings) -> BuiltDataset:
     cache = choose_cache(settings)
     plan = Plan.of(settings, cache)
     # The cluster closes first, so that no worker is still writing when a failed build is cleared.
     with replacing_dataset(settings.folder) as folder, plan.cluster() as cluster:
         engine = Engine(cluster, cache)
-        manifest = _build(plan.with_features(cluster), engine, folder)
-    return Build(settings.folder, manifest, engine.reports)
+        _build(plan.with_features(cluster), engine, folder)
+    return BuiltDataset(settings.folder, engine.reports)
 
 
 def _build(plan: Plan, engine: Engine, folder: Path) -> Manifest:
@@ -101,7 +101,7 @@ def _build(plan: Plan, engine: Engine, folder: Path) -> Manifest:
         folder,
         splits.images,
         lambda _, members: CompositionShard(members, splits, parsed, features),
-        COMPOSITION_ITEMS,
+        COMPOSITIONS.schema,
         settings.shard_size,
         engine.cluster,
     )

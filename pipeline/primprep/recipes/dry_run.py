@@ -1,12 +1,11 @@
 """`--dry-run`: what a build would make, without opening an image or touching --out."""
 
-import json
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from primprep.display import byte_size
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
@@ -22,10 +21,28 @@ from primprep.splits.compositions import count_heldout, with_pairs
 from primprep.stages.feature_origin import require_width
 from primprep.stages.parse import parse_stage
 from primschema._shared.console import warn
+from primschema._shared.text import byte_size
+
+__all__ = ["DryRun", "StageForecast", "dry_run"]
+
+
+class DiskUse(NamedTuple):
+    folder: Path
+    bytes: int
+    free: int
+
+
+class DryRun(NamedTuple):
+    out: Path
+    splits: dict[str, dict[str, int]]
+    disk: dict[str, DiskUse]
+    stages: list[StageForecast]
+    unknown: list[str]
+    warnings: list[str]
 
 
 @rare_collections()
-def print_dry_run(settings: BuildSettings | EffectsSettings) -> None:
+def dry_run(settings: BuildSettings | EffectsSettings) -> DryRun:
     if isinstance(settings, BuildSettings):
         forecast = _forecast_compositions(settings)
     else:
@@ -35,38 +52,13 @@ def print_dry_run(settings: BuildSettings | EffectsSettings) -> None:
 
     places = {"dataset": settings.folder, "cache": choose_cache(settings)}
     sizes = {"dataset": round(forecast.dataset_bytes), "cache": round(forecast.cache_bytes)}
-    disk = {name: {"bytes": sizes[name], "free": _free(places[name])} for name in places}
+    disk = {name: DiskUse(places[name], sizes[name], _free(places[name])) for name in places}
     forecast.warnings += _room_warnings(places, sizes)
     for warning in forecast.warnings:
         warn(warning)
-    if settings.as_json:
-        report = {
-            "out": str(settings.folder),
-            "dry_run": True,
-            "splits": forecast.splits,
-            "disk": disk,
-            "stages": [stage._asdict() for stage in forecast.stages],
-            "unknown": forecast.unknown,
-            "warnings": forecast.warnings,
-        }
-        print(json.dumps(report, indent=2))
-        return
-
-    width = max(map(len, ["features", *forecast.splits])) + 2
-    print(f"A dry run: {settings.folder} is as it was.\nSplits")
-    for name, split in forecast.splits.items():
-        media, items, *novelties = (f"{count:,} {label}" for label, count in split.items())
-        novelty = f" ({', '.join(novelties)})" if novelties else ""
-        print(f"  {name:<{width}}{media:>15}{items:>17}{novelty}")
-    print("Disk")
-    for name, space in disk.items():
-        needed, free = byte_size(space["bytes"]), byte_size(space["free"])
-        print(f"  {name:<{width}}about {needed} in {places[name]}, which has {free} free")
-    print("Stages")
-    for stage in forecast.stages:
-        print(f"  {stage.stage:<{width}}{_describe(stage)}")
-    if forecast.unknown:
-        print("Not known yet", *forecast.unknown, sep="\n  ")
+    return DryRun(
+        settings.folder, forecast.splits, disk, forecast.stages, forecast.unknown, forecast.warnings
+    )
 
 
 def _forecast_compositions(settings: BuildSettings) -> Forecast:
@@ -114,14 +106,6 @@ def _forecast_compositions(settings: BuildSettings) -> Forecast:
             texts = [caption.text.text for caption in its_captions for _ in caption.pairs]
             forecast.add_sample(texts, shape(record), has_boxes=True)
     return forecast
-
-
-def _describe(stage: StageForecast) -> str:
-    if stage.cached_rows is None:
-        return "the cache has results of this model; whether of these files, only they can tell"
-    if stage.rows is None:
-        return "nothing cached"
-    return f"{stage.cached_rows:,} of {stage.rows:,} rows were cached"
 
 
 def _room_warnings(places: dict[str, Path], sizes: dict[str, int]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
 from primprep.language import find_tagger
 from primprep.recipes.common import (
-    Build,
+    BuiltDataset,
     announce_sample,
     choose_cache,
     choose_precision,
@@ -37,7 +37,7 @@ from primprep.writing.shards import write_splits
 from primschema._shared.console import say
 from primschema.manifest import Manifest, RecordKind, Tally
 from primschema.mask_rates import MaskRates
-from primschema.tables import ITEMS_BY_TASK
+from primschema.tasks import FORMATS
 
 _TASKS = {"vqa": prepare_vqa, "tvg": prepare_tvg}
 _SAMPLE_PARTS = {"vqa": "clevr", "tvg": "charades"}
@@ -48,7 +48,7 @@ _RECORDED = {
 
 
 @rare_collections()
-def build_effects(settings: EffectsSettings) -> Build:
+def build_effects(settings: EffectsSettings) -> BuiltDataset:
     out, cache = settings.folder, choose_cache(settings)
     source, scorer = choose_source_and_scorer(settings, cache)
 
@@ -58,8 +58,8 @@ def build_effects(settings: EffectsSettings) -> Build:
         Cluster(settings.workers, settings.scheduler, settings.device) as cluster,
     ):
         engine = Engine(cluster, cache)
-        manifest = write_effects(settings, source, scorer, engine, folder)
-    return Build(out, manifest, engine.reports)
+        write_effects(settings, source, scorer, engine, folder)
+    return BuiltDataset(out, engine.reports)
 
 
 def write_effects(
@@ -150,7 +150,7 @@ def _write(job: Job, corpus: Corpus, prepared: Prepared, folder: Path) -> Manife
             seed=settings.seed,
         )
 
-    schema = ITEMS_BY_TASK[settings.task]
+    schema = FORMATS[settings.task].schema
     records, files = write_splits(
         folder, splits, plan, schema, settings.shard_size, job.engine.cluster
     )

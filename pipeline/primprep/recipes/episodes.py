@@ -10,7 +10,7 @@ from primprep.engine.cluster import Cluster
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
 from primprep.language.synonyms import Synonyms
-from primprep.recipes.common import Build
+from primprep.recipes.common import BuiltDataset
 from primprep.settings import EpisodesSettings
 from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.writing.seal import seal_dataset
@@ -18,7 +18,7 @@ from primschema import Dataset, PrimError
 from primschema.manifest import CARD_NAME
 
 
-def redraw_episodes(settings: EpisodesSettings) -> Build:
+def redraw_episodes(settings: EpisodesSettings) -> BuiltDataset:
     out = Path(Dataset(settings.dataset).root)
     workers = None if settings.scheduler else 1
     with replacing_dataset(out) as folder, Cluster(workers, settings.scheduler) as cluster:
@@ -39,8 +39,8 @@ def redraw_episodes(settings: EpisodesSettings) -> Build:
         options = EpisodeOptions(synonyms, settings.shots, settings.count, seed)
         engine = Engine(cluster, settings.cache or default_cache())
         bare = old.model_copy(update={"episodes": None, "files": files})
-        manifest = seal_dataset(folder, add_episodes(folder, bare, options, engine))
-    return Build(out, manifest, engine.reports)
+        seal_dataset(folder, add_episodes(folder, bare, options, engine))
+    return BuiltDataset(out, engine.reports)
 
 
 def _link(file: Path, link: Path) -> None:

@@ -17,6 +17,7 @@ from primprep.splits.compositions import assign_roles
 from primprep.splits.pair_files import write_pair_file
 from primprep.splits.suggestions import Limits, Suggestion, suggest_pairs
 from primprep.stages.parse import parse_stage, read_pairs
+from primschema._shared.console import warn
 from primschema.errors import PrimError
 
 
@@ -55,6 +56,11 @@ def propose_pairs(settings: SuggestSettings) -> Proposal:
             f"{len(test):,} test images. Lower --min-test-images (now {limits.min_test_images}) "
             f"or --min-train-images ({limits.min_train_images}), or raise --max-removed "
             f"({limits.max_removed})."
+        )
+    if len(suggestions) < settings.count:
+        warn(
+            f"Only {len(suggestions)} pairs fit together. For more, lower `min_test_images=` or "
+            "`min_train_images=`, or raise `max_removed=`."
         )
     if settings.out:
         write_pair_file(settings.out, [suggestion.pair for suggestion in suggestions])

@@ -9,14 +9,15 @@ from markupsafe import Markup
 
 from primprep.audit import Audited, audit_dataset
 from primprep.audit.findings import Audit
-from primprep.checking_settings import PageSettings
-from primprep.display import byte_size, counted, printable
 from primprep.report.colours import effect_colour, effect_tint
 from primprep.report.examples import choose_episodes, choose_examples
 from primprep.report.overview import TASK_TITLES, overview
 from primprep.report.thumbnails import thumbnails
+from primprep.settings import PageSettings
 from primschema import Dataset, PrimError
+from primschema._shared.console import warn
 from primschema._shared.files import atomic_path
+from primschema._shared.text import byte_size, counted, printable
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
 
 # Spelt out in the manifest, and too long for a table.
@@ -44,6 +45,8 @@ def write_report(settings: PageSettings) -> Written:
     page = _render(audited, examples=examples, pictures=pictures)
     with atomic_path(out) as partial:
         partial.write_text(page, encoding="utf-8")
+    if not audited.audit.ok:
+        warn("The dataset fails its audit. The page says why.")
     return Written(out, audited.audit, len(examples), sum(map(bool, pictures)))
 
 

@@ -8,11 +8,11 @@ from markupsafe import Markup
 from PIL import Image
 
 from primprep.audit.contents import Item
-from primprep.display import printable
 from primprep.sources.media_files import CAPTIONED_IMAGES
 from primprep.stages.videos import length_disagreement
 from primprep.vision.images import ImageFault, decode_rgb, probe_image
 from primschema._shared.console import warn
+from primschema._shared.text import printable
 
 _IMAGE_SIDE, _FRAME_SIDE = 560, 220
 _FRAMES = 8

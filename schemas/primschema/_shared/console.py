@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _LOG_INTERVAL_SECONDS = 30
+
+_spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 
 @cache
@@ -21,16 +24,26 @@ def _console() -> "Console":
 
 
 def hush() -> None:
-    """For all but one of several processes that would say the same."""
+    """Print nothing more from this process. Under torchrun, only the first rank speaks."""
     _console().quiet = True
 
 
+@contextmanager
+def respelling(spell: Callable[[str], str]) -> Iterator[None]:
+    """Pass every message through `spell`. The commands use it to show keywords as flags."""
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
+
+
 def say(message: str) -> None:
-    _console().print(message)
+    _console().print(_spelling.get()(message))
 
 
 def warn(message: str) -> None:
-    _console().print(f"warning: {message}", style="yellow")
+    _console().print(f"warning: {_spelling.get()(message)}", style="yellow")
 
 
 @contextmanager

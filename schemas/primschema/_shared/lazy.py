@@ -1,16 +1,19 @@
-"""A package's public names, imported at first use, so that --help waits for no library."""
+"""Import a package's public names at first use, so that --help waits for no library."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 
 
-def lazy_names(package: str, homes: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
-    """The package's `__getattr__`. `homes` lists the names of each module in it."""
+def lazy_names(
+    package: str, homes: Mapping[str, Sequence[str]]
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """The package's `__getattr__` and `__dir__`. `homes` lists the names in each of its modules."""
+    home_of = {name: home for home, names in homes.items() for name in names}
 
     def find(name: str) -> object:
-        for home, names in homes.items():
-            if name in names:
-                return getattr(import_module(f"{package}.{home}"), name)
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if name not in home_of:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{home_of[name]}"), name)
 
-    return find
+    return find, lambda: sorted(sys.modules[package].__all__)

@@ -1,19 +1,67 @@
-"""Typed settings, declared once and filled from a profile, a TOML file and flags, in that order."""
+"""Settings, declared once. Each field is a keyword of the API, a flag and a TOML key."""
 
-import argparse
-import tomllib
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
-from primschema.errors import PrimError
+from primschema._shared.spelling import SETTING_NAMES
+from primschema._shared.suggestions import suggestion
+from primschema.errors import SettingFault, SettingsError
+
+Given = TypeVar("Given")
+Held = TypeVar("Held")
+
+if TYPE_CHECKING:
+    from primschema.reader import Dataset
+
+    class Converted(Generic[Given, Held]):
+        """Tells a type checker that a keyword takes `Given`, while the field holds `Held`."""
+
+        def __get__(self, settings: object, owner: object) -> Held: ...
+
+        def __set__(self, settings: object, value: Given) -> None: ...
+
+    PathSetting = Converted[str | os.PathLike[str], Path]
+    OptionalPath = Converted[str | os.PathLike[str] | None, Path | None]
+    FileOrName = Converted[str | int | os.PathLike[str], str]
+    OptionalFileOrName = Converted[str | os.PathLike[str] | None, str | None]
+    DatasetSetting = Converted[Dataset | str | os.PathLike[str], str]
+    OptionalDataset = Converted[Dataset | str | os.PathLike[str] | None, str | None]
+else:
+
+    def _location(dataset: object) -> object:
+        location = getattr(dataset, "location", dataset)
+        return os.fspath(location) if isinstance(location, os.PathLike) else location
+
+    def _expand_home(path: Path) -> Path:
+        return path.expanduser() if path.parts[:1] == ("~",) else path
+
+    PathSetting = Annotated[Path, AfterValidator(_expand_home)]
+    OptionalPath = PathSetting | None
+    FileOrName = DatasetSetting = Annotated[str, BeforeValidator(_location)]
+    OptionalFileOrName = OptionalDataset = DatasetSetting | None
+
+
+def default(value: object) -> Any:
+    """The default of a converted field, which a type checker would otherwise refuse."""
+    return value
 
 
 class Settings(BaseModel):
-    """Each field is a flag and a TOML key, and the string below it is its help."""
+    """A group of settings. It is complete and valid as soon as it is made.
+
+    The string below a field is its help. A field with `kw_only=False` may be given by position.
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -24,75 +72,48 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
-    positional: ClassVar[tuple[str, ...]] = ()
-    """The fields that are arguments, not flags."""
     profiles: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """The defaults that each value of a `profile` field changes."""
 
-    @classmethod
-    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        for name, field in cls._fields().items():
-            description = (field.description or "").replace("%", "%%")
-            has_default = not (field.is_required() or "[default:" in description)
-            if has_default and field.default is not None and field.default is not False:
-                description += f" [default: {field.default}]"
-            options: dict[str, Any] = {"help": description, "default": argparse.SUPPRESS}
-            if get_origin(field.annotation) is Literal:
-                options["choices"] = [str(choice) for choice in get_args(field.annotation)]
-            if name in cls.positional and get_origin(field.annotation) is list:
-                options["nargs"] = "+" if field.is_required() else "*"
-            if field.annotation is bool:
-                options["action"] = argparse.BooleanOptionalAction
-            parser.add_argument(name if name in cls.positional else _flag(name), **options)
-        parser.add_argument(
-            "--config", type=Path, metavar="FILE", help="A TOML file of these settings; flags win."
-        )
-
-    @classmethod
-    def from_arguments(cls, arguments: argparse.Namespace) -> Self:
-        flags = {name: value for name, value in vars(arguments).items() if name in cls._fields()}
-        given = (_read_toml(arguments.config) if arguments.config else {}) | flags
+    def __init__(self, /, *values: Any, **keywords: Any) -> None:
+        names = self.positional_names()
+        if len(values) > len(names):
+            raise TypeError(f"At most {len(names)} settings go by position. Use keywords.")
         try:
-            return cls.resolve(**given)
+            super().__init__(**dict(zip(names, values, strict=False)), **keywords)
         except ValidationError as error:
-            faults = [_explain(fault, flags, arguments.config) for fault in error.errors()]
-            raise PrimError("; ".join(faults) + ". See --help for the settings.") from None
+            raise SettingsError([self._fault(detail) for detail in error.errors()]) from None
 
     @classmethod
-    def resolve(cls, **given: Any) -> Self:
-        """The given values, over those of their profile, over the defaults."""
-        return cls(**{**cls.profiles.get(str(given.get("profile")), {}), **given})
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        SETTING_NAMES.update(cls.model_fields)
 
     @classmethod
-    def _fields(cls) -> dict[str, FieldInfo]:
-        return {field.alias or name: field for name, field in cls.model_fields.items()}
+    def positional_names(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if field.kw_only is False]
 
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that follow from the given values. A given value always wins."""
+        return dict(cls.profiles.get(str(given.get("profile")), {}))
 
-class ReportSettings(Settings):
-    as_json: bool = Field(default=False, alias="json")
-    """Print the result as JSON."""
+    @model_validator(mode="before")
+    @classmethod
+    def _add_implied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # Where the default is None, passing None is the same as passing nothing.
+        optional = {name for name, field in cls.model_fields.items() if field.default is None}
+        given = {k: v for k, v in given.items() if v is not None or k not in optional}
+        return cls.implied_by(given) | given
 
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _explain(fault: Mapping[str, Any], flags: Mapping[str, Any], config: Path | None) -> str:
-    message = str(fault["msg"]).removeprefix("Value error, ")
-    if not fault["loc"]:
-        return message
-    name = str(fault["loc"][0])
-    if fault["type"] == "missing":
-        return f"{_flag(name)} is required"
-    if fault["type"] == "extra_forbidden":
-        return f"{config} has the unknown key {name!r}"
-    origin = _flag(name) if name in flags or config is None else f"{name} in {config}"
-    return f"{origin} is {fault['input']!r}: {message}"
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise PrimError(f"{path} is not valid TOML: {error}") from None
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    @classmethod
+    def _fault(cls, detail: Mapping[str, Any]) -> SettingFault:
+        message = str(detail["msg"]).removeprefix("Value error, ")
+        if not detail["loc"]:
+            return SettingFault(None, message)
+        name = str(detail["loc"][0])
+        if detail["type"] == "missing":
+            return SettingFault(name, "is required")
+        if detail["type"] == "extra_forbidden":
+            nearest = suggestion(name, cls.model_fields)
+            return SettingFault(name, f"is an unknown key{nearest and '.'}{nearest}")
+        return SettingFault(name, f"is {detail['input']!r}: {message}")

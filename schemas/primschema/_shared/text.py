@@ -1,12 +1,26 @@
-"""Showing other people's text: nothing in it may act on a terminal or reorder a page."""
+"""Format counts, sizes and users' text for display."""
 
 import re
 
 # Control codes, line separators, the marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BYTE_UNITS = ("B", "kB", "MB", "GB", "TB")
 
 
 def printable(text: str, limit: int = 500) -> str:
-    """At most `limit` of its characters, on one line, with control codes spelt out."""
+    """The text on one line, cut to `limit` characters.
+
+    Control codes are spelt out, so that they cannot act on a terminal or reorder a page.
+    """
     cut = text if len(text) <= limit else text[: limit - 1] + "…"
     return _ACTIVE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], cut)
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 caption" and "1,000 captions"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def byte_size(size: float) -> str:
+    power = sum(size >= 999.95 * 1000**step for step in range(len(_BYTE_UNITS) - 1))
+    return f"{size / 1000**power:,.{min(power, 1)}f} {_BYTE_UNITS[power]}"

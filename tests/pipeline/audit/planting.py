@@ -21,7 +21,8 @@ from primprep.writing.seal import seal_dataset
 from primschema import Dataset
 from primschema.hashing import item_id
 from primschema.manifest import REJECTS_NAME, SplitRecord
-from primschema.tables import EPISODES, ITEMS_BY_TASK, LOCATION_FIELDS, REJECTS
+from primschema.tables import EPISODES, LOCATION_FIELDS, REJECTS
+from primschema.tasks import FORMATS
 from primschema.writer import Sample, seal, write_shard
 
 TASKS = ("compositions", "vqa", "tvg")
@@ -109,7 +110,7 @@ class Copy:
                 sample.items.append(item | {"item_id": item_id(sample.media_id, f"{number}")})
 
     def write(self, out):
-        schema, files, splits = ITEMS_BY_TASK[self.manifest.task], {}, {}
+        schema, files, splits = FORMATS[self.manifest.task].schema, {}, {}
         for split, samples in self.splits.items():
             shards = []
             for number, first in enumerate(range(0, len(samples), 25)):

@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.audit.planting import TASKS, Copy
 from pipeline.report.pages import SHOWN, with_markup
-from primprep.display import byte_size, printable
 from primschema import Dataset
+from primschema._shared.text import byte_size, printable
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from primschema import Dataset, MaskRates
 from primschema.counters import item_keys
-from primschema.tables import ITEMS_BY_TASK, LOCATION_FIELDS
+from primschema.tables import LOCATION_FIELDS
+from primschema.tasks import FORMATS
 from primtrain.data.draws import epoch_masks
 from primtrain.data.masks import draw_batch_masks, mask_rates
 
@@ -50,7 +51,7 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         self._dtype = dtype
         self._rates = None if dataset.manifest.task == "compositions" else mask_rates(dataset)
         if columns is not None:
-            stored = ITEMS_BY_TASK[dataset.manifest.task].names
+            stored = FORMATS[dataset.manifest.task].schema.names
             if unknown := set(columns).difference(stored):
                 raise ValueError(f"There is no column {min(unknown)!r}: see {', '.join(stored)}")
             wanted = {*columns, *_MASKING_COLUMNS, *_LOCATION_COLUMNS}

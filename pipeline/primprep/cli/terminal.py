@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from primprep.display import printable
+from primschema._shared.text import printable
 
 
 def terminal() -> Console:

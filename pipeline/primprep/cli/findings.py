@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from primprep.audit.findings import Audit, Status
-from primprep.display import printable
+from primschema._shared.text import printable
 
 _STYLES: dict[Status, str] = {
     "fail": "bold red",

@@ -9,12 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from primprep.audit import Audited
-from primprep.audit.printing import printed_audit
-from primprep.display import byte_size, counted, printable
+from primprep.cli.findings import printed_audit
+from primprep.cli.terminal import plain_table
 from primprep.report.colours import effect_tint
 from primprep.report.examples import Example, Variant, choose_examples
 from primprep.report.overview import TASK_TITLES, Overview, overview
-from primprep.terminal import plain_table
+from primschema._shared.text import byte_size, counted, printable
 
 _EXAMPLES = 3
 _PAIRS_SHOWN = 24

@@ -1,0 +1,16 @@
+"""The headings under which --help lists the flags."""
+
+_PANELS = {
+    "Input": "task source images videos closure year skip_missing stretched_images drop_budget",
+    "Output": "out profile dry_run shard_size seed examples",
+    "Words": "parser tagger",
+    "Held-out pairs": "holdout synonyms image_lists min_test_images min_train_images max_removed",
+    "Episodes": "shots episodes",
+    "Features": "regions region_weights boxes max_detections clip_seconds features features_model",
+    "Effects": "scorer region_similarity visual_effects alpha beta gamma",
+    "Masks": "mask_epochs word_high visual_high word_equivariant visual_equivariant "
+    "word_invariant visual_invariant strict",
+    "Where the work runs": "workers scheduler device precision cache",
+}
+
+PANELS = {heading: names.split() for heading, names in _PANELS.items()}

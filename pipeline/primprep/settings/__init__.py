@@ -1,0 +1,38 @@
+"""The settings of each function of the API. Every field is also a flag and a TOML key."""
+
+from primprep.settings.checking import (
+    AuditSettings,
+    CacheSettings,
+    PageSettings,
+    PruneSettings,
+    VerifySettings,
+)
+from primprep.settings.common import DatasetSettings, EngineSettings, PipelineSettings
+from primprep.settings.compositions import (
+    BuildSettings,
+    EpisodesSettings,
+    ExportSplitSettings,
+    PairsSettings,
+    SuggestSettings,
+)
+from primprep.settings.effects import EffectsSettings
+from primprep.settings.preparing import ModelsSettings, SampleSettings
+
+__all__ = [
+    "AuditSettings",
+    "BuildSettings",
+    "CacheSettings",
+    "DatasetSettings",
+    "EffectsSettings",
+    "EngineSettings",
+    "EpisodesSettings",
+    "ExportSplitSettings",
+    "ModelsSettings",
+    "PageSettings",
+    "PairsSettings",
+    "PipelineSettings",
+    "PruneSettings",
+    "SampleSettings",
+    "SuggestSettings",
+    "VerifySettings",
+]

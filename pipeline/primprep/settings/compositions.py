@@ -1,0 +1,109 @@
+"""The settings for composition datasets: building one, and choosing and sharing its split."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from primprep.settings.common import DatasetSettings, EngineSettings, PipelineSettings, Profiles
+from primschema._shared.settings import (
+    DatasetSetting,
+    FileOrName,
+    OptionalPath,
+    PathSetting,
+    Settings,
+    default,
+)
+
+_EPISODES = 400
+
+
+class CaptionSettings(PipelineSettings):
+    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza"}}
+
+    parser: str = "builtin"
+    """The parser that finds the pairs: builtin, stanza[:DIR] or spacy[:MODEL]."""
+    year: int | None = None
+    """Which COCO to read, if the source has both 2014 and 2017. [default: 2014]"""
+
+
+class BuildSettings(CaptionSettings, DatasetSettings):
+    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza", "regions": "detectron2"}}
+
+    dataset: Literal["compcoco", "compflickr", "custom"] = Field(kw_only=False)
+    """What to build. custom takes a corpus in any layout."""
+    boxes: Literal["annotations", "none"] = "annotations"
+    """Where regions come from. With none, each image gets one feature row, for the whole image."""
+    holdout: FileOrName = default("all")
+    """The pairs to hold out: all (the paper's 24), fold 1, 2, 3 or 4, or a text, CSV or JSON
+    file."""
+    synonyms: OptionalPath = default(None)
+    """The published synonym lists, as a folder or one JSON file. [default: the project's own]"""
+    image_lists: OptionalPath = default(None)
+    """A split to follow exactly: a file from export-split, a published dataset_splits_N.json, or
+    the folder of those."""
+    shots: int | None = Field(default=None, ge=1)
+    """Items in each of an episode's three lists. [default: 32, or fewer on a small corpus]"""
+    episodes: int = Field(default=_EPISODES, ge=1)
+    """How many episodes to draw."""
+
+    @property
+    def usual_name(self) -> str:
+        return self.dataset
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return super().implied_by(given) | ({"regions": "none"} if given.get("features") else {})
+
+    @model_validator(mode="after")
+    def _one_source_of_features(self) -> Self:
+        if self.features and self.regions != "none":
+            raise ValueError("`features=` takes the place of `regions=`")
+        if self.features and self.boxes == "none":
+            raise ValueError("`features=` brings its own rows, so `boxes=` has no use with it")
+        return self
+
+
+class EpisodesSettings(EngineSettings):
+    dataset: DatasetSetting = Field(kw_only=False)
+    """The dataset's folder."""
+    shots: int | None = Field(default=None, ge=1)
+    """Items in each of an episode's three lists. [default: 32, or fewer on a small corpus]"""
+    count: int = Field(default=_EPISODES, ge=1)
+    """How many episodes to draw."""
+    seed: int | None = None
+    """The seed that chooses the episodes. [default: the build's]"""
+
+
+class PairsSettings(CaptionSettings):
+    source: PathSetting = Field(kw_only=False)
+    """The corpus: a folder as downloaded, or JSON Lines."""
+    out: PathSetting = default(Path("pairs.parquet"))
+    """The Parquet file to write."""
+
+
+class SuggestSettings(CaptionSettings):
+    source: PathSetting = Field(kw_only=False)
+    """The corpus: a folder as downloaded, or JSON Lines."""
+    out: OptionalPath = default(None)
+    """A .txt, .csv or .json file to write, which a build takes as `holdout=`."""
+    synonyms: OptionalPath = default(None)
+    """The synonym lists that the build will use. [default: the project's own]"""
+    count: int = Field(default=24, ge=1)
+    """How many pairs to propose."""
+    min_test_images: int = Field(default=5, ge=1)
+    """The fewest test images that a pair may have."""
+    min_train_images: int = Field(default=50, ge=1)
+    """The fewest training images that a word may be left with. It also keeps half of its own."""
+    max_removed: float = Field(default=0.2, gt=0, le=1)
+    """The largest share of the training images that all the pairs together may remove."""
+    seed: int = 0
+    """The seed that the build will use. It chooses the test split, if the source has none."""
+
+
+class ExportSplitSettings(Settings):
+    dataset: DatasetSetting = Field(kw_only=False)
+    """The dataset's folder or URL."""
+    out: PathSetting = default(Path("split.json"))
+    """The JSON file to write."""

@@ -1,0 +1,111 @@
+"""The settings for a dataset of effects and masks."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from primprep.settings.common import DatasetSettings, Profiles
+from primschema._shared.settings import OptionalPath, default
+from primschema.mask_rates import MaskRates
+
+
+class EffectsSettings(DatasetSettings):
+    profiles: ClassVar[Profiles] = {
+        "paper": {"tagger": "nltk", "clip_seconds": 0.64, "region_similarity": "cosine"}
+    }
+
+    task: Literal["vqa", "tvg"] = Field(kw_only=False)
+    """Visual question answering, or temporal video grounding."""
+    videos: OptionalPath = default(None)
+    """The folder of the videos."""
+    clip_seconds: float = Field(default=1.0, ge=0.01)
+    """The length of a clip in seconds, when videos are decoded."""
+    closure: OptionalPath = default(None)
+    """CLOSURE's folder, if it is not in or beside CLEVR's."""
+    boxes: Literal["annotations", "detections", "grid", "none"] = "annotations"
+    """Where regions come from, unless `features=` has them. Detections need Detectron2. With
+    none, the whole image is the only region."""
+    max_detections: int = Field(default=36, ge=1, le=999)
+    """The most boxes that `boxes='detections'` keeps for an image."""
+    tagger: str = "builtin"
+    """The part-of-speech tagger: builtin, nltk[:DIR], stanza[:DIR] or spacy[:MODEL]."""
+    scorer: str | None = None
+    """What compares regions or clips with the text: clip[:MODEL:TAG], clip:hf-hub:REPO,
+    clip:local-dir:DIR, tcl:CHECKPOINT, labels, moment, random or module:object. [default:
+    `features_model=` if given, moment for video features without videos, or else clip]"""
+    region_similarity: Literal["calibrated", "cosine"] = "calibrated"
+    """How a CLIP scorer compares regions with key words. cosine is the paper's way."""
+    visual_effects: Literal["train", "all"] = "train"
+    """The splits that get visual effects and masks. On a test split they give the moment away."""
+    alpha: float = Field(default=1.0, ge=0, le=1)
+    """The effect of nouns and verbs."""
+    beta: float = Field(default=0.6, ge=0, le=1)
+    """The effect of adjectives and adverbs."""
+    gamma: float = Field(default=0.0, ge=0, le=1)
+    """The effect of other words."""
+    mask_epochs: int = Field(default=0, ge=0, le=1000)
+    """How many epochs of masks to store."""
+    word_high: float = Field(default=MaskRates.word_high, ge=0, le=1)
+    """The share of the words that go in the high-effect set."""
+    visual_high: float = Field(default=MaskRates.visual_high, ge=0, le=1)
+    """The share of the regions or clips that go in the high-effect set."""
+    word_equivariant: float = Field(default=MaskRates.word_equivariant, ge=0, le=1)
+    """The share of the high-effect words that an equivariant sample masks."""
+    visual_equivariant: float = Field(default=MaskRates.visual_equivariant, ge=0, le=1)
+    """The share of the high-effect regions or clips that an equivariant sample masks."""
+    word_invariant: float = Field(default=MaskRates.word_invariant, ge=0, le=1)
+    """The share of the low-effect words that an invariant sample masks."""
+    visual_invariant: float = Field(default=MaskRates.visual_invariant, ge=0, le=1)
+    """The share of the low-effect regions or clips that an invariant sample masks."""
+    strict: bool = False
+    """Also put in the high-effect set all words, regions or clips that tie for the top effect."""
+
+    @property
+    def usual_name(self) -> str:
+        return self.task
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        implied = super().implied_by(given)
+        if given.get("profile") == "paper" and given.get("task") == "tvg":
+            implied["scorer"] = given.get("features_model") or "tcl"
+        elif given.get("profile") == "paper" and not given.get("features"):
+            implied["regions"] = "detectron2"
+        if given.get("boxes") == "none":  # Calibration compares regions, and would give all 0.
+            implied["region_similarity"] = "cosine"
+        return implied
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.alpha >= self.beta >= self.gamma:
+            raise ValueError("`alpha=` must be at least `beta=`, and `beta=` at least `gamma=`")
+        if self.task == "vqa" and self.videos:
+            raise ValueError("`videos=` is for `task='tvg'`")
+        if self.task == "tvg" and (self.images or self.closure or self.boxes != "annotations"):
+            raise ValueError("`images=`, `closure=` and `boxes=` are for `task='vqa'`")
+        if self.task == "tvg" and self.stretched_images:
+            raise ValueError("`stretched_images=` is for `task='vqa'`")
+        if self.task == "tvg" and self.regions == "none" and not self.features:
+            raise ValueError(
+                "`task='tvg'` needs features: give `features=`, or leave out `regions=`"
+            )
+        computes = "regions" in self.model_fields_set and self.regions != "none"
+        if self.features and (computes or self.region_weights or self.boxes != "annotations"):
+            raise ValueError("`features=` takes the place of `regions=` and `boxes=`")
+        given = self.model_fields_set
+        preset = self.profiles.get(self.profile, {}).get("clip_seconds")
+        decodes = self.task == "tvg" and not self.features
+        if "clip_seconds" in given and self.clip_seconds != preset and not decodes:
+            raise ValueError(
+                "`clip_seconds=` is for decoding videos; imported rows cover their video evenly"
+            )
+        if "region_similarity" in given and self.region_similarity == "calibrated":
+            by_clip = self.task == "vqa" and (self.scorer or "clip").partition(":")[0] == "clip"
+            if not by_clip:
+                raise ValueError("`region_similarity=` is for `task='vqa'` with a CLIP scorer")
+        if "max_detections" in given and self.boxes != "detections":
+            raise ValueError("`max_detections=` is for `boxes='detections'`")
+        if self.region_weights and "regions" not in given:
+            raise ValueError("`region_weights=` needs `regions=`")
+        return self
