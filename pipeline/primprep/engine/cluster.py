@@ -35,13 +35,21 @@ _CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Cluster:
-    """`device` is "cpu", "cuda", or "auto" for the GPUs if there are any."""
+    """Where stages run: on `client`, at the address `scheduler`, or else on local processes.
+
+    `device` is "cpu", "cuda", or "auto" for the GPUs if there are any. A `client` is left open.
+    """
 
     def __init__(
-        self, workers: int | None = None, scheduler: str | None = None, device: str = "cpu"
+        self,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str = "cpu",
+        client: "Client | None" = None,
     ) -> None:
         self._workers = workers
-        self._scheduler = scheduler
+        self._given_client = client
+        self._scheduler = scheduler if client is None else _scheduler_address(client)
         self._device = device
         self._resources = ExitStack()
 
@@ -126,9 +134,11 @@ class Cluster:
     def client(self) -> "Client":
         self._resources.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "Sending large graph")
-        if self._scheduler:
-            return self._join(self._scheduler)
-        return start_local_cluster(self._workers, self.gpu_count, self._resources)
+        if not self._scheduler:
+            return start_local_cluster(self._workers, self.gpu_count, self._resources)
+        client = self._given_client or self._join(self._scheduler)
+        self._resources.callback(_release_models, client)
+        return client
 
     def _submit(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], gpu: bool
@@ -219,8 +229,13 @@ class Cluster:
                 "`dask scheduler`, or leave out --scheduler to use this machine."
             ) from None
         self._resources.enter_context(client)
-        self._resources.callback(_release_models, client)
         return client
+
+
+def _scheduler_address(client: "Client") -> str:
+    if client.status != "running" or client.scheduler is None or client.asynchronous:
+        raise PrimError("`client=` must be an open Dask Client that is not asynchronous.")
+    return str(client.scheduler.address)
 
 
 def _has_bf16(cpu_info: str) -> bool:
