@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from primtrain.models.bert import Packing
-from primtrain.models.glt_text import Sentences
+from primtrain.models.glt.text import Sentences
+from primtrain.models.layers.bert import Packing
 
 
 def glt(model: Any, words: Tensor, features: Tensor, counts: Tensor, boxes: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from primtrain import MomentMap
-from primtrain.models.query_encoder import last_state, mean_state
-from primtrain.models.tan import _slot_means
+from primtrain.models.tan.query_encoder import last_state, mean_state
+from primtrain.models.tan.single_scale import _slot_means
 
 
 def tan(model: Any, words: Tensor, features: Tensor, counts: Tensor) -> list[MomentMap]:

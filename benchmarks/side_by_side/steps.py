@@ -18,9 +18,9 @@ from primtrain.data.effect_items import EFFECT_COLUMNS, Request
 from primtrain.data.masks import BatchMasks, Hidden, draw_batch_masks
 from primtrain.data.pairs import PairRequest
 from primtrain.data.vocabulary import MASK
-from primtrain.experiment import Experiment
 from primtrain.objectives.pretrain import word_loss
 from primtrain.objectives.supervised import WithEffects
+from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
 
 from . import naive_glt, naive_tan

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from primtrain.cli import main
-from primtrain.experiment import Experiment
+from primtrain.loop.phases import plan_phases
+from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
-from primtrain.stages import plan_stages
 from training.toy import TINY_MODEL, draw_episodes, read, world, write_dataset
 from training.toy_effects import SMALL, question_world, video_world
 
@@ -36,7 +36,7 @@ def compare_steps(datasets, device, full_size):
         flags |= {"initialisation": "balanced"} if "tan" in model else {}
         flags |= {"dataset": str(datasets[TASKS[model]]), "model": model, "dropout": 0}
         run = Experiment(RunSettings(device=device, precision=precision, **flags))
-        *_, stage = plan_stages(run.task, run.episodes, run.settings, run.hardware)
+        *_, stage = plan_phases(run.task, run.episodes, run.settings, run.hardware)
         batch = stage.objective.load(stage.objective.steps(0, 1)[0][0].request)
         on_device = run.initial_model()
         on_cpu = deepcopy(on_device).cpu()

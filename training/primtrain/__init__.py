@@ -7,9 +7,8 @@ from primschema._shared.lazy import lazy_names
 if TYPE_CHECKING:
     from primtrain.data.sampler import ShardSampler
     from primtrain.data.shards import ShardDataset, collate
-    from primtrain.meta import fomaml_loss, maml_loss, reptile_loss
     from primtrain.models import ModelConfig
-    from primtrain.moments import MomentMap, map_loss
+    from primtrain.models.moment_maps import MomentMap, map_loss
     from primtrain.objectives.effect_losses import (
         answer_ssl_loss,
         apply_mask,
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
         map_ssl_loss,
     )
     from primtrain.objectives.effects import EffectsObjective
+    from primtrain.objectives.meta_losses import fomaml_loss, maml_loss, reptile_loss
 
 __all__ = [
     "EffectsObjective",
@@ -38,9 +38,9 @@ __all__ = [
 _HOMES = {
     "data.sampler": ["ShardSampler"],
     "data.shards": ["ShardDataset", "collate"],
-    "meta": ["fomaml_loss", "maml_loss", "reptile_loss"],
+    "objectives.meta_losses": ["fomaml_loss", "maml_loss", "reptile_loss"],
     "models": ["ModelConfig"],
-    "moments": ["MomentMap", "map_loss"],
+    "models.moment_maps": ["MomentMap", "map_loss"],
     "objectives.effect_losses": [
         "answer_ssl_loss",
         "apply_mask",

@@ -7,7 +7,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from primschema import PrimError
-from primtrain.hardware import Hardware
+from primtrain.loop.hardware import Hardware
 
 
 class Movable(Protocol):

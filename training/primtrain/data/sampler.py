@@ -8,7 +8,7 @@ from torch.utils.data import Sampler
 from primschema.counters import item_keys
 from primtrain.data.draws import Rows, cut_batches, epoch_order
 from primtrain.data.shards import ShardDataset, Visit
-from primtrain.ranks import Ranks
+from primtrain.loop.ranks import Ranks
 
 
 class ShardSampler(Sampler[list[int | Visit]]):

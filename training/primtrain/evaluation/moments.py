@@ -13,7 +13,7 @@ from torch import Tensor
 
 from primtrain.data.effect_items import EFFECT_COLUMNS
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
-from primtrain.moments import IOU_ROUNDING, iou
+from primtrain.models.moment_maps import IOU_ROUNDING, iou
 
 RANKS = (1, 5)
 POOLED = "test_pooled"

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from primtrain.data.pairs import PairInputs
 from primtrain.data.vocabulary import PAD
 from primtrain.models import ModelConfig
-from primtrain.models.bert import (
+from primtrain.models.layers.bert import (
     Attention,
     Layer,
     Packing,
@@ -17,7 +17,7 @@ from primtrain.models.bert import (
     learnt_vector,
     select_targets,
 )
-from primtrain.models.dropout import Dropout
+from primtrain.models.layers.dropout import Dropout
 
 
 class Stream(NamedTuple):

@@ -78,20 +78,20 @@ MODELS = {
         _METAVL | {"depth": 9, "vision_depth": 5, "cross_depth": 5},
     ),
     "2d-tan": Preset(
-        "primtrain.models.tan:Tan",
+        "primtrain.models.tan.single_scale:Tan",
         "tvg",
         _GROUNDING | {"depth": 2, "clips": 8, "anchors": 8, "moment_features": "pool"},
         _PAPER_GROUNDING | {"depth": 8, "kernel": 5, "clips": 16, "anchors": 16, "lstm_layers": 3},
     ),
     "ms-2d-tan": Preset(
-        "primtrain.models.ms_tan:MultiScaleTan",
+        "primtrain.models.tan.multi_scale:MultiScaleTan",
         "tvg",
         _GROUNDING | {"depth": 1, "clips": 32, "anchors": 8},
         _PAPER_GROUNDING
         | {"kernel": 17, "clips": 64, "anchors": 16, "lstm_layers": 2, "dropout": 0.2},
     ),
     "glt": Preset(
-        "primtrain.models.glt:GLT",
+        "primtrain.models.glt.model:GLT",
         "vqa",
         _effect_weights("vqa")
         | {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional as F
 
-from primtrain.moments import mean_over_cells
+from primtrain.models.moment_maps import mean_over_cells
 
 
 def apply_mask(values: Tensor, mask: ArrayLike | Tensor, fill: int = 0) -> Tensor:

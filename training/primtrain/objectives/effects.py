@@ -8,7 +8,7 @@ from torch import Tensor
 
 from primschema import Masks
 from primtrain.data.masks import BatchMasks
-from primtrain.moments import MomentMap, soft_targets
+from primtrain.models.moment_maps import MomentMap, soft_targets
 from primtrain.objectives import PAPER_WEIGHTS, Weights
 from primtrain.objectives.effect_losses import (
     answer_ssl_loss,

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from primtrain.data.draws import cut_batches, shuffled
 from primtrain.data.episodes import Episodes
 from primtrain.data.pairs import PairBatch, PairItems
-from primtrain.meta import fomaml_loss, maml_loss, reptile_loss
 from primtrain.objectives import Part
+from primtrain.objectives.meta_losses import fomaml_loss, maml_loss, reptile_loss
 from primtrain.objectives.pretrain import word_loss
 from primtrain.settings import RunSettings
 

@@ -9,7 +9,7 @@ from primschema import MaskRates
 from primtrain.data.draws import cut_batches, divide, epoch_order
 from primtrain.data.effect_items import EffectBatch, EffectItems, Epoch, Request
 from primtrain.data.vocabulary import MASK
-from primtrain.moments import map_loss
+from primtrain.models.moment_maps import map_loss
 from primtrain.objectives import Part
 from primtrain.objectives.effects import EffectsObjective
 from primtrain.settings import RunSettings

@@ -12,7 +12,7 @@ from primtrain.data.draws import Rows
 from primtrain.data.pairs import PairBatch, PairItems, View
 from primtrain.data.vocabulary import UNKNOWN
 from primtrain.evaluation.compositions import LOSSES, WORDS, CompositionBenchmark, losses_of
-from primtrain.loop import Validation
+from primtrain.loop.trainer import Validation
 from primtrain.settings import RunSettings
 from primtrain.tasks.task import Lexicon, Task, checked
 

@@ -11,8 +11,8 @@ from primtrain.data.effect_items import EffectBatch, Queries
 from primtrain.data.glove import Glove
 from primtrain.data.vocabulary import lower_words
 from primtrain.evaluation.moments import RANKS, MomentBenchmark
+from primtrain.models.moment_maps import top_moments
 from primtrain.models.presets import MODELS
-from primtrain.moments import top_moments
 from primtrain.settings import RunSettings
 from primtrain.tasks.task import Lexicon, Task, checked
 

@@ -16,8 +16,8 @@ from primtrain.data.draws import Rows, cut_batches
 from primtrain.data.loading import Batch, load_batches
 from primtrain.data.vocabulary import Vocabulary
 from primtrain.evaluation.benchmark import Benchmark, Tables
-from primtrain.hardware import Hardware
-from primtrain.loop import Validation
+from primtrain.loop.hardware import Hardware
+from primtrain.loop.trainer import Validation
 from primtrain.models import ModelConfig
 from primtrain.settings import RunSettings
 

@@ -1,0 +1,1 @@
+"""The training loop, and the hardware and processes that it runs on."""

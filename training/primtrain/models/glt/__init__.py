@@ -1,0 +1,1 @@
+"""GLT, a model that answers questions about images."""
