@@ -19,7 +19,7 @@ from torch.utils._pytree import tree_map_only
 
 from primprep.engine.arrays import unit_rows
 from primprep.engine.ledger import Ledger
-from primprep.scoring.calibration import REFERENCE_WORDS
+from primprep.scoring.effects.calibration import REFERENCE_WORDS
 from primprep.sources import read_corpus
 from primprep.sources.boxes import box_rows, check_boxes
 from primprep.vision import find_region_extractor

@@ -18,7 +18,8 @@ from statistics import mean
 from unittest import mock
 
 from primprep.engine.ledger import Ledger
-from primprep.language import find_parser, spacy_parser
+from primprep.language import find_parser
+from primprep.language import spacy as spacy_parser
 from primprep.language.rules import find_pairs
 from primprep.language.synonyms import Synonyms, load_synonyms
 from primprep.language.tokens import Parser

@@ -13,15 +13,15 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.language.builtin import BuiltinParser
-from primprep.scoring.word_effects import key_words
+from primprep.scoring.effects.words import key_words
 from primprep.sources.corpus import Media
-from primprep.sources.media_files import QUESTIONED_IMAGES
+from primprep.sources.files.media import QUESTIONED_IMAGES
 from primprep.stages.images import check_images
 from primprep.stages.regions import Regions, embed_crops
 from primprep.vision.clip import find_clip
-from primprep.vision.cropping import crop_box
-from primprep.vision.embedding import CPU_BATCH, GPU_BATCH
-from primprep.vision.precision import autocast
+from primprep.vision.inference.cropping import crop_box
+from primprep.vision.inference.embedding import CPU_BATCH, GPU_BATCH
+from primprep.vision.inference.numerics import autocast
 from primschema import Dataset
 
 from .bench import Bench

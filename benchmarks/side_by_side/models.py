@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 
 from primprep.vision.clip import find_clip
 from primprep.vision.clip.open_clip_files import DEFAULT_MODEL, DEFAULT_REPOSITORY
-from primprep.vision.hub import HubError
+from primprep.vision.weights.hub import HubError
 
 from .bench import Bench
 

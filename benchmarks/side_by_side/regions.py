@@ -12,8 +12,8 @@ from PIL import Image
 from torch import Tensor
 from torchvision.ops import roi_align
 
-from primprep.vision.extractor import GPU_BATCHING
-from primprep.vision.precision import autocast
+from primprep.vision.inference.extractor import GPU_BATCHING
+from primprep.vision.inference.numerics import autocast
 from primschema import Dataset
 
 from .bench import Bench

@@ -16,8 +16,8 @@ import spacy
 
 from primprep.language.plain_text import PlainText
 from primprep.language.rules import find_pairs
-from primprep.language.spacy_labels import lift_adjectives
-from primprep.language.spacy_parser import tokens_of
+from primprep.language.spacy import tokens_of
+from primprep.language.spacy.labels import lift_adjectives
 
 _CHUNK = 2000
 

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from corpora import write_jsonl
-from primprep.scoring.calibration import REFERENCE_WORDS
+from primprep.scoring.effects.calibration import REFERENCE_WORDS
 from primprep.scoring.user import find_user_scorer
-from primprep.vision.cropping import crop_box
+from primprep.vision.inference.cropping import crop_box
 from primprep.vision.video import decode_frames
 from primschema import Dataset, MaskRates, draw_masks
 from tiny_tcl import write_tiny_tcl

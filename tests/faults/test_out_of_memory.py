@@ -9,8 +9,8 @@ import torch
 from faults.outcomes import content
 from pipeline.vision.pictures import picture
 from primprep.scoring.tcl import find_tcl
-from primprep.vision.batches import in_fitting_batches
-from primprep.vision.timm_network import TimmC4
+from primprep.vision.inference.batches import in_fitting_batches
+from primprep.vision.timm.network import TimmC4
 from primschema import Dataset, PrimError
 from tiny_tcl import write_tiny_tcl
 

@@ -8,7 +8,7 @@ from PIL import Image
 from pipeline.vision.pictures import cosines, picture, request_for
 from primprep.scoring import find_scorer
 from primprep.vision import find_region_extractor
-from primprep.vision.extractor import GPU_BATCHING
+from primprep.vision.inference.extractor import GPU_BATCHING
 from tiny_clip import write_tiny_clip, write_transformers_clip
 from tiny_models import write_resnet101, write_tiny_resnet, write_tiny_vit
 from tiny_tcl import tcl_state, write_tiny_tcl

@@ -9,10 +9,11 @@ import pytest
 
 from corpora import write_coco, write_flickr, write_jsonl
 from primprep.engine.ledger import Ledger
-from primprep.sources import read_corpus, unpacking
+from primprep.sources import read_corpus
 from primprep.sources.corpus import Media
 from primprep.sources.features import FeatureFault, open_features
-from primprep.sources.media_files import CAPTIONED_IMAGES, locate
+from primprep.sources.files import unpacking
+from primprep.sources.files.media import CAPTIONED_IMAGES, locate
 from primschema import PrimError
 
 CAPTIONS = "annotations/captions_train2014.json"

@@ -11,8 +11,8 @@ from models.conversion import write_in_transformers_layout
 from pipeline.vision.pictures import cosines
 from primprep.precision import BF16_WHERE_CHECKED
 from primprep.vision.clip.open_clip_files import DEFAULT_REPOSITORY
-from primprep.vision.cropping import crop_box
-from primprep.vision.hub import hub_file
+from primprep.vision.inference.cropping import crop_box
+from primprep.vision.weights.hub import hub_file
 
 pytestmark = pytest.mark.models
 

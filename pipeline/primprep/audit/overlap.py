@@ -7,7 +7,7 @@ from pathlib import Path
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Check, Finding
 from primprep.audit.whole_images import matching_whole_images
-from primprep.sources.media_files import digest_files
+from primprep.sources.files.media import digest_files
 from primschema._shared.text import counted
 
 _SHARED = Check("shared_media", "Media in two splits")

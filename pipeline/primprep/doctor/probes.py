@@ -116,17 +116,17 @@ def _builtin() -> Diagnosis:
 
 
 def _spacy() -> Diagnosis:
-    from primprep.language import spacy_parser
+    from primprep.language import spacy
 
     try:
-        return Diagnosis("ready", spacy_parser.find("").record.name.removeprefix("spacy:"))
+        return Diagnosis("ready", spacy.find("").record.name.removeprefix("spacy:"))
     except PrimError:
         remedy = f"{_PYTHON} -m spacy download en_core_web_md"
         return Diagnosis("missing", "en_core_web_md is not installed", remedy)
 
 
 def _stanza() -> Diagnosis:
-    from primprep.language.stanza_models import default_folder, model_files
+    from primprep.language.stanza.models import default_folder, model_files
 
     folder = default_folder()
     try:
@@ -158,7 +158,7 @@ def _in_hub_cache(repository: str, *names: str) -> bool:
 
 
 def _timm() -> Diagnosis:
-    from primprep.vision.timm_backend import DEFAULT_MODEL, DEFAULT_TAGS
+    from primprep.vision.timm import DEFAULT_MODEL, DEFAULT_TAGS
 
     present = [
         name
@@ -173,8 +173,8 @@ def _timm() -> Diagnosis:
 
 
 def _detectron2() -> Diagnosis:
-    from primprep.vision.detectron2_backend import DEFAULT_MODEL
-    from primprep.vision.detectron2_zoo import find_zoo_config, zoo_weights_folder
+    from primprep.vision.detectron2 import DEFAULT_MODEL
+    from primprep.vision.detectron2.zoo import find_zoo_config, zoo_weights_folder
 
     try:
         find_zoo_config(DEFAULT_MODEL)

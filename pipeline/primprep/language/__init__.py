@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from primprep.engine.backend import Backend
-from primprep.language import builtin, nltk_tagger, spacy_parser, stanza_parser
+from primprep.language import builtin, nltk_tagger, spacy, stanza
 from primprep.language.tokens import Parser
 from primschema import PrimError
 
@@ -12,8 +12,8 @@ _Finders = dict[str, Callable[[str], Backend[Parser]]]
 # Each finder takes what follows the colon, or "", and imports no heavy library.
 _PARSERS: _Finders = {
     "builtin": builtin.find,
-    "spacy": spacy_parser.find,
-    "stanza": stanza_parser.find,
+    "spacy": spacy.find,
+    "stanza": stanza.find,
 }
 _TAGGERS: _Finders = _PARSERS | {"nltk": nltk_tagger.find}
 

@@ -59,7 +59,7 @@ def find(argument: str) -> Backend[Parser]:
         name="nltk",
         weights_sha256=files_sha256(files),
         options={
-            "code_sha256": [file_sha256(Path(__file__)), code_sha256("builtin/*.py")],
+            "code_sha256": [file_sha256(Path(__file__)), code_sha256("builtin")],
             "lemmas_sha256": files_sha256(data_files()),
         },
         libraries=library_versions("nltk"),

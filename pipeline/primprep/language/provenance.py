@@ -8,6 +8,8 @@ from pathlib import Path
 from primschema import PrimError
 from primschema.hashing import file_sha256
 
+_SHARED_MODULES = ("plain_text.py", "rules.py", "tokens.py")
+
 
 def package_folder(name: str) -> Path | None:
     """Where a top-level package is installed, found without importing it."""
@@ -27,8 +29,11 @@ def files_sha256(files: Iterable[Path]) -> str:
     return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()
 
 
-def code_sha256(pattern: str) -> str:
-    """One digest of a back end's files in this package, and of those that all back ends share."""
-    folder = Path(__file__).parent
-    shared = [folder / name for name in ("plain_text.py", "rules.py", "tokens.py")]
-    return files_sha256([*sorted(folder.glob(pattern)), *shared])
+def code_sha256(subpackage: str) -> str:
+    """One digest of a back end's folder and of the modules that all back ends share.
+
+    It goes into the cache key, so editing a parser parses the texts again.
+    """
+    root = Path(__file__).parent
+    own = sorted((root / subpackage).rglob("*.py"))
+    return files_sha256([*own, *(root / name for name in _SHARED_MODULES)])

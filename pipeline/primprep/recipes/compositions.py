@@ -17,7 +17,7 @@ from primprep.settings import BuildSettings
 from primprep.sources import read_corpus
 from primprep.sources.boxes import box_rows, check_boxes, without_boxes
 from primprep.sources.corpus import Corpus, captions
-from primprep.sources.media_files import CAPTIONED_IMAGES
+from primprep.sources.files.media import CAPTIONED_IMAGES
 from primprep.splits.compositions import (
     ParsedImage,
     Splits,

@@ -16,7 +16,7 @@ from primprep.recipes.forecast import Forecast, Shape, StageForecast, cached_byt
 from primprep.settings import BuildSettings, EffectsSettings
 from primprep.sources.boxes import check_boxes
 from primprep.sources.corpus import Media, captions
-from primprep.sources.media_files import CAPTIONED_IMAGES, locate
+from primprep.sources.files.media import CAPTIONED_IMAGES, locate
 from primprep.splits.compositions import count_heldout, with_pairs
 from primprep.stages.feature_origin import require_width
 from primprep.stages.parse import parse_stage

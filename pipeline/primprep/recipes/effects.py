@@ -24,7 +24,7 @@ from primprep.recipes.tvg import prepare_tvg
 from primprep.recipes.vqa import prepare_vqa
 from primprep.sample import cached_sample
 from primprep.scoring import find_scorer
-from primprep.scoring.word_effects import WordEffects
+from primprep.scoring.effects.words import WordEffects
 from primprep.settings import EffectsSettings
 from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Corpus, Media, ReadOptions

@@ -9,7 +9,7 @@ from primprep.engine.results import Address, Results
 from primprep.engine.runner import Engine
 from primprep.language.tokens import Parser
 from primprep.scoring import Scorer
-from primprep.scoring.similarities import Similarities
+from primprep.scoring.effects.similarities import Similarities
 from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, captions
 from primprep.sources.features import FeatureStore

@@ -4,9 +4,14 @@ from collections.abc import Mapping
 
 from primprep.engine.results import Address, read_rows
 from primprep.recipes.effects_job import Job, Prepared
-from primprep.scoring.similarities import MomentCosines, PairScores, RandomScores, Similarities
+from primprep.scoring.effects.similarities import (
+    MomentCosines,
+    PairScores,
+    RandomScores,
+    Similarities,
+)
 from primprep.sources.corpus import Media, drop_media
-from primprep.sources.media_files import MediaFile
+from primprep.sources.files.media import MediaFile
 from primprep.sources.tvg.moments import fit_moments
 from primprep.stages.frames import embed_frames, extract_frames, score_frames
 from primprep.stages.text_embeddings import cosines

@@ -6,11 +6,16 @@ from dataclasses import replace
 from primprep.engine.results import Address, Results
 from primprep.recipes.effects_job import Job, Prepared
 from primprep.recipes.imported_boxes import with_imported_boxes
-from primprep.scoring.similarities import LabelMatches, PairScores, RandomScores, Similarities
-from primprep.scoring.word_effects import key_words
+from primprep.scoring.effects.similarities import (
+    LabelMatches,
+    PairScores,
+    RandomScores,
+    Similarities,
+)
+from primprep.scoring.effects.words import key_words
 from primprep.sources.boxes import box_rows, check_boxes, with_a_region, with_grid, with_whole_image
 from primprep.sources.corpus import Media, drop_media
-from primprep.sources.media_files import QUESTIONED_IMAGES
+from primprep.sources.files.media import QUESTIONED_IMAGES
 from primprep.stages.crop_scores import score_crops
 from primprep.stages.detections import with_detections
 from primprep.stages.images import Image, check_images

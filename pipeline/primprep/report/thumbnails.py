@@ -8,7 +8,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from primprep.audit.contents import Item
-from primprep.sources.media_files import CAPTIONED_IMAGES
+from primprep.sources.files.media import CAPTIONED_IMAGES
 from primprep.stages.videos import length_disagreement
 from primprep.vision.images import ImageFault, decode_rgb, probe_image
 from primschema._shared.console import warn

@@ -29,7 +29,7 @@ def write_sample(folder: Path, count: int, seed: int, *, parts: Iterable[str] = 
 
 def cached_sample(cache: Path, parts: Iterable[str] = ("coco",)) -> Path:
     """The default world, each part drawn once for each version of the code that draws it."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(clevr_boxes.__file__)]
+    sources = [*sorted(Path(__file__).parent.rglob("*.py")), Path(clevr_boxes.__file__)]
     defaults = SampleSettings(folder=cache / "sample")
     code = [file_sha256(path) for path in sources]
     folder = defaults.folder / digest([code, defaults.count, defaults.seed])

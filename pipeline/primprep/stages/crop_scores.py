@@ -13,8 +13,8 @@ from primprep.engine.stage import Stage
 from primprep.scoring.pair_scores import checked_scores
 from primprep.scoring.protocols import PairScorer
 from primprep.stages.regions import Regions, images_in_a_partition
-from primprep.vision.cropping import crop_box
 from primprep.vision.images import decode_rgb
+from primprep.vision.inference.cropping import crop_box
 from primschema.hashing import digest
 
 

@@ -11,7 +11,7 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.sources.corpus import Box, Boxes, Media, drop_media
-from primprep.sources.media_files import FileKind, MediaFile, digest_files, locate
+from primprep.sources.files.media import FileKind, MediaFile, digest_files, locate
 from primprep.vision.images import ImageFacts, ImageFault, probe_image
 
 _SCHEMA = pa.schema(

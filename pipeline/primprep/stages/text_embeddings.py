@@ -11,8 +11,8 @@ from primprep.engine.backend import Backend
 from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.scoring.calibration import REFERENCE_WORDS
-from primprep.scoring.similarities import Cosines
+from primprep.scoring.effects.calibration import REFERENCE_WORDS
+from primprep.scoring.effects.similarities import Cosines
 from primprep.vision.regions import DualEncoder
 
 

@@ -15,10 +15,10 @@ from primprep.engine.backend import library_versions
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
-from primprep.scoring.visual_effects import clip_middles
+from primprep.scoring.effects.visual import clip_middles
 from primprep.sources.corpus import Media, drop_media
 from primprep.sources.files import files_below
-from primprep.sources.media_files import VIDEOS, MediaFile, digest_files, locate
+from primprep.sources.files.media import VIDEOS, MediaFile, digest_files, locate
 from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, probe_video
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")

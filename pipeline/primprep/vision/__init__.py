@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from primprep.engine.backend import Backend
 from primprep.vision.clip import ClipBackend, find_clip
-from primprep.vision.detectron2_backend import find_detectron2, find_detectron2_detector
+from primprep.vision.detectron2 import find_detectron2, find_detectron2_detector
 from primprep.vision.regions import Detector, RegionExtractor
-from primprep.vision.timm_backend import find_timm
+from primprep.vision.timm import find_timm
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 

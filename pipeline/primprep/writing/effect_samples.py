@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from primprep.engine.arrays import MatrixReader
 from primprep.engine.results import Address, read_rows
-from primprep.scoring.similarities import Query, Similarities
-from primprep.scoring.visual_effects import clip_edges, frame_effects, min_max, moment_clips
-from primprep.scoring.word_effects import WordEffects, key_words
+from primprep.scoring.effects.similarities import Query, Similarities
+from primprep.scoring.effects.visual import clip_edges, frame_effects, min_max, moment_clips
+from primprep.scoring.effects.words import WordEffects, key_words
 from primprep.sources.boxes import box_rows
 from primprep.sources.corpus import Answers, Media, Moment, Text
 from primprep.stages.parse import WORD_COLUMNS

@@ -8,8 +8,7 @@ import pytest
 
 from pipeline.audit.planting import TASKS, Copy, renamed
 from primprep.sample import write_sample
-from primprep.vision import detectron2_backend
-from primprep.vision.detectron2_backend import COCO_CAVEAT
+from primprep.vision.detectron2 import COCO_CAVEAT, training_caveats
 from primschema import Dataset
 from primschema.manifest import ModelRecord
 
@@ -168,7 +167,7 @@ def test_a_detector_that_saw_the_test_images(audit, built):
     ],
 )
 def test_a_detectors_training_set_decides_its_caveat(name, seen):
-    caveats = detectron2_backend.training_caveats([name])
+    caveats = training_caveats([name])
     assert [seen in caveat for caveat in caveats] == ([True] if seen else [])
 
 

@@ -12,11 +12,11 @@ from PIL import Image, ImageChops
 
 from primprep import sample
 from primprep.sample import cached_sample, write_sample
-from primprep.sample.questions import HELD_OUT_TEMPLATES, TEMPLATES, ask
+from primprep.sample.charades.stories import HELD_OUT, random_story
+from primprep.sample.clevr.drawing import BACKGROUND
+from primprep.sample.clevr.questions import HELD_OUT_TEMPLATES, TEMPLATES, ask
+from primprep.sample.clevr.solids import random_scene
 from primprep.sample.shapes import COLOURS
-from primprep.sample.solid_drawing import BACKGROUND
-from primprep.sample.solids import random_scene
-from primprep.sample.stories import HELD_OUT, random_story
 from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 from primprep.sources.vqa.clevr_boxes import object_box
 from primschema.errors import PrimError

@@ -6,8 +6,8 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.sources.boxes import MAX_BOXES, box_rows, check_boxes
 from primprep.sources.corpus import Box, Boxes, Media, Text
-from primprep.sources.media_files import CAPTIONED_IMAGES as IMAGES
-from primprep.sources.media_files import digest_files, locate
+from primprep.sources.files.media import CAPTIONED_IMAGES as IMAGES
+from primprep.sources.files.media import digest_files, locate
 from primprep.stages.images import check_images
 from primschema import PrimError
 

@@ -46,6 +46,6 @@ def find(argument: str) -> Backend[Parser]:
     record = ModelRecord(
         name="builtin",
         weights_sha256=files_sha256(data_files()),
-        options={"code_sha256": code_sha256("builtin/*.py")},
+        options={"code_sha256": code_sha256("builtin")},
     )
     return Backend(record, BuiltinParser)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primprep.sources.corpus import as_size
-from primprep.sources.unpacking import MAX_PACKING_RATIO
+from primprep.sources.files.unpacking import MAX_PACKING_RATIO
 
 MAX_ARRAY_BYTES = 1 << 30
 OVERPACKED = f"it unpacks to over {MAX_PACKING_RATIO} times its size, which features do not"

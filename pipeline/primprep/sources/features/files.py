@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self, TypeVar, cast
 
-from primprep.sources.digests import digest_each
+from primprep.sources.files.digests import digest_each
 from primschema.errors import PrimError
 from primschema.hashing import file_sha256
 

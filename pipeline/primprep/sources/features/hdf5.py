@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from primprep.sources.features.arrays import OVERPACKED, Array, FeatureFault, as_fault, check_header
-from primprep.sources.unpacking import is_bomb
+from primprep.sources.files.unpacking import is_bomb
 
 
 class Hdf5Group:

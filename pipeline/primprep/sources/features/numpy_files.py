@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from primprep.sources.features.arrays import OVERPACKED, Array, FeatureFault, as_fault, check_header
-from primprep.sources.unpacking import BOUNDED_METHODS, is_bomb
+from primprep.sources.files.unpacking import BOUNDED_METHODS, is_bomb
 
 # A compressed stack cannot be read a row at a time, so each worker holds all of it.
 MAX_COMPRESSED_STACK_BYTES = 2 << 30

@@ -8,8 +8,8 @@ from primprep.engine.backend import library_versions
 from primprep.precision import settle_precision
 from primprep.vision.clip import open_clip_files, transformers_files
 from primprep.vision.clip.files import ClipFiles, Place, locate, not_found
-from primprep.vision.hub import HubError
 from primprep.vision.regions import DualEncoder, EmbedderBackend
+from primprep.vision.weights.hub import HubError
 from primschema._shared.suggestions import suggestion
 from primschema.manifest import ModelRecord
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from primprep.vision.embedding import BatchedEmbedder, ImageModel
+from primprep.vision.inference.embedding import BatchedEmbedder, ImageModel
 from primschema._shared.console import warn
 
 _LENGTH_STEP = 4

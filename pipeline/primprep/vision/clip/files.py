@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from primprep.vision.hub import HubError, hub_file
-from primprep.vision.weights import WeightsFile
+from primprep.vision.weights.files import WeightsFile
+from primprep.vision.weights.hub import HubError, hub_file
 from primschema.errors import PrimError
 
 _VOCABULARY_FILES = (

@@ -16,7 +16,7 @@ from primprep.vision.clip.open_clip_files import (
     ClipConfig,
 )
 from primprep.vision.clip.shortcuts import take_shortcuts
-from primprep.vision.resampling import Resampler
+from primprep.vision.inference.resampling import Resampler
 
 # Settings that leave a text tower as OpenAI's is: causal, and pooled at the end-of-text token.
 _PLAIN_TEXT_SETTINGS = {"context_length", "vocab_size", "width", "heads", "layers", "mlp_ratio"}

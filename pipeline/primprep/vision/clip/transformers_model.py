@@ -11,7 +11,7 @@ from transformers.utils import logging
 from primprep.vision.clip.encoder import ClipModel
 from primprep.vision.clip.files import ClipFiles
 from primprep.vision.clip.transformers_files import WEIGHTS_FILES
-from primprep.vision.resampling import Resampler
+from primprep.vision.inference.resampling import Resampler
 
 
 class _Towers(nn.Module):

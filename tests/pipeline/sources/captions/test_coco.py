@@ -5,8 +5,9 @@ import pytest
 
 from corpora import pack, write_coco
 from primprep.engine.ledger import Ledger
-from primprep.sources import read_corpus, unpacking
+from primprep.sources import read_corpus
 from primprep.sources.corpus import ReadOptions, Text
+from primprep.sources.files import unpacking
 from primschema import PrimError
 
 IMAGES = {

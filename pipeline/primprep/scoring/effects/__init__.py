@@ -1,0 +1,1 @@
+"""From tags and scores to effects: how much each word, region or frame matters."""

@@ -1,0 +1,175 @@
+"""Annotation files as people have them: unpacked, gzipped, or still inside the download's .zip."""
+
+import codecs
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+from zipfile import ZipFile
+
+from primprep.sources.files.unpacking import member_names, open_zip, read_file, read_member
+from primschema.errors import PrimError
+
+
+class AnnotationFiles:
+    """The files of a corpus, by name. An unpacked file wins over one in an archive."""
+
+    def __init__(
+        self, root: Path, subfolders: Sequence[str] = (), archives: Sequence[str] = ()
+    ) -> None:
+        """`subfolders` and `archives` (glob patterns) are where else this corpus keeps files."""
+        self.root = root
+        self._subfolders = ("annotations", *subfolders)
+        self._archives = ("*annotations*.zip", *archives)
+        folders = (*(root / name for name in self._subfolders), root)
+        self._folders = [folder for folder in folders if folder.is_dir()]
+        self._open_archives = ExitStack()
+        self._opened: dict[Path, ZipFile] = {}
+        # Flickr has 63,000 files: one listing is much quicker than asking after each.
+        self._listings: dict[str, dict[str, Path]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._open_archives.close()
+
+    def has(self, name: str) -> bool:
+        return self._on_disk(name) is not None or name in self._archived
+
+    def has_folder(self, name: str) -> bool:
+        return any((folder / name).is_dir() for folder in self._folders) or any(
+            member.startswith(f"{name}/") for member in self._archived
+        )
+
+    def names(self, subfolder: str = "") -> list[str]:
+        prefix = f"{subfolder}/" if subfolder else ""
+        files = {name.removesuffix(".gz") for name in self._listing(subfolder)}
+        files |= {name.removeprefix(prefix) for name in self._archived if name.startswith(prefix)}
+        return sorted(prefix + file for file in files if "/" not in file and file[:1] not in ".")
+
+    def read(self, name: str) -> bytes:
+        if path := self._on_disk(name):
+            return read_file(path)
+        if name not in self._archived:
+            raise PrimError(f"{self.root} has no {name}. Download the corpus's annotations again.")
+        path, member = self._archived[name]
+        if path not in self._opened:
+            self._opened[path] = self._open_archives.enter_context(open_zip(path))
+        return read_member(self._opened[path], member)
+
+    def text(self, name: str) -> str:
+        return decode(self.read(name), self.origin(name))
+
+    def origin(self, name: str) -> str:
+        return f"{name} in {self.root}"
+
+    def document(self, name: str, without: Sequence[str] = ()) -> dict[str, Any]:
+        """A JSON object. Keys in `without` go as it is parsed, as they would take gigabytes."""
+
+        def slim(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            record = unique_keys(pairs)
+            for key in without:
+                record.pop(key, None)
+            return record
+
+        document = parse_json(self.text(name), self.origin(name), object_pairs_hook=slim)
+        if not isinstance(document, dict):
+            raise PrimError(f"{self.origin(name)} is not a JSON object. Fetch it again.")
+        return document
+
+    def rows(self, name: str, document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+        """The objects that the document of `name` lists under `key`."""
+        rows = document.get(key)
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise PrimError(
+                f'{self.origin(name)} is not in the corpus\'s format: "{key}" must list objects. '
+                "Mend it, or fetch it again."
+            )
+        return rows
+
+    def _on_disk(self, name: str) -> Path | None:
+        subfolder, _, file = name.rpartition("/")
+        listing = self._listing(subfolder)
+        return listing.get(file) or listing.get(f"{file}.gz")
+
+    def _listing(self, subfolder: str) -> dict[str, Path]:
+        if subfolder not in self._listings:
+            folders = (folder / subfolder for folder in reversed(self._folders))
+            paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
+            self._listings[subfolder] = {path.name: path for path in paths}
+        return self._listings[subfolder]
+
+    @cached_property
+    def _archived(self) -> dict[str, tuple[Path, str]]:
+        """The archive that holds each file, and its name there."""
+        members = {}
+        paths = {
+            p for folder in self._folders for glob in self._archives for p in folder.glob(glob)
+        }
+        for path in sorted(path for path in paths if not path.name.startswith(".")):
+            for member in member_names(path):
+                top, _, rest = member.partition("/")
+                members[rest if top in self._subfolders else member] = (path, member)
+        return members
+
+
+def files_below(root: Path) -> list[Path]:
+    files, visited = [], set()
+    # On clusters, train2014/ is often a link to another disk.
+    for parent, folders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return files
+
+
+def first_folder(candidates: Iterable[Path], otherwise: Path) -> Path:
+    return next((folder for folder in candidates if folder.is_dir()), otherwise)
+
+
+def read_text(path: Path) -> str:
+    return decode(read_file(path), str(path))
+
+
+def decode(data: bytes, origin: str) -> str:
+    """UTF-8, or UTF-16 with its byte-order mark. Guessing at the rest would garble words."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PrimError(f"{origin}, line {line}: not valid UTF-8. Save it as UTF-8.") from None
+    if "\0" in text[:4]:
+        raise PrimError(f"{origin} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
+    return text
+
+
+def lines(text: str) -> list[str]:
+    """Unlike str.splitlines, this does not break a caption at U+2028 or U+0085."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def parse_json(text: str, origin: str, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except (ValueError, RecursionError) as error:
+        raise PrimError(
+            f"{origin} is not valid JSON ({error}). Mend it, or fetch it again."
+        ) from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. Left to itself, json keeps the last of two records with one key."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r:.80} is given twice")
+    return record

@@ -1,0 +1,1 @@
+"""Running any image model: decoding, resizing, batching and precision. The back ends share it."""

@@ -1,0 +1,158 @@
+"""Embeds crops and whole pictures with any image tower, in batches, on a CPU or a GPU."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, groupby, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
+from torch import Tensor
+from torch.nn import functional
+
+from primprep.vision.images import decode_rgb
+from primprep.vision.inference.batches import in_fitting_batches
+from primprep.vision.inference.cropping import crop_box, without_far_ends
+from primprep.vision.inference.decoding import decode, oriented_size, prepared_ahead, to_device
+from primprep.vision.inference.numerics import (
+    autocast,
+    cast_linear_layers,
+    inference_kernels,
+    require_finite,
+)
+from primprep.vision.inference.resampling import Box, Resampler
+from primprep.vision.regions import RegionRequest
+
+CPU_BATCH, GPU_BATCH = 16, 1024
+# A batch holds the whole image of each of its crops, in pinned memory and on the GPU.
+_MOST_PIXELS_HELD = 250_000_000
+
+Tower = Callable[[Tensor], Tensor]
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True)
+class ImageModel:
+    """A loaded model, with its own library's preprocessing."""
+
+    model: Any
+    """A module whose `encode_image` turns [pictures, 3, height, width] into [pictures, width]."""
+    width: int
+    preprocess: Callable[[Image], Tensor]
+    keeps_centre: bool
+    """Whether `preprocess` cuts the ends off a long picture."""
+    resampler: Resampler | None
+    """The same preprocessing for a GPU, if it is of a kind that can run there."""
+
+
+class BatchedEmbedder:
+    unit_length = False
+
+    def __init__(self, loaded: ImageModel, device: str, precision: str) -> None:
+        self.loaded = loaded
+        self.device = torch.device(device)
+        self.precision = precision
+        cast_linear_layers(loaded.model, precision)
+        self.model = loaded.model.eval().to(self.device)
+        on_gpu = self.device.type == "cuda"
+        self.batch_size = GPU_BATCH if on_gpu else CPU_BATCH
+        # Pillow would keep a GPU waiting. fp32 stays the library's own result on every device.
+        self.resampler = loaded.resampler if on_gpu and precision != "fp32" else None
+
+    def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
+        """[boxes, width] for each request."""
+        if self.resampler:
+            rows = np.concatenate(list(map(self._embed_resampled, _bounded_runs(requests))))
+        else:
+            crops = (crop for request in requests for crop in _crops(request))
+            with prepared_ahead(self._pixels, crops, self.device) as pixels:
+                rows = self._embed(self.model.encode_image, pixels, torch.stack, fill=True)
+        bounds = accumulate((len(request.boxes) for request in requests), initial=0)
+        return [rows[start:end] for start, end in pairwise(bounds)]
+
+    def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
+        """For pictures that always come together, as a video's frames do."""
+        with prepared_ahead(self._pixels, pictures, self.device) as pixels:
+            return self._embed(self.model.encode_image, pixels, torch.stack)
+
+    def _pixels(self, picture: Image) -> Tensor:
+        if self.loaded.keeps_centre:
+            picture = picture.crop(without_far_ends(0, 0, *picture.size))
+        return self.loaded.preprocess(picture)
+
+    def _embed_resampled(self, requests: Sequence[RegionRequest]) -> NDArray[np.float32]:
+        with prepared_ahead(partial(decode, device=self.device), requests, self.device) as images:
+            boxes = (
+                (image, box)
+                for image, request in zip(images, requests, strict=True)
+                for box in request.boxes.tolist()
+            )
+            return self._embed(self.model.encode_image, boxes, self._resampled)
+
+    def _resampled(self, boxes: list[tuple[Tensor, Box]]) -> Tensor:
+        assert self.resampler
+        by_image = [list(group) for _, group in groupby(boxes, key=lambda pair: id(pair[0]))]
+        images = [to_device(group[0][0], self.device) for group in by_image]
+        return self.resampler(images, [[box for _, box in group] for group in by_image])
+
+    @torch.inference_mode()
+    def _embed(
+        self,
+        tower: Tower,
+        inputs: Iterable[Input],
+        collate: Callable[[list[Input]], Tensor],
+        fill: bool = False,
+    ) -> NDArray[np.float32]:
+        """`fill` repeats inputs to fill a CPU's last batch, in half precision.
+
+        Rounding depends on a batch's shape, by 1e-3 in bf16. With one shape, an input gets the
+        same bits whatever it was requested with.
+        """
+        fill = fill and self.device.type == "cpu" and self.precision != "fp32"
+        parts = in_fitting_batches(
+            inputs,
+            lambda batch: self._run(tower, collate(batch), fill),
+            size=lambda: self.batch_size,
+            shrink=self._halve,
+            least="the model to read one picture or text",
+        )
+        # Nothing is read back before the end, so a GPU works while the next batch is prepared.
+        rows = torch.cat([torch.empty(0, self.loaded.width, device=self.device), *parts])
+        if self.unit_length:
+            rows = functional.normalize(rows, dim=1)
+        require_finite(rows.half(), "The embeddings", self.precision)  # Shards hold float16.
+        return rows.cpu().numpy()
+
+    def _halve(self, failed_size: int) -> bool:
+        self.batch_size = max(1, failed_size // 2)
+        return failed_size > 1
+
+    def _run(self, tower: Tower, batch: Tensor, fill: bool) -> Tensor:
+        count = len(batch)
+        if fill and count < self.batch_size:
+            batch = batch[torch.arange(self.batch_size) % count]
+        with inference_kernels(), autocast(self.device, self.precision):
+            # A copy: a tower may return a view of all its tokens, which would be kept alive.
+            return tower(batch.to(self.device))[:count].to(torch.float32, copy=True)
+
+
+def _bounded_runs(requests: Sequence[RegionRequest]) -> Iterator[list[RegionRequest]]:
+    run: list[RegionRequest] = []
+    held = 0
+    for request in requests:
+        pixels = math.prod(oriented_size(request))
+        if run and held + pixels > _MOST_PIXELS_HELD:
+            yield run
+            run, held = [], 0
+        run.append(request)
+        held += pixels
+    yield run
+
+
+def _crops(request: RegionRequest) -> Iterator[Image]:
+    image = decode_rgb(request.data, request.orientation)
+    return (crop_box(image, box) for box in request.boxes.tolist())

@@ -1,0 +1,1 @@
+"""Finding, downloading and safely reading a model's weights."""
