@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifes
 from primschema.members import BOXES, Item, Member, features_member
 from primschema.storage import Span, open_storage
 from primschema.tables import EPISODES, OPTIONAL_COLUMNS
-from primschema.tasks import FORMATS
+from primschema.tasks import FORMATS, TaskFormat, inferred_format
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 
@@ -29,14 +30,22 @@ class Dataset:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.storage = open_storage(location)
         self.root, text = self._find_manifest(os.fspath(location))
-        path = self.path(MANIFEST_NAME)
-        self.manifest = Manifest.from_json(text, path)
-        if self.manifest.task not in FORMATS:
-            raise DatasetError(
-                f"{path} is for the task {self.manifest.task!r}, which this release does not "
-                "know. Upgrade primprep, or import the module that registers the task."
-            )
-        self.task = FORMATS[self.manifest.task]
+        self.manifest = Manifest.from_json(text, self.path(MANIFEST_NAME))
+
+    @cached_property
+    def task(self) -> TaskFormat:
+        """The task's format. If the task is not registered, it is inferred from the columns."""
+        name = self.manifest.task
+        return FORMATS[name] if name in FORMATS else inferred_format(name, self.schema)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns that the items have: the task's, and any that the build added."""
+        for split in self.manifest.splits.values():
+            for shard in split.shards:
+                return self._parquet(shard.index).schema_arrow
+        name = self.manifest.task
+        return (FORMATS[name] if name in FORMATS else TaskFormat(name, name, [])).schema
 
     @property
     def location(self) -> str:
@@ -57,18 +66,16 @@ class Dataset:
 
         A column that is newer than the dataset is null if `columns` names it, and else absent.
         """
-        schema = self.task.schema
-        tables = [self.table(shard.index, columns) for shard in self._split(split).shards]
-        if not tables:
-            empty = schema.empty_table()
-            return empty if columns is None else empty.select(list(columns))
-        items = pa.concat_tables(tables)
-        if columns and (newer := OPTIONAL_COLUMNS & {*columns} - {*items.column_names}):
-            count = self._split(split).items
-            nulls = {f.name: pa.nulls(count, f.type) for f in schema if f.name in newer}
-            found = dict(zip(items.column_names, items.columns, strict=True)) | nulls
-            return pa.table({name: found[name] for name in columns if name in found})
-        return items
+        record = self._split(split)
+        tables = [self.table(shard.index, columns) for shard in record.shards]
+        items = pa.concat_tables(tables) if tables else self.schema.empty_table()
+        if columns is None or items.column_names == list(columns):
+            return items
+        found = dict(zip(items.column_names, items.columns, strict=True))
+        if newer := OPTIONAL_COLUMNS.intersection(columns) - found.keys():
+            fields = [field for field in self.task.columns if field.name in newer]
+            found |= {field.name: pa.nulls(record.items, field.type) for field in fields}
+        return pa.table({name: found[name] for name in columns if name in found})
 
     def episodes(self) -> pa.Table:
         """The meta-learning episodes, a row each, as ids of training items. There may be none."""
@@ -81,6 +88,9 @@ class Dataset:
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         """One of the dataset's Parquet files."""
+        return self._parquet(name).read(columns and list(columns))
+
+    def _parquet(self, name: str) -> pq.ParquetFile:
         record = self._record(name)
         try:
             data = self.storage.read(self.path(name), record.size)
@@ -88,7 +98,7 @@ class Dataset:
             raise DatasetError(f"{self.path(name)} is missing. {_REMEDY}") from None
         if hashlib.sha256(data).hexdigest() != record.sha256:
             raise DatasetError(f"{self.path(name)} differs from its manifest entry. {_REMEDY}")
-        return pq.ParquetFile(pa.BufferReader(data)).read(columns and list(columns))
+        return pq.ParquetFile(pa.BufferReader(data))
 
     def features(self, item: Item) -> NDArray[np.float16]:
         """An item's features, [rows, feature_dim]; feature_dim is 0 where none were computed."""

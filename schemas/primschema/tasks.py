@@ -1,12 +1,14 @@
 """What the format knows of each task: its name and the columns of its items."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pyarrow as pa
 
 from primschema._shared.plugins import Registry
+from primschema.errors import PrimError
 from primschema.tables import (
     COMPOSITION_FIELDS,
     IDENTITY_FIELDS,
@@ -26,7 +28,10 @@ class TaskFormat:
         title: What people call it.
         columns: The task's own columns. Every item also has its ids, its text, its words and the
             place of its arrays.
-        medium: What each sample is of.
+        medium: Whether a sample is an image or a video.
+
+    Raises:
+        PrimError: Two columns have one name, or a column has a type that JSON cannot hold.
     """
 
     name: str
@@ -34,10 +39,37 @@ class TaskFormat:
     columns: Sequence[pa.Field]
     medium: Literal["image", "video"] = "image"
 
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.schema.names).items():
+            if count > 1:
+                raise PrimError(
+                    f"Items of the task {self.name!r} already have a column {name!r}. "
+                    "Choose another name."
+                )
+        for column in self.columns:
+            if not _fits_json(column.type):
+                raise PrimError(
+                    f"The column {column.name!r} has the type {column.type}, but items are also "
+                    "stored as JSON. Use strings, numbers, booleans, or lists or structs of them."
+                )
+
     @property
     def schema(self) -> pa.Schema:
         """All the columns of an item, in stored order."""
         return pa.schema([*IDENTITY_FIELDS, *WORD_FIELDS, *self.columns, *LOCATION_FIELDS])
+
+    def with_columns(self, columns: Iterable[pa.Field]) -> "TaskFormat":
+        """The same format with more columns, such as a user's. They follow the task's own."""
+        return replace(self, columns=[*self.columns, *columns])
+
+
+def _fits_json(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return _fits_json(kind.value_type)
+    if isinstance(kind, pa.StructType):
+        return kind.num_fields > 0 and all(_fits_json(field.type) for field in kind)
+    plain = (pa.null(), pa.bool_(), pa.string(), pa.large_string(), pa.float32(), pa.float64())
+    return kind in plain or pa.types.is_integer(kind)
 
 
 COMPOSITIONS = TaskFormat(
@@ -58,5 +90,12 @@ FORMATS: Registry[TaskFormat] = Registry(
 
 
 def register_task(task: TaskFormat) -> None:
-    """Let `Dataset` open the datasets of a task of your own."""
+    """Declare the columns of a task of your own, so that `verify` can check its datasets."""
     FORMATS.register(task.name, task)
+
+
+def inferred_format(name: str, stored: pa.Schema) -> TaskFormat:
+    """The format of a task that is not registered, judging by the columns that it stored."""
+    common = {field.name for field in (*IDENTITY_FIELDS, *WORD_FIELDS, *LOCATION_FIELDS)}
+    own = [field for field in stored if field.name not in common]
+    return TaskFormat(name, name, own, "video" if "duration" in stored.names else "image")

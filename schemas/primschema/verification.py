@@ -6,11 +6,12 @@ import json
 import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +19,7 @@ from primschema.manifest import ShardRecord
 from primschema.members import BOXES, features_member
 from primschema.reader import Dataset
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
-from primschema.tasks import FORMATS
+from primschema.tasks import FORMATS, inferred_format
 
 _TAR_BUFFER_BYTES = 64 << 10
 _LOCATION_COLUMNS = {field.name for field in LOCATION_FIELDS}
@@ -47,9 +48,11 @@ def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None
     for name in sorted(manifest.files.keys() - sharded):
         problems += _DigestingReader(dataset, name).damage()
         advance(1)
+    schemas: dict[str, pa.Schema] = {}
     for shard in shards:
-        problems += _check_shard(dataset, shard)
+        problems += _check_shard(dataset, shard, schemas)
         advance(2)
+    problems += _check_columns_agree(schemas)
     problems += _check_for_strays(dataset)
     return problems or list(_check_totals(dataset))
 
@@ -92,21 +95,26 @@ class _DigestingReader(io.RawIOBase):
         return chunk
 
 
-def _check_shard(dataset: Dataset, shard: ShardRecord) -> list[str]:
-    """The tar is read once, for its digest and its samples together."""
+def _check_shard(dataset: Dataset, shard: ShardRecord, schemas: dict[str, pa.Schema]) -> list[str]:
+    """Check a shard, reading its tar only once, and add its index's columns to `schemas`."""
     file = _DigestingReader(dataset, shard.tar)
     if index_damage := _DigestingReader(dataset, shard.index).damage():
         return file.damage() + index_damage
     try:
-        fault = _disagreement(dataset, shard, file)
+        table = dataset.table(shard.index)
+        schemas[shard.index] = table.schema
+        fault = _disagreement(dataset, shard, table, file)
     except (tarfile.TarError, ValueError) as error:
         fault = f"{shard.tar} cannot be read with {shard.index}: {error}"
     return file.damage() or ([fault] if fault else [])
 
 
-def _disagreement(dataset: Dataset, shard: ShardRecord, file: io.RawIOBase) -> str | None:
-    table = dataset.table(shard.index)
-    for field in FORMATS[dataset.manifest.task].schema:
+def _disagreement(
+    dataset: Dataset, shard: ShardRecord, table: pa.Table, file: io.RawIOBase
+) -> str | None:
+    name = dataset.manifest.task
+    task = FORMATS[name] if name in FORMATS else inferred_format(name, table.schema)
+    for field in task.schema:
         if field.name in OPTIONAL_COLUMNS.difference(table.schema.names):
             continue
         if field.name not in table.schema.names or table[field.name].type != field.type:
@@ -119,6 +127,8 @@ def _disagreement(dataset: Dataset, shard: ShardRecord, file: io.RawIOBase) -> s
         for rows, stored in zip_longest(samples, _samples_in(tar)):
             if not rows or not stored or stored[0] != rows[0]["sample_key"]:
                 return f"{shard.tar} holds other samples than {shard.index} lists"
+            if not _same_items(rows, stored[1], table.schema):
+                return f"{shard.tar}, sample {stored[0]}: its items differ from those in the index"
             if fault := _sample_fault(dataset, shard, rows, stored[1]):
                 return f"{shard.tar}, sample {stored[0]}: {fault}"
     return None
@@ -133,14 +143,26 @@ def _samples_in(tar: tarfile.TarFile) -> Iterator[tuple[str, _Members]]:
         yield key, members
 
 
+def _same_items(rows: list[dict[str, Any]], members: _Members, schema: pa.Schema) -> bool:
+    """Whether a sample's JSON member holds the items that the index has."""
+    indexed = [{k: v for k, v in row.items() if k not in _LOCATION_COLUMNS} for row in rows]
+    document = json.loads(members["json"][1]) if "json" in members else None
+    stored = document.get("items") if isinstance(document, dict) else None
+    if stored == indexed:
+        return True
+    # The index rounds to float32 and fills in missing keys, and JSON has null for NaN.
+    columns = pa.struct([field for field in schema if field.name not in _LOCATION_COLUMNS])
+    try:
+        typed = pa.array(stored, columns).to_pylist()
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return orjson.dumps(typed) == orjson.dumps(indexed)
+
+
 def _sample_fault(
     dataset: Dataset, shard: ShardRecord, rows: list[dict[str, Any]], members: _Members
 ) -> str | None:
     first = rows[0]
-    items = [{k: v for k, v in row.items() if k not in _LOCATION_COLUMNS} for row in rows]
-    document = json.loads(members["json"][1]) if "json" in members else None
-    if not isinstance(document, dict) or items != document.get("items"):
-        return "its items differ from those in the index"
     location = itemgetter(*_LOCATION_COLUMNS)
     if first["shard"] != shard.tar or any(location(row) != location(first) for row in rows):
         return "its items point elsewhere"
@@ -154,6 +176,12 @@ def _sample_fault(
         if not np.isfinite(member.decode(np.frombuffer(data, np.uint8), first)).all():
             return "it is not finite"
     return None
+
+
+def _check_columns_agree(schemas: dict[str, pa.Schema]) -> Iterator[str]:
+    for first, other in pairwise(schemas):
+        if schemas[other] != schemas[first]:
+            yield f"{other} has other columns than {first}"
 
 
 def _check_for_strays(dataset: Dataset) -> Iterator[str]:

@@ -35,7 +35,12 @@ class Sample:
 def write_shard(
     root: Path, split: str, number: int, samples: Iterable[Sample], schema: pa.Schema
 ) -> tuple[ShardRecord, dict[str, FileRecord]]:
-    """Write shard `number` of a split. The same samples always give the same bytes."""
+    """Write shard `number` of a split. The same samples always give the same bytes.
+
+    `schema` is a `TaskFormat.schema`. A column that an item lacks is null.
+    """
+    own = pa.struct([field for field in schema if field not in LOCATION_FIELDS])
+    names = {field.name for field in own}
     tar_name = f"{split}/shard-{number:05d}.tar"
     index_name = f"{split}/items-{number:05d}.parquet"
     (root / split).mkdir(parents=True, exist_ok=True)
@@ -45,15 +50,17 @@ def write_shard(
     media = 0
     with (root / tar_name).open("wb", _BUFFER_BYTES) as tar:
         for sample in samples:
+            if unknown := set().union(*sample.items) - names:
+                raise ValueError(f"{sample.media_id} has {min(unknown)!r}, which is not a column")
             # Never a user's id: WebDataset cuts a key at its first dot and merges what then agrees.
             location = _add_sample(tar, f"{number:05d}-{media:06d}", sample)
             items += sample.items
             locations += [location | {"shard": tar_name}] * len(sample.items)
             media += 1
         end_archive(tar)
-    own = pa.struct(list(schema)[: -len(LOCATION_FIELDS)])  # Every task's schema ends with those.
     columns = [*pa.array(items, own).flatten(), *pa.array(locations, _LOCATION).flatten()]
-    pq.write_table(pa.table(columns, schema=schema), root / index_name, compression="zstd")
+    table = pa.table(columns, schema=pa.schema([*own, *LOCATION_FIELDS]))
+    pq.write_table(table, root / index_name, compression="zstd")
 
     record = ShardRecord(tar=tar_name, index=index_name, media=media, items=len(items))
     return record, {name: seal(root / name) for name in (tar_name, index_name)}
@@ -86,6 +93,9 @@ def _add_sample(tar: BinaryIO, key: str, sample: Sample) -> dict[str, Any]:
 
 
 def _ascii_json(document: dict[str, Any]) -> bytes:
-    """Safe to read in any encoding. orjson is four times as fast, but cannot escape."""
-    data = orjson.dumps(document)
-    return data if data.isascii() else json.dumps(document, separators=(",", ":")).encode()
+    """JSON in ASCII, which is safe to read in any encoding. NaN and infinity become null."""
+    data = orjson.dumps(document, default=lambda numpy_value: numpy_value.tolist())
+    if data.isascii():
+        return data
+    # orjson is four times as fast, but cannot escape.
+    return json.dumps(orjson.loads(data), separators=(",", ":")).encode()

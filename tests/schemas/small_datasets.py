@@ -18,14 +18,17 @@ def sample(media_id, rows, fill=1.0):
     return Sample(media_id, items, boxes, np.arange(rows * 3).reshape(rows, 3) * np.float16(fill))
 
 
-def write(root, **splits):
+def write(root, task=COMPOSITIONS, **splits):
     records, files = {}, {}
     for split, samples in splits.items():
-        shard, its_files = write_shard(root, split, 0, samples, COMPOSITIONS.schema)
+        if not samples:
+            records[split] = SplitRecord(shards=[])
+            continue
+        shard, its_files = write_shard(root, split, 0, samples, task.schema)
         records[split] = SplitRecord(shards=[shard])
         files |= its_files
     manifest = Manifest(
-        task="compositions", name="t", corpus="t", feature_dim=3, splits=records, files=files
+        task=task.name, name="t", corpus="t", feature_dim=3, splits=records, files=files
     )
     (root / "manifest.json").write_text(manifest.to_json())
     return root

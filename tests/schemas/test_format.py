@@ -172,7 +172,6 @@ def test_verify_finds_faults_that_digests_cannot(tmp_path, root):
     ("change", "message"),
     [
         (lambda m: m.update(format_version=2), "format 2.*Upgrade"),
-        (lambda m: m.update(task="new"), "task 'new'.*Upgrade"),
         (lambda m: m.pop("splits"), "damaged at splits"),
         (lambda m: m["files"].pop(TAR), "no digest"),
         (lambda m: m["splits"].update({"..": m["splits"]["test"]}), "outside the dataset"),
