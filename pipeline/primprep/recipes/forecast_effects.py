@@ -15,7 +15,7 @@ from primprep.settings import EffectsSettings
 from primprep.sources.boxes import GRID_SIDE
 from primprep.sources.corpus import Media, captions
 from primprep.sources.files.media import QUESTIONED_IMAGES, locate
-from primprep.sources.tvg.moments import fit_moments
+from primprep.sources.moments import fit_moments
 from primprep.splits.official import divide
 from primprep.stages.feature_origin import require_width
 from primprep.stages.parse import parse_stage

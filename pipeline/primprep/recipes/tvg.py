@@ -12,7 +12,7 @@ from primprep.scoring.effects.similarities import (
 )
 from primprep.sources.corpus import Media, drop_media
 from primprep.sources.files.media import MediaFile
-from primprep.sources.tvg.moments import fit_moments
+from primprep.sources.moments import fit_moments
 from primprep.stages.frames import embed_frames, extract_frames, score_frames
 from primprep.stages.text_embeddings import cosines
 from primprep.stages.videos import Clips, check_videos

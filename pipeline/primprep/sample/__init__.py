@@ -10,7 +10,7 @@ from primprep.sample.charades import write_charades
 from primprep.sample.clevr import write_clevr
 from primprep.sample.coco import write_coco
 from primprep.settings import SampleSettings
-from primprep.sources.vqa import clevr_boxes
+from primprep.sources.vqa.clevr import boxes as clevr_boxes
 from primschema.errors import PrimError
 from primschema.hashing import digest, file_sha256
 

@@ -11,7 +11,7 @@ from PIL import Image
 from primprep.sample import write_sample
 from primprep.sample.clip.examples import crop_examples, frame_examples, partial_phrases
 from primprep.sample.clip.training import train_clip
-from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.sources.vqa.clevr.boxes import object_box
 from primprep.vision.clip import find_clip
 from primprep.vision.regions import RegionRequest
 

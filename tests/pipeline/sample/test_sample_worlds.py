@@ -18,7 +18,7 @@ from primprep.sample.clevr.questions import HELD_OUT_TEMPLATES, TEMPLATES, ask
 from primprep.sample.clevr.solids import random_scene
 from primprep.sample.shapes import COLOURS
 from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
-from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.sources.vqa.clevr.boxes import object_box
 from primschema.errors import PrimError
 
 DRAWN = ("coco", "clevr", "charades")

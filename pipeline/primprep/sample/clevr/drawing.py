@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw
 
 from primprep.sample.clevr.solids import Scene, Solid
 from primprep.sample.shapes import Point, Rgb
-from primprep.sources.vqa.clevr_boxes import IMAGE_SIZE, object_box
+from primprep.sources.vqa.clevr.boxes import IMAGE_SIZE, object_box
 
 BACKGROUND = (190, 190, 190)
 

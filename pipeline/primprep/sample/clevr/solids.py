@@ -5,7 +5,7 @@ from itertools import combinations
 from random import Random
 from typing import Any
 
-from primprep.sources.vqa.clevr_boxes import IMAGE_SIZE, object_box
+from primprep.sources.vqa.clevr.boxes import IMAGE_SIZE, object_box
 
 Solid = dict[str, Any]
 Scene = dict[str, Any]

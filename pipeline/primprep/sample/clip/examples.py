@@ -10,7 +10,7 @@ import av
 from PIL.Image import Image
 
 from primprep.sample.clevr.solids import Solid
-from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.sources.vqa.clevr.boxes import object_box
 from primprep.vision.images import decode_rgb
 from primprep.vision.inference.cropping import crop_box
 

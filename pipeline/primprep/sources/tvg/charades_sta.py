@@ -9,7 +9,7 @@ from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles, lines
 from primprep.sources.labelled import LabelledCollector, as_duration
-from primprep.sources.tvg.videos import video_folder
+from primprep.sources.tvg._common import video_folder
 from primschema.errors import PrimError
 
 LAYOUT = "Charades-STA (charades_sta_train.txt and charades_sta_test.txt)"

@@ -8,8 +8,7 @@ from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles
 from primprep.sources.labelled import LabelledCollector
-from primprep.sources.tvg.timestamps import read_splits
-from primprep.sources.tvg.videos import video_folder
+from primprep.sources.tvg._common import read_splits, video_folder
 
 GENERATED_MARKER = "GENERATED"
 

@@ -7,7 +7,7 @@ from corpora import write_jsonl
 from primprep.engine.ledger import Ledger
 from primprep.sources import recognise
 from primprep.sources.corpus import Media, Moment, Text
-from primprep.sources.tvg.moments import fit_moments
+from primprep.sources.moments import fit_moments
 from primschema import PrimError
 
 YOUTUBE = "v_abcdefgh-_1"

@@ -5,7 +5,7 @@ import pytest
 from primprep.sources import recognise
 from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 from primprep.sources.corpus import Answers
-from primprep.sources.vqa.clevr_boxes import object_box
+from primprep.sources.vqa.clevr.boxes import object_box
 from primschema import PrimError
 
 UNTURNED = {"directions": {"right": [1, 0, 0]}}

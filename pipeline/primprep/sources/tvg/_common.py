@@ -1,22 +1,30 @@
-"""The format of ActivityNet Captions, which both compositional corpora took over.
-
-<split>.json maps each video's id to its `duration` and the parallel lists `sentences` and
-`timestamps`.
-"""
+"""What the video corpora share: where their videos are, and the format of ActivityNet Captions."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from primprep.sources.corpus import Media
-from primprep.sources.files import AnnotationFiles
+from primprep.sources.corpus import Media, ReadOptions
+from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.labelled import LabelledCollector, as_duration
 from primschema._shared.console import warn
+
+_VIDEO_FOLDERS = ("videos", "Charades_v1_480", "Charades_v1")
+
+
+def video_folder(source: Path, options: ReadOptions) -> Path:
+    usual = [source / name for name in _VIDEO_FOLDERS]
+    return options.images or first_folder(usual, usual[0])
 
 
 def read_splits(
     files: AnnotationFiles, splits: Iterable[str], folder: Path, collector: LabelledCollector
 ) -> None:
+    """Read files in the format of ActivityNet Captions, which both compositional corpora use.
+
+    <split>.json maps each video's id to its `duration` and the parallel lists `sentences` and
+    `timestamps`.
+    """
     for split in splits:
         name = f"{split}.json"
         videos = files.document(name) if files.has(name) else {}

@@ -9,8 +9,8 @@ from primprep.sources.captions.coco import is_generated
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_names
 from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.labelled import LabelledCollector
-from primprep.sources.vqa import closure
-from primprep.sources.vqa.clevr_boxes import IMAGE_SIZE, object_box
+from primprep.sources.vqa.clevr import closure
+from primprep.sources.vqa.clevr.boxes import IMAGE_SIZE, object_box
 
 LAYOUT = "CLEVR (questions/CLEVR_train_questions.json, or val)"
 
