@@ -36,7 +36,7 @@ def find_tcl(argument: str, precision: str) -> Backend[PairScorer]:
         name="tcl",
         weights_sha256=checkpoint.sha256,
         options={"vocabulary_sha256": vocabulary.sha256, "scoring_version": SCORING_VERSION},
-        libraries=library_versions("pillow", "tokenizers", "torch"),
+        libraries=library_versions("pillow", "timm", "tokenizers", "torch"),
         precision=precision,
     )
     return Backend(record, partial(_load, checkpoint, vocabulary, precision), uses_gpu=True)

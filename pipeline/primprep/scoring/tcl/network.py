@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
 # The one size that no tensor's shape reveals. It is 64 in every BERT and in ViT-S, B and L.
 HEAD_WIDTH = 64
 
-_VIT_EPSILON, _BERT_EPSILON = 1e-6, 1e-12
+_BERT_EPSILON = 1e-12
 _MATCH, _ENTAILMENT = 1, 2
 
 
@@ -52,41 +53,19 @@ def _group(**modules: nn.Module) -> nn.ModuleDict:
     return nn.ModuleDict(modules)
 
 
-class VisionBlock(nn.Module):
-    def __init__(self, width: int, mlp_width: int) -> None:
-        super().__init__()
-        self.norm1 = nn.LayerNorm(width, _VIT_EPSILON)
-        self.attn = _group(qkv=nn.Linear(width, 3 * width), proj=nn.Linear(width, width))
-        self.norm2 = nn.LayerNorm(width, _VIT_EPSILON)
-        self.mlp = _group(fc1=nn.Linear(width, mlp_width), fc2=nn.Linear(mlp_width, width))
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        queries, keys, values = self.attn["qkv"](self.norm1(tokens)).chunk(3, dim=-1)
-        tokens = tokens + self.attn["proj"](_attend(queries, Memory(keys, values)))
-        hidden = functional.gelu(self.mlp["fc1"](self.norm2(tokens)))
-        updated: Tensor = tokens + self.mlp["fc2"](hidden)
-        return updated
-
-
-class VisionTower(nn.Module):
-    """A pre-norm ViT: normalised pixels to [pictures, 1 + patches, width]."""
-
-    def __init__(self, sizes: TclSizes) -> None:
-        super().__init__()
-        width, patch = sizes.vision_width, sizes.patch_side
-        self.patch_embed = _group(proj=nn.Conv2d(3, width, patch, stride=patch))
-        self.cls_token = nn.Parameter(torch.zeros(1, 1, width))
-        self.pos_embed = nn.Parameter(torch.zeros(1, 1 + (sizes.image_side // patch) ** 2, width))
-        self.blocks = nn.Sequential(
-            *(VisionBlock(width, sizes.vision_mlp_width) for _ in range(sizes.vision_layers))
-        )
-        self.norm = nn.LayerNorm(width, _VIT_EPSILON)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        patches = self.patch_embed["proj"](pixels).flatten(2).mT
-        tokens = torch.cat([self.cls_token.expand(len(pixels), -1, -1), patches], dim=1)
-        encoded: Tensor = self.norm(self.blocks(tokens + self.pos_embed))
-        return encoded
+def _vision_tower(sizes: TclSizes) -> VisionTransformer:
+    """A ViT with no pooling and no classifier. It returns [pictures, 1 + patches, width]."""
+    return VisionTransformer(
+        img_size=sizes.image_side,
+        patch_size=sizes.patch_side,
+        embed_dim=sizes.vision_width,
+        depth=sizes.vision_layers,
+        num_heads=sizes.vision_width // HEAD_WIDTH,
+        mlp_ratio=sizes.vision_mlp_width / sizes.vision_width,
+        global_pool="",
+        num_classes=0,
+        weight_init="skip",
+    )
 
 
 class AddAndNorm(nn.Module):
@@ -185,7 +164,7 @@ class Tcl(nn.Module):
     def __init__(self, sizes: TclSizes, *, entailment: bool) -> None:
         super().__init__()
         self.sizes, self.entailment = sizes, entailment
-        self.visual_encoder = VisionTower(sizes)
+        self.visual_encoder = _vision_tower(sizes)
         self.text_encoder = TextTower(sizes)
         width = sizes.text_width
         if entailment:
