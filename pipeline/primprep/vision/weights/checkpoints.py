@@ -54,12 +54,15 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _load_tensors(path: Path) -> Any:
+    # Memory mapping avoids reading an optimiser's state. It needs the zip format of torch 1.6.
+    is_zip = zipfile.is_zipfile(path)
     try:
-        # Mapped, an optimiser's state is never read. Files from before torch 1.6 cannot be.
-        mmap = zipfile.is_zipfile(path)
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
-    except pickle.UnpicklingError as error:  # Torch's message advises turning the check off.
-        raise ValueError("it is damaged, or holds objects other than tensors") from error
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
+    except pickle.UnpicklingError as error:  # Torch's own message advises turning the check off.
+        reason = "it is damaged, or holds objects other than tensors"
+        if not is_zip:
+            reason += ", or is in the format from before torch 1.6, which recent releases refuse"
+        raise ValueError(reason) from error
 
 
 def load_exactly(

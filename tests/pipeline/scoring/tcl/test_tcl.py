@@ -119,7 +119,7 @@ def test_another_vocabulary_is_refused(tmp_path, content):
         find_tcl(str(tmp_path / "checkpoint.pth"), "fp32").load("cpu")
 
 
-@pytest.mark.parametrize("layout", ["bare", "legacy", "safetensors"])
+@pytest.mark.parametrize("layout", ["bare", "safetensors"])
 def test_other_file_layouts(tmp_path, layout):
     from safetensors.torch import save_file
 
@@ -127,8 +127,7 @@ def test_other_file_layouts(tmp_path, layout):
     if layout == "safetensors":
         save_file(tcl_state(), path)
     else:
-        content = tcl_state() if layout == "bare" else {"model": tcl_state()}
-        torch.save(content, path, _use_new_zipfile_serialization=layout != "legacy")
+        torch.save(tcl_state(), path)
     scores = find_tcl(str(path), "fp32").load("cpu")(PICTURES, TEXTS)
     np.testing.assert_array_equal(scores, expected)
 

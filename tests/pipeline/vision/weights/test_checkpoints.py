@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
 from primprep.vision.weights.checkpoints import read_checkpoint
 from primschema.errors import PrimError
@@ -23,6 +24,18 @@ def test_arrays_are_read_as_python_2_pickled_them(tmp_path):
         b"(K\x03U\x01<NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb\x89U\x04\x00\x00\xc0\xbftbs."
     )
     assert read_checkpoint(path)["w"].tolist() == [-1.5]
+
+
+def test_the_format_from_before_torch_1_6_is_read_only_if_torch_can_do_it_safely(tmp_path):
+    path = tmp_path / "model.pth"
+    torch.save({"w": torch.tensor([1.5])}, path, _use_new_zipfile_serialization=False)
+    try:
+        torch.load(path, weights_only=True)
+    except pickle.UnpicklingError:
+        with pytest.raises(PrimError, match=r"before torch 1\.6.*\.safetensors"):
+            read_checkpoint(path)
+    else:
+        assert read_checkpoint(path)["w"].tolist() == [1.5]
 
 
 @pytest.mark.parametrize("name", ["model.pkl", "model.pth", "model.safetensors"])
