@@ -1,13 +1,15 @@
-"""Run the probes that the arguments name, and print each answer as soon as it is known."""
+"""`python -m primprep.doctor.child FOLDER NAME...` saves each probe's diagnosis as FOLDER/NAME."""
 
 import json
 import sys
+from pathlib import Path
 
 from primprep.doctor.probes import PROBES
-
-# Libraries print things of their own as they load.
-MARK = "primprep doctor: "
+from primschema._shared.files import atomic_path
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        print(f"\n{MARK}{json.dumps([name, PROBES[name].run()])}", flush=True)
+    folder, *names = sys.argv[1:]
+    for name in names:
+        diagnosis = PROBES[name].run()
+        with atomic_path(Path(folder, name)) as file:
+            file.write_text(json.dumps(diagnosis))

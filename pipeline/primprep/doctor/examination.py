@@ -1,4 +1,4 @@
-"""Run the probes in a child process, as a broken native library can kill whatever imports it."""
+"""Run the probes in a child process, because a broken native library can crash Python."""
 
 import json
 import os
@@ -6,8 +6,9 @@ import platform
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from primprep.doctor.child import MARK
 from primprep.doctor.probes import PROBES, Diagnosis, reinstall
 
 # A first import of torch from a network file system can take minutes.
@@ -20,33 +21,35 @@ def versions() -> dict[str, str]:
 
 
 def diagnose() -> dict[str, Diagnosis]:
-    """Each of PROBES, by name. After a crash, a new child takes up the rest."""
+    """The diagnosis of each probe, by name.
+
+    The probes share a child, so that torch is imported once. After a crash or a timeout, a new
+    child runs the rest.
+    """
     found: dict[str, Diagnosis] = {}
-    while waiting := [name for name in PROBES if name not in found]:
-        answers, ending = _run_child(waiting)
-        # A probe is blamed only if it came first: on a slow machine, others used up its time.
-        if not answers:
+    with TemporaryDirectory() as folder:
+        while waiting := [name for name in PROBES if name not in found]:
+            failure = _run_child(folder, waiting)
+            for name in waiting:
+                if (file := Path(folder, name)).exists():
+                    found[name] = Diagnosis(*json.loads(file.read_text()))
+            # Only a child's first probe is blamed. A later one may just have run out of time.
             remedy = reinstall(*PROBES[waiting[0]].packages.values())
-            answers[waiting[0]] = Diagnosis("broken", f"Checking it {ending}", remedy)
-        found |= answers
+            found.setdefault(waiting[0], Diagnosis("broken", f"Checking it {failure}", remedy))
     return found
 
 
-def _run_child(names: list[str]) -> tuple[dict[str, Diagnosis], str]:
-    # -P keeps a file in the current folder from standing in for a package.
-    command = [sys.executable, "-P", "-m", "primprep.doctor.child", *names]
-    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+def _run_child(folder: str, names: list[str]) -> str:
+    """Run the probes, and return what to report if the first one left no diagnosis."""
     try:
         child = subprocess.run(
-            command,
-            env=environment,
+            # -P keeps a file in the current folder from shadowing an installed package.
+            [sys.executable, "-P", "-m", "primprep.doctor.child", folder, *names],
+            env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
         )
-        printed, ending = child.stdout, f"crashed Python (status {child.returncode})"
-    except subprocess.TimeoutExpired as error:
-        printed, ending = error.stdout or b"", f"had not ended after {_TIMEOUT_SECONDS} s"
-    lines = printed.decode(errors="replace").splitlines()
-    answers = (json.loads(line.removeprefix(MARK)) for line in lines if line.startswith(MARK))
-    return {name: Diagnosis(*fields) for name, fields in answers}, ending
+    except subprocess.TimeoutExpired:
+        return f"had not ended after {_TIMEOUT_SECONDS} s"
+    return f"crashed Python (status {child.returncode})"

@@ -1,4 +1,7 @@
-"""A probe for each back end and device. None may download, connect, or load a model."""
+"""A probe for each back end and device. Probes never use the network or load a model.
+
+To check a new back end, add a line to PROBES.
+"""
 
 import os
 import shlex
@@ -25,9 +28,11 @@ class Diagnosis(NamedTuple):
 
 class Probe(NamedTuple):
     purpose: str
+    """The settings that can choose it."""
     packages: Mapping[str, str]
-    """The modules that it needs, each with the distribution that has it."""
-    look: Callable[[], Diagnosis] | None = None
+    """The modules that it imports, each with the name that pip installs it by."""
+    check: Callable[[], Diagnosis] | None = None
+    """Runs once the packages are imported, to look for weights or devices."""
     install: str = ""
     """How to get it, where `pip install` is not enough."""
 
@@ -39,23 +44,23 @@ class Probe(NamedTuple):
                     return Diagnosis("missing", f"{distribution} is not installed", remedy)
                 import_module(module)
             except (Exception, SystemExit) as error:  # A broken package can raise anything.
-                fault = f"{module} cannot be imported ({_brief(error)})"
+                fault = f"{module} cannot be imported ({_first_line(error)})"
                 return Diagnosis("broken", fault, reinstall(distribution))
         try:
-            return self.look() if self.look else Diagnosis("ready", _versions(self.packages))
+            return self.check() if self.check else Diagnosis("ready", _versions(self.packages))
         except Exception as error:
-            return Diagnosis("broken", _brief(error), reinstall(*self.packages.values()))
+            return Diagnosis("broken", _first_line(error), reinstall(*self.packages.values()))
 
 
 def reinstall(*distributions: str) -> str:
-    # torchvision is compiled against one torch, so the two go together.
+    # torchvision is compiled against one version of torch, so reinstall both.
     names = {*distributions, *(["torch", "torchvision"] if "torchvision" in distributions else [])}
     if "detectron2" in names:
         return _GET_DETECTRON2
     return f"{_PYTHON} -m pip install --force-reinstall {' '.join(sorted(names))}" if names else ""
 
 
-def _brief(error: BaseException) -> str:
+def _first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 
@@ -198,7 +203,7 @@ def _clip() -> Diagnosis:
 
 def _tcl() -> Diagnosis:
     detail = "Needs a checkpoint, from the links at https://github.com/uta-smile/TCL"
-    return Diagnosis("missing", detail, "primprep effects --task tvg --scorer tcl:CHECKPOINT ...")
+    return Diagnosis("missing", detail, "Download it, and build with `scorer='tcl:CHECKPOINT'`")
 
 
 _GET_DETECTRON2 = "make install-detectron2  # in a clone; then use .conda/detectron2/bin/primprep"
@@ -206,21 +211,21 @@ _TORCH = {"torch": "torch", "torchvision": "torchvision"}
 _GET_SPACY = f"{_PYTHON} -m pip install spacy && {_PYTHON} -m spacy download en_core_web_md"
 
 PROBES = {
-    "cpu": Probe("--device", {"dask": "dask", "distributed": "distributed"}, _cpu),
-    "cuda": Probe("--device", {"torch": "torch"}, _cuda),
-    "cache": Probe("--cache", {}, _cache),
-    "builtin": Probe("--parser, --tagger", {}, _builtin),
-    "spacy": Probe("--parser, --tagger", {"spacy": "spacy"}, _spacy, _GET_SPACY),
-    "stanza": Probe("--parser, --tagger", {"torch": "torch", "stanza": "stanza"}, _stanza),
-    "nltk": Probe("--tagger", {"nltk": "nltk"}, _nltk),
-    "timm": Probe("--regions", _TORCH | {"timm": "timm"}, _timm),
+    "cpu": Probe("`device=`", {"dask": "dask", "distributed": "distributed"}, _cpu),
+    "cuda": Probe("`device=`", {"torch": "torch"}, _cuda),
+    "cache": Probe("`cache=`", {}, _cache),
+    "builtin": Probe("`parser=`, `tagger=`", {}, _builtin),
+    "spacy": Probe("`parser=`, `tagger=`", {"spacy": "spacy"}, _spacy, _GET_SPACY),
+    "stanza": Probe("`parser=`, `tagger=`", {"torch": "torch", "stanza": "stanza"}, _stanza),
+    "nltk": Probe("`tagger=`", {"nltk": "nltk"}, _nltk),
+    "timm": Probe("`regions=`", _TORCH | {"timm": "timm"}, _timm),
     "detectron2": Probe(
-        "--regions", {"detectron2.modeling": "detectron2"}, _detectron2, _GET_DETECTRON2
+        "`regions=`", {"detectron2.modeling": "detectron2"}, _detectron2, _GET_DETECTRON2
     ),
-    "clip": Probe("--scorer, --regions", _TORCH | {"open_clip": "open-clip-torch"}, _clip),
-    "tcl": Probe("--scorer", {"torch": "torch", "tokenizers": "tokenizers"}, _tcl),
-    "images": Probe("--images", {"PIL.Image": "pillow"}),
-    "videos": Probe("--videos", {"av": "av"}),
-    "hdf5": Probe("--features", {"h5py": "h5py"}),
+    "clip": Probe("`scorer=`, `regions=`", _TORCH | {"open_clip": "open-clip-torch"}, _clip),
+    "tcl": Probe("`scorer=`", _TORCH | {"timm": "timm", "tokenizers": "tokenizers"}, _tcl),
+    "images": Probe("`images=`", {"PIL.Image": "pillow"}),
+    "videos": Probe("`videos=`", {"av": "av"}),
+    "hdf5": Probe("`features=`", {"h5py": "h5py"}),
     "s3": Probe("s3:// datasets", {"s3fs": "s3fs"}),
 }

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import sys
 
@@ -8,7 +9,7 @@ from primprep.cli import main
 from primprep.doctor import examination
 from primprep.doctor.probes import PROBES, Probe
 
-# Python imports this as it starts. Any use of the network, or of a checkpoint, leaves a mark.
+# Python imports this at start-up. It logs and refuses any use of the network or of a checkpoint.
 WATCH = """
 import sys
 
@@ -27,7 +28,7 @@ sys.addaudithook(watch)
 def doctor(capsys, tmp_path, monkeypatch):
     """Run some probes with these modules in place of the installed ones, and with empty caches."""
     log = tmp_path / "network.log"
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     for variable in ("HF_HUB_CACHE", "XDG_CACHE_HOME", "STANZA_RESOURCES_DIR", "PRIMPREP_CACHE"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
 
@@ -45,14 +46,17 @@ def doctor(capsys, tmp_path, monkeypatch):
 
 def test_broken_packages_are_named_and_the_rest_still_checked(doctor):
     checks = doctor(
-        ["cuda", "nltk", "spacy", "hdf5", "builtin"],
+        ["cuda", "nltk", "spacy", "hdf5", "videos", "builtin"],
         "--json",
         torch="raise OSError('libcudart.so: cannot open shared object file')",
         nltk="raise SystemExit(3)",
         spacy="import os; print('half a line', end='', flush=True); os._exit(11)",
         h5py="print('noise'); import absent_module",
+        av="import os, signal; os.kill(os.getpid(), signal.SIGKILL)",
     )
-    assert [check["status"] for check in checks.values()] == [*["broken"] * 4, "ready"]
+    assert [check["status"] for check in checks.values()] == [*["broken"] * 5, "ready"]
+    assert "status -9" in checks["videos"]["detail"]
+    assert checks["spacy"]["for"] == "--parser, --tagger"
     assert "libcudart.so" in checks["cuda"]["detail"]
     assert "status 11" in checks["spacy"]["detail"]
     assert checks["spacy"]["remedy"].endswith("pip install --force-reinstall spacy")
@@ -84,7 +88,7 @@ def test_a_package_that_hangs_is_given_up_on(doctor, monkeypatch):
 
 
 def test_an_absent_package_is_missing():
-    diagnosis = Probe("--x", {"absent_module.part": "absent-package"}).run()
+    diagnosis = Probe("`parser=`", {"absent_module.part": "absent-package"}).run()
     assert diagnosis.status == "missing"
     assert diagnosis.remedy.endswith("pip install absent-package")
 
