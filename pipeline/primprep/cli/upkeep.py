@@ -72,12 +72,18 @@ def _show_cache(uses: "list[CacheUse]", settings: _CacheCommandSettings) -> None
     if uses:
         rows = (
             [
-                *(use.stage, use.recipe[:8], use.model or "", use.entries, byte_size(use.bytes)),
+                *(
+                    use.stage,
+                    use.fingerprint[:8],
+                    use.model or "",
+                    use.entries,
+                    byte_size(use.bytes),
+                ),
                 f"{use.last_used.astimezone():%Y-%m-%d %H:%M}",
             ]
             for use in uses
         )
-        header = ["Stage", "Recipe", "Model", "Entries", "Size", "Last used"]
+        header = ["Stage", "Fingerprint", "Model", "Entries", "Size", "Last used"]
         terminal().print(plain_table(header, rows))
     size = byte_size(sum(use.bytes for use in uses)) if uses else "nothing"
     print(f"{_cache_folder(settings)}: {settings.action} {size}")
@@ -88,7 +94,10 @@ def _cache_as_json(uses: "list[CacheUse]", settings: _CacheCommandSettings) -> N
         cache=str(_cache_folder(settings)),
         action=settings.action,
         bytes=sum(use.bytes for use in uses),
-        recipes=[asdict(use) | {"last_used": use.last_used.isoformat()} for use in uses],
+        recipes=[
+            asdict(use) | {"recipe": use.fingerprint, "last_used": use.last_used.isoformat()}
+            for use in uses
+        ],
     )
 
 

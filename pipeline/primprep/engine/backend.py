@@ -14,8 +14,8 @@ Model_co = TypeVar("Model_co", covariant=True)
 class Backend(Generic[Model_co]):
     """A model whose weights have been found and digested, but not loaded.
 
-    `record` goes into the cache key and the manifest, so it holds all that decides the output and
-    no path. `load` is sent to workers, so it must pickle; it takes a device, "cpu" or "cuda".
+    `record` goes into the cache key and the manifest. It holds everything that affects the output,
+    and no path. `load` takes a device, "cpu" or "cuda". It is sent to workers, so it must pickle.
     """
 
     record: ModelRecord
@@ -23,7 +23,7 @@ class Backend(Generic[Model_co]):
     uses_gpu: bool = False
 
     def is_same_model(self, other: "Backend[object] | None") -> bool:
-        """Whether both give the same output, by whichever names they were asked for."""
+        """Whether both are the same model, even if they were asked for by different names."""
         if other is None:
             return False
         return self.record == other.record.model_copy(update={"name": self.record.name})

@@ -1,4 +1,4 @@
-"""The content-keyed cache: CACHE/<stage>/<digest of the recipe>/<digest of the rows>.arrow."""
+"""The cache of results: CACHE/<stage>/<digest of its fingerprint>/<digest of the rows>.arrow."""
 
 import json
 import os
@@ -16,10 +16,10 @@ from primschema._shared.files import atomic_path
 from primschema.hashing import digest
 
 MARKER_NAME = ".primprep-cache"
-RECIPE_NAME = "recipe.json"
+FINGERPRINT_NAME = "recipe.json"  # As in the first release, whose caches must still be prunable.
 DIGEST = re.compile(r"[0-9a-f]{32}")
 ENTRY = re.compile(rf"{DIGEST.pattern}\.arrow")
-PARTIAL = re.compile(rf"\.({ENTRY.pattern}|{RECIPE_NAME})\.{DIGEST.pattern}\.partial")
+PARTIAL = re.compile(rf"\.({ENTRY.pattern}|{FINGERPRINT_NAME})\.{DIGEST.pattern}\.partial")
 _CHECKSUM_BYTES = 16
 
 
@@ -30,7 +30,7 @@ def default_cache() -> Path:
 
 
 def write_entry(path: Path, table: pa.Table) -> None:
-    """An entry is an Arrow file followed by its checksum, so that one rename commits both."""
+    """Write an Arrow file followed by its checksum, so that one rename commits both."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table)
@@ -55,20 +55,20 @@ def is_intact(path: Path) -> bool:
 
 
 class StageCache:
-    """The entries of one stage under one recipe."""
+    """The entries of one stage with one fingerprint."""
 
-    def __init__(self, root: Path, stage: str, recipe: dict[str, Any]) -> None:
+    def __init__(self, root: Path, stage: str, fingerprint: dict[str, Any]) -> None:
         self._root = root
-        self._recipe = recipe
-        self._folder = root / stage / digest(recipe)
+        self._fingerprint = fingerprint
+        self._folder = root / stage / digest(fingerprint)
 
     def entry(self, keys: Sequence[str]) -> Path:
         return self._folder / f"{digest(keys)}.arrow"
 
-    def claim(self) -> FolderLock | None:
-        """Keep these entries from being pruned while the lock lives, and clear what kills left.
+    def lock(self) -> FolderLock | None:
+        """Protect these entries from pruning, and delete files that killed builds left unfinished.
 
-        There is no lock in a cache that is read-only, or on a file system without locks.
+        Returns None if the cache is read-only, or its file system has no locks.
         """
         with suppress(OSError), FolderLock(self._folder, shared=False):
             for path in self._folder.iterdir():
@@ -80,20 +80,20 @@ class StageCache:
             return None
 
     def mark_used(self, entries: Sequence[Path]) -> None:
-        """A file's time is that of its last use, which pruning goes by."""
-        for path in [self._folder / RECIPE_NAME, *entries]:
+        """Update the files' modification times, which pruning takes as their last use."""
+        for path in [self._folder / FINGERPRINT_NAME, *entries]:
             with suppress(OSError):
                 os.utime(path)
 
     def explain_miss(self, entries: Sequence[Path]) -> str:
-        """Why these entries cannot be reused. Ask before `prepare`."""
+        """Say why these entries cannot be reused. Call it before `prepare`."""
         if any(entry.exists() for entry in entries):
             return "damaged cache entries"
         if any(self._folder.glob("*.arrow")):
             return "inputs not yet in the cache"
         others = [
             path
-            for path in self._folder.parent.glob(f"*/{RECIPE_NAME}")
+            for path in self._folder.parent.glob(f"*/{FINGERPRINT_NAME}")
             if path.parent != self._folder
         ]
         if not others:
@@ -102,11 +102,11 @@ class StageCache:
             latest = json.loads(max(others, key=lambda path: path.stat().st_mtime).read_bytes())
         except (OSError, ValueError):
             return "cached only with other settings"
-        return "changed " + ", ".join(_differences(latest, self._recipe))
+        return "changed " + ", ".join(_differences(latest, self._fingerprint))
 
     def prepare(self) -> None:
-        with atomic_path(self._folder / RECIPE_NAME) as partial:
-            partial.write_text(json.dumps(self._recipe, indent=2))
+        with atomic_path(self._folder / FINGERPRINT_NAME) as partial:
+            partial.write_text(json.dumps(self._fingerprint, indent=2))
         with suppress(PermissionError):
             (self._root / MARKER_NAME).touch()
 

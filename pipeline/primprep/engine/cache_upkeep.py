@@ -1,4 +1,4 @@
-"""List the cache, and prune it. Only files with the names that the cache gives are ever deleted."""
+"""List and prune the cache. Only files that are named like cache entries are ever deleted."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from primprep.engine.cache import DIGEST, ENTRY, MARKER_NAME, PARTIAL, RECIPE_NAME
+from primprep.engine.cache import DIGEST, ENTRY, FINGERPRINT_NAME, MARKER_NAME, PARTIAL
 from primprep.engine.locks import LOCK_NAME, FolderLock
 from primschema._shared.console import warn
 from primschema.errors import PrimError
@@ -21,10 +21,10 @@ _Files = dict[Path, os.stat_result]
 
 @dataclass(frozen=True)
 class CacheUse:
-    """Files of one stage under one recipe. `bytes` includes those left half-written."""
+    """The entries of one stage with one fingerprint. `bytes` includes half-written files."""
 
     stage: str
-    recipe: str
+    fingerprint: str
     model: str | None
     entries: int
     bytes: int
@@ -32,17 +32,18 @@ class CacheUse:
 
 
 def list_cache(root: Path) -> list[CacheUse]:
-    return [_use(folder, files) for folder in _recipe_folders(root) if (files := _files(folder))]
+    return [_use(folder, files) for folder in _entry_folders(root) if (files := _files(folder))]
 
 
 def prune_cache(
     root: Path, *, older_than_days: float | None, stage: str | None, dry_run: bool
 ) -> list[CacheUse]:
-    """Remove entries, and say which. None means of any age, or of any stage.
+    """Delete entries, and return what was deleted. None means any age, or any stage.
 
-    Half-written files go whatever their age. What a running build uses stays, with a warning.
+    Half-written files are always deleted. Entries that a running build uses are kept, with a
+    warning.
     """
-    folders = _recipe_folders(root)
+    folders = _entry_folders(root)
     stages = sorted({folder.parent.name for folder in folders})
     if stage is not None and stages and stage not in stages:
         raise PrimError(f"The cache {root} has no stage {stage!r}; it has {', '.join(stages)}.")
@@ -60,9 +61,9 @@ def prune_cache(
 
 
 def _prune(folder: Path, cutoff: float, dry_run: bool) -> CacheUse | None:
-    if not _files(folder):  # Nothing shows that the folder is the cache's, so it gets no lock.
+    if not _files(folder):  # It may not be the cache's folder, so leave no lock file in it.
         return None
-    # Every build makes the lock's file, so a dry run need not.
+    # With no lock file, no build is running. A dry run must not create one.
     unlocked = dry_run and not (folder / LOCK_NAME).exists()
     with nullcontext() if unlocked else FolderLock(folder, shared=False):
         files = _files(folder)
@@ -73,7 +74,7 @@ def _prune(folder: Path, cutoff: float, dry_run: bool) -> CacheUse | None:
         }
         use = _use(folder, stale) if stale else None
         if stale and not dry_run:
-            emptied = [folder / RECIPE_NAME, folder / LOCK_NAME] if stale == files else []
+            emptied = [folder / FINGERPRINT_NAME, folder / LOCK_NAME] if stale == files else []
             for path in [*stale, *emptied]:
                 path.unlink(missing_ok=True)
     if not dry_run:
@@ -84,7 +85,7 @@ def _prune(folder: Path, cutoff: float, dry_run: bool) -> CacheUse | None:
     return use
 
 
-def _recipe_folders(root: Path) -> list[Path]:
+def _entry_folders(root: Path) -> list[Path]:
     if not root.exists():
         return []
     digested = [
@@ -92,7 +93,7 @@ def _recipe_folders(root: Path) -> list[Path]:
         for folder in sorted(root.glob("*/*/"))
         if DIGEST.fullmatch(folder.name) and not folder.is_symlink()
     ]
-    folders = [f for f in digested if (f / LOCK_NAME).exists() or (f / RECIPE_NAME).exists()]
+    folders = [f for f in digested if (f / LOCK_NAME).exists() or (f / FINGERPRINT_NAME).exists()]
     ours = (
         folders or (root / MARKER_NAME).exists() or any(f.parent.name == "sample" for f in digested)
     )
@@ -112,12 +113,12 @@ def _files(folder: Path) -> _Files:
 
 def _use(folder: Path, files: _Files) -> CacheUse:
     try:
-        model = json.loads((folder / RECIPE_NAME).read_bytes())["model"]["name"]
+        model = json.loads((folder / FINGERPRINT_NAME).read_bytes())["model"]["name"]
     except (OSError, ValueError, KeyError, TypeError):
         model = None
     return CacheUse(
         stage=folder.parent.name,
-        recipe=folder.name,
+        fingerprint=folder.name,
         model=model,
         entries=sum(bool(ENTRY.fullmatch(path.name)) for path in files),
         bytes=sum(status.st_size for status in files.values()),

@@ -1,4 +1,4 @@
-"""The Dask cluster: started or joined when work first needs it, and stopped with the command."""
+"""The Dask cluster: started or joined when it is first needed, and stopped with the build."""
 
 import logging
 import pickle
@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from primprep.engine.local_cluster import MOST_DEFAULT_WORKERS, local_gpu_count, start_local_cluster
-from primprep.engine.parcels import SAME_ENVIRONMENT, SAME_PATHS, Parcel
+from primprep.engine.local_cluster import MAX_DEFAULT_WORKERS, local_gpu_count, start_local_cluster
+from primprep.engine.remote_call import SAME_ENVIRONMENT, SAME_PATHS, RemoteCall
 from primprep.engine.worker import release_model_when_free
 from primschema._shared.console import say
 from primschema.errors import PrimError
@@ -68,15 +68,17 @@ class Cluster:
             count = sum(bool(info["resources"].get("GPU")) for info in self._worker_details())
             remedy = "Start one worker for each GPU with `--resources GPU=1`"
         else:
-            count = min(local_gpu_count(), self._workers or MOST_DEFAULT_WORKERS)
+            count = min(local_gpu_count(), self._workers or MAX_DEFAULT_WORKERS)
             remedy = "Install a CUDA build of torch and its driver"
         if self._device == "cuda" and not count:
-            raise PrimError(f"--device cuda: no GPU is available. {remedy}, or use --device cpu.")
+            raise PrimError(
+                f"`device='cuda'`: no GPU is available. {remedy}, or use `device='cpu'`."
+            )
         return count
 
     @cached_property
     def has_bf16_cpus(self) -> bool:
-        """Whether every worker's CPU multiplies in bf16, which other CPUs emulate slowly."""
+        """Whether every worker's CPU has bf16 instructions. Other CPUs emulate them slowly."""
         if not self._scheduler:
             return _CPU_INFO.exists() and _has_bf16(_CPU_INFO.read_text())
         self._await_worker()
@@ -89,16 +91,16 @@ class Cluster:
         function: Callable[..., Result],
         calls: Iterable[tuple[Any, ...]],
         gpu: bool = False,
-        brief: bool = False,
+        run_inline: bool = False,
     ) -> Iterator[tuple[int, Result]]:
-        """Yield each call's position and result as it ends.
+        """Call `function` with each tuple of arguments. Yield positions and results as they end.
 
         `calls` is consumed only as workers come free, so memory does not grow with its length.
-        A worker refuses a call if it cannot see a Path among the arguments, or a new file's folder.
-        `brief` work is not worth starting a local cluster for, and without one is done here.
+        A remote worker refuses a call with a Path argument that it cannot see. With `run_inline`,
+        the calls run in this process unless a cluster is already there.
         """
-        if brief and not self._scheduler and "client" not in vars(self):
-            return _map_here(function, calls)
+        if run_inline and not self._scheduler and "client" not in vars(self):
+            return _map_inline(function, calls)
         return self._map_on_workers(function, calls, gpu)
 
     def _map_on_workers(
@@ -143,11 +145,11 @@ class Cluster:
     def _submit(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], gpu: bool
     ) -> "Future[Any]":
-        parcel = pickle.dumps(Parcel(function, arguments, checked=bool(self._scheduler)))
+        call = pickle.dumps(RemoteCall(function, arguments, check_worker=bool(self._scheduler)))
         key = f"{function.__name__}-{uuid.uuid4().hex}"
         with self._connection():
             future: Future[Any] = self.client.submit(
-                pickle.loads, parcel, key=key, resources={"GPU": 1} if gpu else None
+                pickle.loads, call, key=key, resources={"GPU": 1} if gpu else None
             )
         return future
 
@@ -160,10 +162,10 @@ class Cluster:
             if isinstance(error, CancelledError):
                 raise error
         if isinstance(error, KilledWorker):
-            remedy = "Give each more" if self._scheduler else "Use fewer --workers"
+            remedy = "Give each more" if self._scheduler else "Use fewer `workers=`"
             raise PrimError(
                 "Workers died repeatedly on one partition, most likely for lack of memory. "
-                f"{remedy}, and run the command again: finished partitions are kept."
+                f"{remedy}, and run it again: finished partitions are kept."
             )
         if self._scheduler and isinstance(error, ImportError):
             raise PrimError(f"A worker cannot run primprep ({error}). {SAME_ENVIRONMENT}")
@@ -174,7 +176,7 @@ class Cluster:
 
     @contextmanager
     def _connection(self) -> Iterator[None]:
-        """Dask reports a lost scheduler by many kinds of error, depending on the moment."""
+        """Turn the many errors by which Dask reports a lost scheduler into one."""
         from distributed.comm.core import CommClosedError
 
         try:
@@ -184,7 +186,7 @@ class Cluster:
             if not lost and self.client.status == "running":
                 raise
             raise PrimError(
-                f"Lost the Dask scheduler at {self._scheduler or 'this machine'}. Run the command "
+                f"Lost the Dask scheduler at {self._scheduler or 'this machine'}. Run the build "
                 "again once it is back: finished partitions are kept."
             ) from error
 
@@ -196,7 +198,7 @@ class Cluster:
         return list(identity["workers"].values())
 
     def _await_worker(self, gpu: bool = False) -> None:
-        """Workers come and go with a queue's jobs, and Dask pauses one that is short of memory."""
+        """Wait for a running worker. A job queue may replace them, or Dask may pause one."""
         wanted = "worker with a GPU" if gpu else "worker"
         place = self._scheduler or "the local cluster"
         deadline = None
@@ -210,7 +212,7 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise PrimError(
                     f"For {_WORKER_WAIT_SECONDS} s no {wanted} has been running at {place}. Start "
-                    "one with `dask worker ADDRESS --memory-limit 0`, and run the command again: "
+                    "one with `dask worker ADDRESS --memory-limit 0`, and run it again: "
                     "finished partitions are kept."
                 )
             time.sleep(0.5)
@@ -219,14 +221,14 @@ class Cluster:
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
 
-        # Dask would log a lost connection with tracebacks, beside the command's own message.
+        # Dask would log a lost connection with tracebacks, beside our own message.
         self._resources.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise PrimError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with "
-                "`dask scheduler`, or leave out --scheduler to use this machine."
+                "`dask scheduler`, or leave out `scheduler=` to use this machine."
             ) from None
         self._resources.enter_context(client)
         return client
@@ -242,7 +244,7 @@ def _has_bf16(cpu_info: str) -> bool:
     return "avx512_bf16" in cpu_info or "amx_bf16" in cpu_info
 
 
-def _map_here(
+def _map_inline(
     function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
 ) -> Iterator[tuple[int, Result]]:
     with threadpool_limits(1):  # As on a worker, so that sums round alike.
@@ -251,7 +253,7 @@ def _map_here(
 
 
 def _release_models(client: "Client") -> None:
-    """Others' workers outlive the build. A failure here must not hide how the build ended."""
+    """Free the memory of workers that outlive the build, without hiding the build's own error."""
     if client.status == "running":
         with suppress(Exception):
             client.run(release_model_when_free, on_error="ignore")

@@ -9,7 +9,7 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """For work that makes millions of small objects and no cycles. It also decorates."""
+    """Collect garbage rarely, in a block or function that makes millions of small objects."""
     usual, *older = gc.get_threshold()
     if usual >= _ALLOCATIONS_BETWEEN_COLLECTIONS:  # Another thread, or a caller, will restore it.
         yield

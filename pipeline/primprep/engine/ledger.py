@@ -24,6 +24,8 @@ class Reject(NamedTuple):
 
 
 class Ledger:
+    """Counts what becomes of a source's media, texts and boxes, and lists the bad ones."""
+
     def __init__(self) -> None:
         self._read: Counter[RecordKind] = Counter()
         self._excluded: defaultdict[RecordKind, Counter[str]] = defaultdict(Counter)
@@ -38,7 +40,11 @@ class Ledger:
             self._excluded[kind][reason] += count
 
     def drop(self, kind: RecordKind, record_id: str, reason: str, *, fault: bool = True) -> None:
-        """`fault` is false for a sound record that goes with a bad one; it spends no budget."""
+        """Record a bad record.
+
+        Pass `fault=False` for a good record that is lost with a bad one, such as the caption of a
+        corrupt image. It does not count against the drop budget.
+        """
         reject = Reject(_printable(record_id), kind, "dropped", _printable(reason))
         self._rejects.append(reject)
         if fault:
@@ -48,7 +54,7 @@ class Ledger:
         self._rejects.append(Reject(_printable(record_id), kind, "repaired", _printable(reason)))
 
     def enforce_budget(self, share: float) -> None:
-        """Fail if over `share` of one kind is bad. Missing media were never looked at."""
+        """Fail if more than `share` of one kind of record is bad. Missing media do not count."""
         for kind, faults in self._faults.items():
             examined = self._read[kind] - self._excluded[kind][MISSING]
             allowed = max(_DROPS_ALWAYS_ALLOWED, int(share * examined))
@@ -56,7 +62,7 @@ class Ledger:
                 examples = "".join(f"\n  {r.record_id}: {r.reason}" for r in faults[:_EXAMPLES])
                 raise PrimError(
                     f"{len(faults):,} of {examined:,} {kind} records are bad, over the "
-                    f"{allowed:,} allowed. Mend them, or raise --drop-budget (now {share}). "
+                    f"{allowed:,} allowed. Fix them, or raise `drop_budget=` (now {share}). "
                     f"The first are:{examples}"
                 )
 
@@ -71,7 +77,7 @@ class Ledger:
         return pa.Table.from_pylist([reject._asdict() for reject in sorted(self._rejects)], REJECTS)
 
     def close(self, kept: Mapping[RecordKind, int]) -> dict[RecordKind, Tally]:
-        """Balance the account against `kept`, counted from what was really written."""
+        """Check that read = kept + excluded + dropped, where `kept` counts what was written."""
         actions = Counter((reject.kind, reject.action) for reject in self._rejects)
         tallies = {
             kind: Tally(
@@ -91,5 +97,5 @@ class Ledger:
 
 
 def _printable(text: str) -> str:
-    """Bad records can hold lone surrogates, which Parquet cannot."""
+    """Escape lone surrogates, which bad records can hold and Parquet cannot."""
     return text.encode(errors="backslashreplace").decode()

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from distributed import Client
 
-MOST_DEFAULT_WORKERS = 16
+MAX_DEFAULT_WORKERS = 16
 _BYTES_PER_DEFAULT_WORKER = 2 << 30
 _LOOPBACK = "127.0.0.1"
 
@@ -47,7 +47,7 @@ def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) ->
     scratch = enter(tempfile.TemporaryDirectory(prefix="primprep-", ignore_cleanup_errors=True))
     # Dask serves HTTP even with no dashboard, and on every interface unless told otherwise.
     scheduler = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
-    with _ctrl_c_put_off():
+    with _deferring_ctrl_c():
         cluster = SpecCluster(
             scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
             workers=worker_specs(workers or max(_default_workers(), gpus), gpus, scratch),
@@ -58,7 +58,7 @@ def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) ->
 
 
 @contextmanager
-def _ctrl_c_put_off() -> Iterator[None]:
+def _deferring_ctrl_c() -> Iterator[None]:
     """A half-started cluster cannot be closed, and a worker ignores Ctrl-C only once it is up."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -125,4 +125,4 @@ def _default_workers() -> int:
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 
-    return max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, MOST_DEFAULT_WORKERS))
+    return max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, MAX_DEFAULT_WORKERS))

@@ -9,9 +9,10 @@ LOCK_NAME = ".lock"
 
 
 class FolderLock:
-    """Held until it is released or nothing refers to it. An exclusive holder may delete the folder.
+    """A lock on a folder, held until it is released or garbage-collected.
 
-    Taking a shared lock waits. Taking an exclusive one raises BlockingIOError if it cannot be had.
+    Taking a shared lock waits. Taking an exclusive one raises BlockingIOError if the folder is in
+    use. The holder of an exclusive lock may delete the folder.
     """
 
     def __init__(self, folder: Path, *, shared: bool) -> None:

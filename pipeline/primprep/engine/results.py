@@ -1,4 +1,4 @@
-"""A stage's output, which stays in the cache: the driver and the workers pass addresses into it."""
+"""A stage's results. They stay in the cache, and processes pass each other their addresses."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,26 +16,28 @@ _ROWS_IN_A_BATCH = 10_000
 
 
 class Address(NamedTuple):
+    """A row of a cache entry."""
+
     entry: Path
     row: int
 
 
 class Results(Generic[Row]):
     def __init__(
-        self, stage: Stage[Row], partitions: Iterable[tuple[Path, list[str]]], claim: object = None
+        self, stage: Stage[Row], partitions: Iterable[tuple[Path, list[str]]], lock: object = None
     ) -> None:
-        self._claim = claim  # Results may outlive the engine, and must not be pruned meanwhile.
+        self._lock = lock  # Results may outlive the engine, and must not be pruned meanwhile.
         self._identify = stage.identify
         self._addresses = {
             key: Address(entry, row) for entry, keys in partitions for row, key in enumerate(keys)
         }
 
     def address(self, row: Row) -> Address:
-        """Where the output for an input row lies."""
+        """Where the result for an input row is stored."""
         return self._addresses[self._identify(row)]
 
     def read(self, rows: Iterable[Row], *columns: str) -> Iterator[dict[str, Any]]:
-        """The outputs for these input rows. Quickest in the order in which the stage had them."""
+        """The results for these input rows. Reading is fastest in the order they were run in."""
         return read_rows(map(self.address, rows), *columns)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from primprep.engine.cache import StageCache, is_intact
 from primprep.engine.cluster import Cluster
-from primprep.engine.parcels import SAME_PATHS
+from primprep.engine.remote_call import SAME_PATHS
 from primprep.engine.results import Address, Results
 from primprep.engine.stage import Row, Stage, partition
 from primprep.engine.worker import run_partition
@@ -18,6 +18,8 @@ from primschema.errors import PrimError
 
 @dataclass(frozen=True)
 class StageReport:
+    """How much of a stage was reused, how much was computed, and why."""
+
     stage: str
     rows: int
     reused_partitions: int
@@ -38,20 +40,25 @@ class StageReport:
 
 
 class Engine:
+    """Runs stages through the cache, and keeps a report of each."""
+
     def __init__(self, cluster: Cluster, cache: Path) -> None:
-        refuse_url(cache, "--cache")
+        refuse_url(cache, "`cache=`")
         self.cluster = cluster
         self.cache = cache.resolve()
         self.reports: list[StageReport] = []
-        self._claims: list[object] = []
+        self._locks: list[object] = []
 
     def run(self, stage: Stage[Row], rows: Iterable[Row]) -> Results[Row]:
-        """Give `rows` in an order that does not vary between builds, or little will be reused."""
+        """Compute the rows that are not cached yet, and return the results of all of them.
+
+        Give `rows` in the same order in every build, or little will be reused.
+        """
         started = time.monotonic()
         distinct = {stage.identify(row): row for row in rows}
-        cache = StageCache(self.cache, stage.name, stage.recipe)
-        claim = cache.claim()
-        self._claims.append(claim)
+        cache = StageCache(self.cache, stage.name, stage.fingerprint)
+        lock = cache.lock()
+        self._locks.append(lock)
         partitions = _partitions(stage, distinct, cache)
         absent = [(entry, keys) for entry, keys in partitions if not is_intact(entry)]
 
@@ -73,17 +80,19 @@ class Engine:
         )
         self.reports.append(report)
         say(str(report))
-        return Results(stage, partitions, claim)
+        return Results(stage, partitions, lock)
 
     def run_keyed(self, stage: Stage[Row], rows: Mapping[str, Row]) -> dict[str, Address]:
-        """As `run`, giving the address of each row's output under that row's key."""
+        """Like `run`, but return the address of each row's result under that row's key."""
         results = self.run(stage, rows.values())
         return {key: results.address(row) for key, row in rows.items()}
 
     def cached_share(self, stage: Stage[Row], rows: Iterable[Row]) -> tuple[int, int]:
-        """How many distinct rows `run` would reuse, of how many. It starts and writes nothing."""
+        """Count the distinct rows that are cached, and all of them. Nothing is run or written."""
         distinct = dict.fromkeys(map(stage.identify, rows))
-        partitions = _partitions(stage, distinct, StageCache(self.cache, stage.name, stage.recipe))
+        partitions = _partitions(
+            stage, distinct, StageCache(self.cache, stage.name, stage.fingerprint)
+        )
         return sum(len(keys) for entry, keys in partitions if is_intact(entry)), len(distinct)
 
     def _compute(
@@ -97,7 +106,7 @@ class Engine:
         )
         loads = 0
         with progress(stage.name, sum(len(keys) for _, keys in partitions)) as advance:
-            for position, loaded in self.cluster.map(run_partition, calls, gpu, stage.brief):
+            for position, loaded in self.cluster.map(run_partition, calls, gpu, stage.run_inline):
                 entry, keys = partitions[position]
                 if not appears(entry):
                     raise PrimError(f"A worker wrote {entry}, which is not here. {SAME_PATHS}")

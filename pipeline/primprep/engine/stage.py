@@ -24,16 +24,16 @@ class Stage(Generic[Row]):
     partition_size: int
     backend: Backend[Any] | None = None
     libraries: Mapping[str, str] | None = None
-    brief: bool = False
-    """Starting workers for it would take longer than they save."""
+    run_inline: bool = False
+    """Run in the calling process. For stages too quick to be worth starting workers."""
 
     @property
-    def recipe(self) -> dict[str, Any]:
-        """All that decides the output, apart from the rows."""
-        recipe: dict[str, Any] = {"stage version": self.version, "libraries": self.libraries}
+    def fingerprint(self) -> dict[str, Any]:
+        """The settings, versions and weights that go into the cache key."""
+        fingerprint: dict[str, Any] = {"stage version": self.version, "libraries": self.libraries}
         if self.backend:
-            recipe["model"] = self.backend.record.model_dump(exclude={"caveats"})
-        return recipe
+            fingerprint["model"] = self.backend.record.model_dump(exclude={"caveats"})
+        return fingerprint
 
 
 def partition(keys: Iterable[str], size: int) -> Iterator[list[str]]:

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from primprep.engine.backend import Backend, library_versions
 from primprep.engine.cache import write_entry
-from primprep.engine.parcels import SAME_ENVIRONMENT
+from primprep.engine.remote_call import SAME_ENVIRONMENT
 from primprep.engine.stage import Row, Stage
 from primschema.errors import PrimError
 
-# Stages run one after another, so a worker keeps the latest model alone.
+# Stages run one after another, so a worker keeps only the latest model.
 _models: dict[tuple[str, str], Any] = {}
 # Workers that others start may have several threads, and models are not thread-safe.
 _model_lock = threading.RLock()
@@ -29,7 +29,7 @@ def run_partition(stage: Stage[Row], rows: list[Row], device: str, entry: Path) 
         if type(error).__name__ == "OutOfMemoryError":
             raise PrimError(
                 f"The GPU has too little free memory for the model of the stage {stage.name}. "
-                "Free some, or pass --device cpu."
+                "Free some, or pass `device='cpu'`."
             ) from None
         raise
     if len(table) != len(rows):
@@ -52,7 +52,7 @@ def _compute(stage: Stage[Row], rows: list[Row], device: str) -> tuple[pa.Table,
 
 
 def release_model_when_free() -> None:
-    """Dask calls this on a worker's event loop, which must not wait for a partition to end."""
+    """Release the model without blocking, since Dask calls this on a worker's event loop."""
     if _model_lock.acquire(blocking=False):
         try:
             release_model()
@@ -72,11 +72,11 @@ def release_model() -> None:
 
 
 def _check_libraries(backend: Backend[Any]) -> None:
-    """The manifest gives the driver's versions, so a worker with others would make it untrue."""
+    """Refuse a worker whose libraries differ from those that the manifest will record."""
     recorded = backend.record.libraries
     for name, installed in library_versions(*recorded).items():
         if installed != recorded[name]:
             raise PrimError(
-                f"A worker has {name} {installed}, but this command has {recorded[name]}. "
+                f"A worker has {name} {installed}, but the build has {recorded[name]}. "
                 + SAME_ENVIRONMENT
             )

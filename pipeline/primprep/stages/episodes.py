@@ -44,7 +44,12 @@ def add_episodes(
     indexes = [folder / shard.index for shard in manifest.splits["train"].shards]
     request = _Request(indexes, _digest_items(indexes), options)
     stage = Stage(
-        name="episodes", version=2, compute=_draw, identify=_identify, partition_size=1, brief=True
+        name="episodes",
+        version=2,
+        compute=_draw,
+        identify=_identify,
+        partition_size=1,
+        run_inline=True,
     )
     (result,) = engine.run(stage, [request]).read([request], "episodes")
 

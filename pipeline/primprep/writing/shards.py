@@ -39,9 +39,9 @@ def write_splits(
     calls = ((folder, split, n, plan(split, members), schema) for split, n, members in shards)
     written: dict[int, ShardRecord] = {}
     files: dict[str, FileRecord] = {}
-    brief = sum(map(len, splits.values())) <= _FEW_MEMBERS
+    run_inline = sum(map(len, splits.values())) <= _FEW_MEMBERS
     with progress("shards", len(shards)) as advance:
-        for position, (record, its_files) in cluster.map(_write, calls, brief=brief):
+        for position, (record, its_files) in cluster.map(_write, calls, run_inline=run_inline):
             written[position] = record
             files |= its_files
             advance(1)

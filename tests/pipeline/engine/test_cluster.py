@@ -66,14 +66,14 @@ def test_calls_are_taken_only_as_workers_come_free(scheduler):
     assert finished == 40
 
 
-def test_brief_work_starts_no_cluster_but_uses_a_given_one(scheduler):
+def test_inline_work_starts_no_cluster_but_uses_a_given_one(scheduler):
     with Cluster() as cluster:
-        assert list(cluster.map(threading.get_ident, [()], brief=True)) == [
+        assert list(cluster.map(threading.get_ident, [()], run_inline=True)) == [
             (0, threading.get_ident())
         ]
         assert "client" not in vars(cluster)
     with Cluster(scheduler=scheduler) as cluster:
-        ((_, thread),) = cluster.map(threading.get_ident, [()], brief=True)
+        ((_, thread),) = cluster.map(threading.get_ident, [()], run_inline=True)
         assert thread != threading.get_ident()
 
 

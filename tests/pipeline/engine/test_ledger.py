@@ -18,7 +18,7 @@ def ledger_with(read, bad, missing=0):
 )
 def test_the_budget_is_a_share_of_what_was_examined(read, missing, allowed):
     ledger_with(read, allowed, missing).enforce_budget(0.01)
-    with pytest.raises(PrimError, match=r"(?s)--drop-budget.*t0: empty"):
+    with pytest.raises(PrimError, match=r"(?s)`drop_budget=`.*t0: empty"):
         ledger_with(read, allowed + 1, missing).enforce_budget(0.01)
 
 

@@ -62,7 +62,7 @@ def test_other_files_are_never_replaced(out):
 def test_a_url_is_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with (
-        pytest.raises(PrimError, match="--out s3://bucket/set is a URL"),
+        pytest.raises(PrimError, match="`out=` s3://bucket/set is a URL"),
         replacing_dataset(Path("s3://bucket/set")),
     ):
         pytest.fail("the build began")

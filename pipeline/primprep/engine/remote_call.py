@@ -1,7 +1,7 @@
-"""A call on its way to a worker, which first checks that it can do it as the command would.
+"""A function call for a worker, which first checks that its environment matches the caller's.
 
-To Dask a parcel is bytes. So Dask does not search the arguments for tasks, the scheduler needs
-none of our code, and a worker that lacks it fails the call with an error that can be explained.
+Dask is given the call as plain bytes. So it does not search the arguments for tasks, and the
+scheduler needs none of our code. A worker that lacks our code raises an error that we can explain.
 """
 
 import pickle
@@ -19,37 +19,37 @@ import primschema
 from primprep.engine.backend import library_versions
 from primschema.errors import PrimError
 
-SAME_ENVIRONMENT = "Start the workers again, from the same environment as this command."
+SAME_ENVIRONMENT = "Start the workers again, from the same environment as the build."
 SAME_PATHS = (
-    "Workers need the source, weights, --cache and --out at the same paths as this command: put "
-    "them on a shared file system."
+    "Workers need the source, the weights, `cache=` and `out=` at the same paths as the build. "
+    "Put them on a shared file system."
 )
 
 
-class Parcel:
+class RemoteCall:
     """Unpickling it makes the call, so `pickle.loads` is the only function that Dask is given."""
 
     def __init__(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], *, checked: bool
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], *, check_worker: bool
     ) -> None:
         from distributed.protocol.pickle import dumps
 
         self._call = dumps((function, arguments))
-        self._environment = environment() if checked else {}
-        paths = [path for path in arguments if checked and isinstance(path, Path)]
+        self._environment = environment() if check_worker else {}
+        paths = [path for path in arguments if check_worker and isinstance(path, Path)]
         places = (path if path.exists() else path.parent for path in paths)
         self._places = [str(place) for place in places if place.exists()]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _open, (self._environment, self._places, self._call)
+        return _call_checked, (self._environment, self._places, self._call)
 
 
 @cache
 def environment() -> dict[str, str]:
-    """What decides the output of stages, besides their models. Taken once, as code is loaded once.
+    """The versions and code that a worker must share with the caller.
 
-    The code is compared too: a checkout changes under one version, and old workers would then
-    fill the cache with old results under new keys.
+    The code is compared because a checkout changes while its version stays the same. Workers
+    started before the change would store old results under new keys.
     """
     code = xxhash.xxh3_64()
     for package in (primprep, primschema):
@@ -62,12 +62,12 @@ def environment() -> dict[str, str]:
     }
 
 
-def _open(expected: dict[str, str], places: list[str], call: bytes) -> Any:
+def _call_checked(expected: dict[str, str], places: list[str], call: bytes) -> Any:
     worker = f"A worker on {socket.gethostname()}"
     for name, wanted in expected.items():
         if (found := environment().get(name)) != wanted:
             raise PrimError(
-                f"{worker} has {name} {found}, but this command has {wanted}. {SAME_ENVIRONMENT}"
+                f"{worker} has {name} {found}, but the build has {wanted}. {SAME_ENVIRONMENT}"
             )
     for place in places:
         if not Path(place).exists():
