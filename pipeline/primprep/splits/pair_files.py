@@ -1,46 +1,34 @@
-"""Files of modifier-noun pairs: one on each line, a table, or JSON."""
+"""Read and write files of modifier-noun pairs: a pair on each line, a table, or JSON."""
 
 import csv
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from primprep.sources.files import lines, parse_json, read_text, unique_keys
 from primschema._shared.files import atomic_path
 from primschema.errors import PrimError
 
 _MODIFIER_TITLES = ("modifier", "adjective", "adj", "verb", "attribute")
-_WHOLE_TITLES = ("pair", "heldout_pair")
+_PAIR_TITLES = ("pair", "heldout_pair")
 _DELIMITERS = "\t;|, "
 _BETWEEN_WORDS = re.compile("[\\s,;|_\"'\ufeff\u200b\u2018\u2019\u201c\u201d]+")
 _LEMMA = re.compile(r"(?=.*[^\W\d])[\w\u0300-\u036f.-]{1,100}")
 
 
-class _Header(NamedTuple):
-    delimiter: str
-    titles: list[str]
-
-    def entry(self, line: str) -> object:
-        cells = _cells(line, self.delimiter)
-        if len(cells) > 1 and not any(cells[len(self.titles) :]):
-            return dict(zip(self.titles, cells, strict=False))
-        # A row typed with another delimiter still has its words in the header's order.
-        modifier = next((n for n, title in enumerate(self.titles) if title in _MODIFIER_TITLES), 0)
-        return _words(line)[::-1] if "noun" in self.titles[:modifier] else line
-
-
 def read_pair_file(path: Path) -> list[str]:
     text = read_text(path)
-    read = _json_entries if text.lstrip().startswith(("[", "{")) else _line_entries
+    is_json = text.lstrip().startswith(("[", "{"))
     pairs = []
-    for place, entry in read(text, path):
+    for place, entry in _json_entries(text, path) if is_json else _line_entries(text, path):
         try:
             pairs.append(as_pair(entry))
         except ValueError as fault:
-            remedy = "A table with more columns needs a header that names modifier and noun."
-            raise PrimError(f"{path}, {place}: {fault}. {remedy}") from None
+            message = f"{path}, {place}: {fault}."
+            if isinstance(entry, str) and not is_json:
+                message += " A table with more columns needs a header that names modifier and noun."
+            raise PrimError(message) from None
     if not pairs:
         raise PrimError(f'{path} lists no pairs. Give one on each line, such as "red bus".')
     return pairs
@@ -59,7 +47,7 @@ def write_pair_file(path: Path, pairs: list[str]) -> None:
 
 
 def as_pair(entry: object) -> str:
-    """Make "red bus" of "red_bus", "Red,Bus", ["red", "bus"] or an object with both words."""
+    """Turn "red_bus", "Red,Bus", ["red", "bus"] or a dict of both words into "red bus"."""
     parts = _named_parts(entry) if isinstance(entry, dict) else entry
     parts = parts if isinstance(parts, list) else [parts]
     if all(isinstance(part, str) for part in parts):
@@ -74,7 +62,7 @@ def _named_parts(entry: dict[str, object]) -> list[object]:
     modifiers = [cells[title] for title in _MODIFIER_TITLES if title in cells]
     if modifiers:
         return [*modifiers, cells.get("noun")]
-    return [cells[title] for title in _WHOLE_TITLES if title in cells]
+    return [cells[title] for title in _PAIR_TITLES if title in cells]
 
 
 def _words(text: str) -> list[str]:
@@ -90,36 +78,47 @@ def _json_entries(text: str, path: Path) -> Iterator[tuple[str, object]]:
 
 
 def _line_entries(text: str, path: Path) -> Iterator[tuple[str, object]]:
-    numbered = enumerate((line.lstrip("\ufeff") for line in lines(text)), start=1)
-    rows = [
-        (number, line.partition("#")[0])
-        for number, line in numbered
-        if re.search(r"\w", line.partition("#")[0]) and not line.startswith("sep=")
-    ]
-    header, has_header = None, any(_as_header(line) for _, line in rows)
-    for number, line in rows:
-        if found := _as_header(line):
-            header = found
-        elif header:
-            yield f"line {number}", header.entry(line)
-        elif not has_header:
-            yield f"line {number}", line
-        elif len(_words(line)) == 2:  # Any other line above a header is a title.
+    """A pair on each line, or the rows of a table. Lines above a table's header are its title."""
+    rows = {
+        number: content
+        for number, line in enumerate(lines(text), start=1)
+        if re.search(r"\w", content := line.lstrip("\ufeff").partition("#")[0])
+        and not content.startswith("sep=")
+    }
+    headers = {number: found for number, line in rows.items() if (found := _as_header(line))}
+    header = None
+    for number, line in rows.items():
+        if number in headers:
+            header = headers[number]
+        elif header or not headers:
+            yield f"line {number}", _table_row(line, *header) if header else line
+        elif len(_words(line)) == 2:
             raise PrimError(
                 f"{path}, line {number}: {line!r:.80} could be a title or a pair. Move it below "
                 "the header, or begin it with #."
             )
 
 
-def _as_header(line: str) -> _Header | None:
+def _as_header(line: str) -> tuple[str, list[str]] | None:
+    """The delimiter and the column titles, if the line is a header."""
     for delimiter in _DELIMITERS:
         titles = [cell.lower().removesuffix("s") for cell in _cells(line, delimiter)]
-        named = "noun" in titles and not set(titles).isdisjoint(_MODIFIER_TITLES)
-        # "pair" is also a noun, as in "old pair".
-        others = len(_words(line)) != 2 or "heldout_pair" in titles
-        if named or (others and delimiter != " " and not set(titles).isdisjoint(_WHOLE_TITLES)):
-            return _Header(delimiter, titles)
+        if "noun" in titles and not set(titles).isdisjoint(_MODIFIER_TITLES):
+            return delimiter, titles
+        # "pair" is also a noun, so a line of two words, such as "old,pair", is not a header.
+        titled_pair = "heldout_pair" in titles or ("pair" in titles and len(_words(line)) != 2)
+        if titled_pair and delimiter != " ":
+            return delimiter, titles
     return None
+
+
+def _table_row(line: str, delimiter: str, titles: list[str]) -> object:
+    cells = _cells(line, delimiter)
+    if len(cells) > 1 and not any(cells[len(titles) :]):
+        return dict(zip(titles, cells, strict=False))
+    # A row typed with another delimiter still has its words in the header's order.
+    modifier = next((n for n, title in enumerate(titles) if title in _MODIFIER_TITLES), 0)
+    return _words(line)[::-1] if "noun" in titles[:modifier] else line
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
