@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install build-compcoco build-compflickr test test-slow test-models lint format
+.PHONY: help install build-compcoco build-compflickr test test-slow test-models docs lint format
 
 help:
 	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
@@ -13,8 +13,9 @@ help:
 	@echo 'make install                      install into $(VENV)'
 	@echo 'make test                         the tests; also test-slow, test-models, test-detectron2 and test-s3'
 	@echo 'make test-gpu bench-gpu           compare a GPU with the CPU, and time it; DEVICE=cpu: in miniature'
-	@echo 'make bench [DATA=DIR]             time each kind of work beside a plain script or a peer'
-	@echo 'make lint                         ruff, mypy and import-linter; `make format` mends'
+	@echo 'make bench [DATA=DIR]             time each kind of work against a baseline'
+	@echo 'make docs                         regenerate the reference, and build the manual in build/site'
+	@echo 'make lint                         ruff, mypy and import-linter; `make format` fixes what it can'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "primprep needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
@@ -52,6 +53,11 @@ test-slow: $(VENV)/.installed-dev
 # It downloads about 3 GB of published weights, and lists those that the hub refuses as skipped.
 test-models: $(VENV)/.installed-dev
 	$(BIN)/pytest -m models tests/models $(ARGS)
+
+# A broken link or anchor is an error. It needs no network.
+docs: $(VENV)/.installed-dev
+	$(BIN)/python docs/_tools/generate.py
+	$(BIN)/mkdocs build --strict
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,12 +1,8 @@
-"""The commands that the README and the manual show."""
+"""Run the commands that the README shows."""
 
 import json
-import os
-import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,33 +10,12 @@ import pytest
 import primprep.cli
 import primtrain.cli
 from corpora import write_flickr
+from manual import OUTSIDE_MAKE, README, ROOT, calls, shown
 from primprep.sample import write_sample
 from primschema import Dataset
 from tiny_clip import TINY_CLIP_WIDTH, write_tiny_clip
 
-ROOT = Path(__file__).resolve().parents[2]
-README = ROOT / "README.md"
 MAINS = {"primprep": primprep.cli.main, "primtrain": primtrain.cli.main}
-PROGRAMS = {"primprep": primprep.cli.PROGRAM, "primtrain": primtrain.cli.PROGRAM}
-OUTSIDE_MAKE = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-OUTSIDE_MAKE.pop("ARGS", None)
-
-
-def shown(page):
-    """The commands of a page's code blocks, fenced or indented."""
-    lines = page.read_text().replace("\\\n", " ").splitlines()
-    return [line.strip() for line in lines if re.match(r" *(make|primprep|primtrain) ", line)]
-
-
-def calls(line):
-    """Of the two programs: the line itself, or those in the recipe that make would follow."""
-    words = shlex.split(line, comments=True)
-    if words[0] != "make":
-        return [words]
-    dry_run = [*words, "--just-print", "--always-make"]
-    recipe = subprocess.check_output(dry_run, cwd=ROOT, env=OUTSIDE_MAKE, text=True)
-    ours = re.findall(r"^\S+/bin/((?:primprep|primtrain) .*)", recipe.replace("\\\n", " "), re.M)
-    return list(map(shlex.split, ours))
 
 
 def test_the_readmes_commands_run_on_small_stand_ins(
@@ -77,19 +52,6 @@ def test_the_readmes_commands_run_on_small_stand_ins(
         assert len(Dataset(tmp_path / "shards" / name).items("train"))
     assert (tmp_path / "report.html").exists()
     assert len(list(tmp_path.glob("runs/*/metrics.json"))) == 1
-
-
-@pytest.mark.parametrize("page", [README, *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
-def test_every_command_and_link_of_a_page_exists(page):
-    for program, *arguments in (call for line in shown(page) for call in calls(line)):
-        PROGRAMS[program].parse(arguments).settings()
-
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 @pytest.mark.slow
