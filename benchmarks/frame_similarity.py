@@ -1,4 +1,4 @@
-"""How often a video's most similar clip lies in the true moment, for docs/effects.md.
+"""How often a video's most similar clip lies in the true moment, for docs/results.md.
 
 python benchmarks/frame_similarity.py DATASET
 """

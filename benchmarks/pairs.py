@@ -1,4 +1,4 @@
-"""Accuracy and speed of the pair parsers: the figures in docs/pairs.md.
+"""Accuracy and speed of the pair parsers: the figures in docs/results.md.
 
     OMP_NUM_THREADS=1 python benchmarks/pairs.py DATA
 

@@ -1,4 +1,4 @@
-"""How often the top region effect is on something that the text names, for docs/effects.md.
+"""How often the top region effect is on something that the text names, for docs/results.md.
 
     python benchmarks/region_effects.py CLEVR_FOLDER [SCORER ...] [--coco COCO_FOLDER]
 

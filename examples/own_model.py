@@ -1,6 +1,6 @@
 """Someone's own VQA model, with its own encoding of words. It knows nothing of effects.
 
-It is for your own trainer. `primtrain run --model` needs the interface in docs/training.md.
+It is for your own trainer. `primtrain run --model` needs the interface in docs/extending.md.
 """
 
 import pyarrow.compute as pc

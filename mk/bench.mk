@@ -1,4 +1,4 @@
-# docs/performance.md. ARGS names rows, or gives flags: make bench ARGS="loading --repeats 1"
+# docs/results.md. ARGS names rows, or gives flags: make bench ARGS="loading --repeats 1"
 
 DATA ?= data
 SPACY_ENV := .conda/spacy

@@ -21,7 +21,7 @@ test-detectron2: $(DETECTRON2_INSTALLED) ## Run the tests that need Detectron2
 # There is no CPU build for Python 3.11, and the model zoo imports setuptools' pkg_resources.
 $(DETECTRON2_CREATED):
 	@test -n "$(CONDA_TOOL)" || { echo "Detectron2 comes from conda-forge, which needs" \
-		"micromamba, mamba or conda on PATH. Install one, or see docs/regions.md for" \
+		"micromamba, mamba or conda on PATH. Install one, or see docs/backends.md for" \
 		"building Detectron2 from source." >&2; exit 1; }
 	rm -rf "$(DETECTRON2_ENV)"
 	"$(CONDA_TOOL)" create --yes --prefix "$(DETECTRON2_ENV)" --override-channels \

@@ -1,4 +1,4 @@
-# docs/performance.md#on-a-gpu. Neither target downloads a model or reads outside data.
+# docs/results.md#on-a-gpu. Neither target downloads a model or reads outside data.
 
 DEVICE ?= cuda
 # An interpreter that has this project and its packages already, as on a machine with no network.

@@ -1,1 +1,1 @@
-"""The project against plain scripts and peers: `make bench`, and docs/performance.md."""
+"""The project against plain scripts and peers: `make bench`, and docs/results.md."""

@@ -34,7 +34,7 @@ _LINE = "{:<40}{:>18}{:>12}{:>11}{:>10}{:>9}  {:<7} {}"
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; by default all")
-    parser.add_argument("--data", type=Path, help="see docs/performance.md")
+    parser.add_argument("--data", type=Path, help="see docs/results.md")
     parser.add_argument("--spacy-model", default="en_core_web_md", help="a name or a folder")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="by default a GPU, if any")
     parser.add_argument("--repeats", type=int, default=3)

@@ -16,7 +16,7 @@ from .bench import Bench, Unavailable, primprep, python
 from .timing import Row, Way, require
 
 _COLUMNS = ["media_id", "text_id", "modifier", "noun"]
-# They are two parsers. docs/pairs.md scores each against the published lists.
+# They are two parsers. docs/results.md scores each against the published lists.
 _LEAST_F1 = 0.85
 
 

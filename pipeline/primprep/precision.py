@@ -8,7 +8,7 @@ BF16_WHERE_CHECKED = "auto"
 """What `--precision auto` asks of each model on a CPU with bf16 arithmetic."""
 
 # Weights, by SHA-256, whose every output on real crops keeps a cosine of 0.99 to fp32.
-# benchmarks/fidelity.py measures that, and docs/performance.md has the figures.
+# benchmarks/fidelity.py measures that, and docs/results.md has the figures.
 _CHECKED_IN_BF16 = {
     # clip:ViT-B-16-SigLIP:webli
     "81942ea8c09b9e41963357cca5d2682118bf7eb7491c2ae51a28bc4f4f95b194",

@@ -1,4 +1,4 @@
-"""The Arrow schemas of format 1. docs/format.md describes each column."""
+"""The Arrow schemas of format 1. docs/reference/format.md describes each column."""
 
 import pyarrow as pa
 

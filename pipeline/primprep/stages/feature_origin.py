@@ -18,7 +18,7 @@ from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import Embedder
 from primschema.errors import PrimError
 
-# docs/features.md has the cosines that CLIP's, SigLIP's and foreign rows reach.
+# docs/results.md has the cosines that CLIP's, SigLIP's and foreign rows reach.
 _LEAST_COSINE = 0.25
 _MOST_STRAYS = 0.05
 _MEDIA_CHECKED = 2000

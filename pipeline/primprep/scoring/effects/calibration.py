@@ -1,4 +1,4 @@
-"""Calibrated similarity of regions to key words. docs/effects.md has the trials that chose it.
+"""Calibrated similarity of regions to key words. docs/results.md has the trials that chose it.
 
 A raw cosine has two biases. Some crops are close to every text, and some words are close to every
 crop. Both are measured here without any other image, so an item scores the same in any build.

@@ -1,4 +1,4 @@
-"""Import the features that people already have (docs/features.md). Nothing is ever unpickled."""
+"""Import the features that people already have (docs/sources.md). Nothing is ever unpickled."""
 
 import hashlib
 import os

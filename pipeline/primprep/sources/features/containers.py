@@ -48,7 +48,7 @@ def index(opener: Opener, files: list[FeatureFile]) -> Index:
 
 @contextmanager
 def refusing(
-    path: Path, remedy: str = "Save it in a layout of docs/features.md."
+    path: Path, remedy: str = "Save it in a layout of docs/sources.md."
 ) -> Iterator[None]:
     """Here a fault is the whole import's, not one entry's."""
     try:

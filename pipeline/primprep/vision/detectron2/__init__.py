@@ -179,7 +179,7 @@ def _import_detectron2() -> str:
     except ImportError as error:
         raise PrimError(
             f"--regions detectron2 needs Detectron2, which cannot be imported ({error}). Run "
-            "`make install-detectron2` and use .conda/detectron2/bin/primprep (docs/regions.md "
+            "`make install-detectron2` and use .conda/detectron2/bin/primprep (docs/backends.md "
             "has other ways), or pass --regions timm."
         ) from error
 
