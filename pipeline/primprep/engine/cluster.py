@@ -20,7 +20,7 @@ from primprep.engine.local_cluster import MAX_DEFAULT_WORKERS, local_gpu_count, 
 from primprep.engine.remote_call import SAME_ENVIRONMENT, SAME_PATHS, RemoteCall
 from primprep.engine.worker import release_model_when_free
 from primschema._shared.console import say
-from primschema.errors import PrimError
+from primschema.errors import PrimError, UserCodeError
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -172,6 +172,8 @@ class Cluster:
         unseen = error.filename if isinstance(error, FileNotFoundError) else None
         if self._scheduler and unseen and Path(unseen).exists():
             raise PrimError(f"A worker cannot see {unseen}. {SAME_PATHS}")
+        if isinstance(error, UserCodeError):
+            raise error.with_traceback(None)  # Its message holds the frames that matter.
         raise error.with_traceback(future.traceback())
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""A Dask cluster of processes on this machine, which listens on loopback alone."""
+"""A Dask cluster of processes on this machine, which listens only on loopback."""
 
 import ctypes
 import logging
@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,13 +20,12 @@ if TYPE_CHECKING:
 MAX_DEFAULT_WORKERS = 16
 _BYTES_PER_DEFAULT_WORKER = 2 << 30
 _LOOPBACK = "127.0.0.1"
+_ONE_THREAD = {f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")}
 
 _CONFIG = {
     # Dask's default also sets a malloc threshold, which makes torch map each tensor afresh.
     # One thread a worker keeps results the same for any number of workers.
-    "distributed.nanny.pre-spawn-environ": {
-        f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")
-    },
+    "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
     # Nobody reads these measurements, and taking them costs a few percent of every core.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
@@ -33,17 +33,19 @@ _CONFIG = {
     "distributed.scheduler.allowed-failures": 2,
     "logging.distributed": "critical",
 }
-# A terminal sends Ctrl-C to every process. The command alone answers it, by closing the cluster.
+# A terminal sends Ctrl-C to every process. Only the caller handles it, by closing the cluster.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) -> "Client":
-    """Closing `resources` stops it."""
+    """Start a scheduler and workers. Closing `resources` stops them."""
     import dask
     from distributed import Client, Scheduler, SpecCluster
 
     enter = resources.enter_context
     enter(dask.config.set(_CONFIG))
+    enter(_without_rerunning_main())
+    enter(_restoring_environment())
     scratch = enter(tempfile.TemporaryDirectory(prefix="primprep-", ignore_cleanup_errors=True))
     # Dask serves HTTP even with no dashboard, and on every interface unless told otherwise.
     scheduler = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
@@ -58,8 +60,38 @@ def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) ->
 
 
 @contextmanager
+def _without_rerunning_main() -> Iterator[None]:
+    """Keep new workers from running the user's script again, so that it needs no `__main__` guard.
+
+    multiprocessing skips a main module that is named like a package's `__main__.py`. Whatever the
+    workers need from the script is sent to them by value.
+    """
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def _restoring_environment() -> Iterator[None]:
+    """Dask sets the workers' variables in this process too, which would slow later training."""
+    before = {name: os.environ.get(name) for name in (*_ONE_THREAD, "PYTHONHASHSEED")}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
 def _deferring_ctrl_c() -> Iterator[None]:
-    """A half-started cluster cannot be closed, and a worker ignores Ctrl-C only once it is up."""
+    """Hold Ctrl-C back until the block ends, since a half-started cluster cannot be closed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -78,7 +110,7 @@ def _deferring_ctrl_c() -> Iterator[None]:
 
 
 def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any]]:
-    """The first workers own one GPU each; the rest see none, and share the stages without one."""
+    """Options for each worker. The first `gpus` workers get one GPU each, and the rest get none."""
     from distributed import Nanny
 
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -93,7 +125,7 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
                 "nthreads": 1,
                 "preload": [_IGNORE_CTRL_C],
                 # Results go to the cache, so Dask has nothing to spill, and a worker that it
-                # paused for memory would never go on. The size of a partition is the bound.
+                # paused for memory would never go on. The partition size limits memory instead.
                 "memory_limit": 0,
                 "local_directory": scratch,
                 "silence_logs": logging.CRITICAL,
@@ -107,7 +139,7 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
 
 def local_gpu_count() -> int:
     if "torch" not in sys.modules and not _has_gpu_driver():
-        return 0  # Importing torch to be told so would take longer than a small rebuild.
+        return 0  # Importing torch to ask would take longer than a small rebuild.
     import torch
 
     return torch.cuda.device_count()

@@ -1,8 +1,11 @@
 """What runs on a worker: one partition of a stage, with its model loaded once."""
 
 import gc
+import multiprocessing
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,9 @@ from primprep.engine.backend import Backend, library_versions
 from primprep.engine.cache import write_entry
 from primprep.engine.remote_call import SAME_ENVIRONMENT
 from primprep.engine.stage import Row, Stage
-from primschema.errors import PrimError
+from primschema.errors import PrimError, UserCodeError
+
+_CHARACTERS_SHOWN = 1000
 
 # Stages run one after another, so a worker keeps only the latest model.
 _models: dict[tuple[str, str], Any] = {}
@@ -48,7 +53,46 @@ def _compute(stage: Stage[Row], rows: list[Row], device: str) -> tuple[pa.Table,
             release_model()
             _check_libraries(stage.backend)
             _models[key] = stage.backend.load(device)
-        return stage.compute(rows, _models[key]), loading
+        try:
+            return stage.compute(rows, _models[key]), loading
+        except UserCodeError as error:
+            raise _with_failing_row(error, stage, rows, _models[key]) from None
+
+
+def _with_failing_row(
+    error: UserCodeError, stage: Stage[Row], rows: list[Row], model: Any
+) -> UserCodeError:
+    """A part may be given many rows at once, so try them one by one to find the one at fault."""
+    for row in rows:
+        try:
+            stage.compute([row], model)
+        except UserCodeError as its_error:
+            return UserCodeError(f"{its_error}\nIt failed on: {row!s:.{_CHARACTERS_SHOWN}}")
+    return UserCodeError(
+        f"{error}\nIt failed on a batch of {len(rows):,}, but on none of them alone. The first "
+        f"is: {rows[0]!s:.{_CHARACTERS_SHOWN}}"
+    )
+
+
+@contextmanager
+def allowing_subprocesses() -> Iterator[None]:
+    """Let a user's code start processes on a worker as it would in a notebook, for a DataLoader.
+
+    Dask's workers are daemons, which may have no children. They also default to "spawn", which
+    cannot pass on a class that was defined in a notebook.
+    """
+    process = multiprocessing.current_process()
+    if multiprocessing.parent_process() is None:
+        yield
+        return
+    daemon, method = process.daemon, multiprocessing.get_start_method(allow_none=True)
+    process.daemon = False
+    multiprocessing.set_start_method("fork" if sys.platform == "linux" else method, force=True)
+    try:
+        yield
+    finally:
+        process.daemon = daemon
+        multiprocessing.set_start_method(method, force=True)
 
 
 def release_model_when_free() -> None:

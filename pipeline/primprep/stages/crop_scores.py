@@ -25,6 +25,9 @@ class _Scored(NamedTuple):
     def identity(self) -> str:
         return digest([self.regions.identity(), self.texts])
 
+    def __str__(self) -> str:
+        return f"{self.regions}, with the texts {self.texts}"
+
 
 def score_crops(
     regions: Mapping[str, Regions],

@@ -44,6 +44,10 @@ class _Video(NamedTuple):
     def identity(self) -> str:
         return digest([self.clips.identity(), self.texts])
 
+    def __str__(self) -> str:
+        texts = f", with the texts {list(self.texts)}" if self.texts else ""
+        return f"{self.clips.file.path}{texts}"
+
 
 _Compute = Callable[[Iterable[Image], _Video, Any], NDArray[Any]]
 

@@ -26,6 +26,9 @@ class Regions(NamedTuple):
     def identity(self) -> str:
         return f"{self.image.file.digest} {self.image.orientation} {checksum(self.boxes.tobytes())}"
 
+    def __str__(self) -> str:
+        return str(self.image.file.path)
+
     def request(self) -> RegionRequest:
         return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
 

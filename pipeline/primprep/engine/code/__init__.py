@@ -1,0 +1,1 @@
+"""Digests of code, so that editing a stage or a user's part runs it again."""

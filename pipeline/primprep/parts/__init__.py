@@ -1,0 +1,1 @@
+"""Users' own filters, models, readers and stages."""
