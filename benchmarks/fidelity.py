@@ -43,7 +43,7 @@ def read_inputs(corpora: list[Path], images: int) -> tuple[list[RegionRequest], 
     requests, texts = [], list(REFERENCE_WORDS[::3])
     for corpus in corpora:
         task = "vqa" if (corpus / "questions").exists() else "captions"
-        media = read_corpus(corpus, Ledger(), task=task).media
+        media = read_corpus(corpus, Ledger(), kind=task).media
         present = [each for each in media if (each.folder / str(each.file)).is_file()]
         for each in present[-images:]:
             boxes = box_rows(check_boxes(each, Ledger()), whole_image=True)

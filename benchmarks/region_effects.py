@@ -62,7 +62,7 @@ def is_of_a_named_category(item: Item, image: Media) -> list[bool] | None:
 
 
 def clevr(source: Path) -> Corpus:
-    images = {image.id: image for image in read_corpus(source, Ledger(), task="vqa").media}
+    images = {image.id: image for image in read_corpus(source, Ledger(), kind="vqa").media}
     return Corpus("CLEVR", source, images, has_a_named_colour)
 
 

@@ -12,9 +12,9 @@ from tempfile import mkdtemp
 
 from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
-from primprep.recipes.common import auto_precision
+from primprep.recipes.base.engine import auto_precision
 from primprep.sample import write_sample
-from primprep.sources import Task, read_corpus
+from primprep.sources import CorpusKind, read_corpus
 from primprep.sources.corpus import Media
 
 
@@ -71,9 +71,9 @@ class Bench:
     def real(self, name: str) -> Path | None:
         return self.data / name if self.data and (self.data / name).exists() else None
 
-    def media(self, name: str, stand_in: str, task: Task) -> list[Media]:
+    def media(self, name: str, stand_in: str, kind: CorpusKind) -> list[Media]:
         """Those of a corpus whose images are present."""
-        media = read_corpus(self.corpus(name, stand_in), Ledger(), task=task).media
+        media = read_corpus(self.corpus(name, stand_in), Ledger(), kind=kind).media
         return [record for record in media if image_file(record).is_file()]
 
     def build(self, *arguments: object) -> Path:

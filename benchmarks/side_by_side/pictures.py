@@ -12,9 +12,10 @@ from PIL import Image
 
 from primprep.engine.cluster import Cluster
 from primprep.engine.runner import Engine
-from primprep.recipes.effects import write_effects
+from primprep.recipes.effects.vqa import QuestionRecipe
 from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media
+from primprep.tasks import vqa
 from primschema import Dataset
 
 from .bench import Bench, image_file, write_lines
@@ -75,7 +76,7 @@ def as_source(pictures: list[Picture]) -> Path:
 def running_workers(bench: Bench) -> Iterator[Cluster]:
     """They have imported their libraries, as the baseline's process has."""
     with Cluster(device=bench.device) as cluster:
-        cluster.client.run(exec, "import open_clip, timm, primprep.recipes.effects")
+        cluster.client.run(exec, "import open_clip, timm, primprep.tasks.vqa")
         yield cluster
 
 
@@ -83,6 +84,8 @@ def build_vqa(bench: Bench, cluster: Cluster, source: Path, **flags: Any) -> Dat
     """`primprep effects --task vqa`, from an empty cache."""
     out, engine = bench.emptied("ours"), Engine(cluster, bench.emptied("empty-cache"))
     out.mkdir()
-    settings = EffectsSettings(task="vqa", visual_effects="all", **flags)
-    write_effects(settings, source, flags["scorer"], engine, out)
+    settings = EffectsSettings(task="vqa", source=source, visual_effects="all", **flags)
+    recipe = QuestionRecipe(vqa.TASK, settings)
+    recipe.engine = engine
+    recipe.build_in(out)
     return Dataset(out)

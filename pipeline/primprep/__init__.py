@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from primprep.api import (
         audit_dataset,
         build_compositions,
+        build_dataset,
         build_effects,
         diagnose,
         export_split,
@@ -22,10 +23,13 @@ if TYPE_CHECKING:
         write_report,
         write_sample,
     )
+    from primprep.tasks import Task, register_task
 
 __all__ = [
+    "Task",
     "audit_dataset",
     "build_compositions",
+    "build_dataset",
     "build_effects",
     "diagnose",
     "export_split",
@@ -35,10 +39,12 @@ __all__ = [
     "list_cache",
     "prune_cache",
     "redraw_episodes",
+    "register_task",
     "suggest_pairs",
     "verify_dataset",
     "write_report",
     "write_sample",
 ]
 
-__getattr__, __dir__ = lazy_names(__name__, {"api": __all__})
+# A name that is listed twice comes from the later module.
+__getattr__, __dir__ = lazy_names(__name__, {"api": __all__, "tasks": ["Task", "register_task"]})

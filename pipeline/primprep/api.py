@@ -18,9 +18,11 @@ from primprep.settings import (
     PruneSettings,
     SampleSettings,
     SuggestSettings,
+    TaskSettings,
     VerifySettings,
 )
 from primschema._shared.keywords import keywords_of
+from primschema.errors import PrimError
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -29,9 +31,9 @@ if TYPE_CHECKING:
     from primprep.audit.findings import Audit
     from primprep.doctor.probes import Diagnosis
     from primprep.engine.cache_upkeep import CacheUse
-    from primprep.recipes.common import BuiltDataset
-    from primprep.recipes.pairs import Extraction
-    from primprep.recipes.suggest import Proposal
+    from primprep.recipes.base.built import BuiltDataset
+    from primprep.recipes.compositions.pairs import Extraction
+    from primprep.recipes.compositions.suggest import Proposal
     from primprep.report.page import Written
     from primprep.splits.exported import ExportedSplit
     from primschema.manifest import ModelRecord
@@ -44,11 +46,10 @@ def build_compositions(settings: BuildSettings) -> "BuiltDataset | Any":
 
     Returns the dataset, or a `DryRun` with `dry_run=True`.
     """
-    from primprep.recipes import compositions, dry_run
+    from primprep.recipes.compositions.recipe import CompositionRecipe
+    from primprep.tasks.compositions import TASK
 
-    if settings.dry_run:
-        return dry_run.dry_run(settings)
-    return compositions.build_compositions(settings)
+    return CompositionRecipe(TASK, settings).run()
 
 
 @keywords_of(EffectsSettings)
@@ -57,17 +58,32 @@ def build_effects(settings: EffectsSettings) -> "BuiltDataset | Any":
 
     Returns the dataset, or a `DryRun` with `dry_run=True`.
     """
-    from primprep.recipes import dry_run, effects
+    from primprep.tasks import TASKS
 
-    if settings.dry_run:
-        return dry_run.dry_run(settings)
-    return effects.build_effects(settings)
+    task = TASKS[settings.task]
+    assert task.recipe
+    return task.recipe(task, settings).run()
+
+
+@keywords_of(TaskSettings)
+def build_dataset(settings: TaskSettings) -> "BuiltDataset | Any":
+    """Build a dataset for a task of your own. See `Task` and `register_task`.
+
+    Returns the dataset, or a `DryRun` with `dry_run=True`.
+    """
+    from primprep.recipes.images.labelled import LabelledRecipe
+    from primprep.tasks import TASKS
+
+    task = TASKS[settings.task]
+    if not task.label:
+        raise PrimError(f"Build {task.name} with `build_compositions` or `build_effects`.")
+    return LabelledRecipe(task, settings).run()
 
 
 @keywords_of(EpisodesSettings)
 def redraw_episodes(settings: EpisodesSettings) -> "BuiltDataset":
     """Draw a composition dataset's episodes again, and leave its shards as they are."""
-    from primprep.recipes import episodes
+    from primprep.recipes.compositions import episodes
 
     return episodes.redraw_episodes(settings)
 
@@ -75,7 +91,7 @@ def redraw_episodes(settings: EpisodesSettings) -> "BuiltDataset":
 @keywords_of(PairsSettings)
 def extract_pairs(settings: PairsSettings) -> "Extraction":
     """Write a table of every pair in a corpus's captions."""
-    from primprep.recipes import pairs
+    from primprep.recipes.compositions import pairs
 
     return pairs.extract_pairs(settings)
 
@@ -83,7 +99,7 @@ def extract_pairs(settings: PairsSettings) -> "Extraction":
 @keywords_of(SuggestSettings)
 def suggest_pairs(settings: SuggestSettings) -> "Proposal":
     """Propose pairs to hold out: each has test images, and its words stay common in training."""
-    from primprep.recipes import suggest
+    from primprep.recipes.compositions import suggest
 
     return suggest.propose_pairs(settings)
 

@@ -198,7 +198,7 @@ def test_flags_win_over_the_config_which_wins_over_the_profile(build):
     settings = Dataset(OUT).manifest.settings
     assert [settings[key] for key in ("parser", "holdout", "seed")] == ["builtin", "3", 2]
     Path("build.toml").write_text("holdouts = 3\n")
-    assert "unknown key 'holdouts'" in build("--config", "build.toml", fails=True)
+    assert "holdouts in build.toml is an unknown key" in build("--config", "build.toml", fails=True)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,9 @@ def test_a_mistake_gets_one_message(build, flags, message):
 
 
 def test_a_corpus_is_not_built_under_anothers_name(primprep, world):
-    assert "build compcoco" in primprep("build", "compflickr", "--source", world, fails=True)
+    assert "Build compcoco from it" in primprep(
+        "build", "compflickr", "--source", world, fails=True
+    )
 
 
 def test_verify_fails_and_names_a_cut_shard(build, primprep):

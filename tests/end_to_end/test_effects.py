@@ -138,7 +138,7 @@ def test_tcl_scores_each_query_against_its_own_video(effects, sample, regions, t
 
     spec = write_tiny_tcl(tmp_path / "tcl")
     effects("tvg", "--scorer", spec, "--regions", regions, "--clip-seconds", "2")
-    scorer = find_scorer(spec, "tvg", "fp32").pair_scorer.load("cpu")
+    scorer = find_scorer(spec, "fp32").pair_scorer.load("cpu")
     for item in items()[::7]:
         frames = frames_of(sample, item)
         scores = [scorer([frames[index]], [item["text"]])[0, 0] for index in outside(item)]

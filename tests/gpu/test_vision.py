@@ -117,7 +117,7 @@ def test_tcl_scores(pictures, device, full_size, tmp_path):
     spec = write_tiny_tcl(tmp_path, tcl_state(**REAL_TCL) if full_size else None)
 
     def scores(precision, device):
-        return find_scorer(spec, "tvg", precision).pair_scorer.load(device)(pictures, TEXTS)
+        return find_scorer(spec, precision).pair_scorer.load(device)(pictures, TEXTS)
 
     expected = scores("fp32", "cpu")
     for precision, tolerance in {"fp32": 1e-5, "fp16": 3e-3, "bf16": 2e-2}.items():

@@ -33,7 +33,7 @@ def test_the_top_effect_is_on_an_object_of_a_named_colour(published, tmp_path):
 
     dataset, hits, chances = Dataset(out), [], []
     assert dataset.manifest.settings["scorer"] == "clip:ViT-B-32-quickgelu:openai"
-    boxes = {image.id: image.boxes for image in read_corpus(source, Ledger(), task="vqa").media}
+    boxes = {image.id: image.boxes for image in read_corpus(source, Ledger(), kind="vqa").media}
     for item in dataset.items("train").to_pylist():
         named = COLOURS.intersection(item["words"])
         right = [bool(named.intersection(box.names)) for box in boxes[item["media_id"]]]

@@ -10,12 +10,12 @@ from primprep.audit.contents import Contents
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
 from primprep.settings import AuditSettings
-from primprep.sources import Task, read_corpus
+from primprep.sources import CorpusKind, read_corpus
 from primprep.sources.corpus import Media, ReadOptions
 from primprep.stages.videos import VIDEO_SUFFIXES
 from primschema import PrimError
 
-_TASKS: dict[str, Task] = {"compositions": "captions", "vqa": "vqa", "tvg": "tvg"}
+_TASKS: dict[str, CorpusKind] = {"compositions": "captions", "vqa": "vqa", "tvg": "tvg"}
 _SAMPLE_PARTS = {"compositions": "coco", "vqa": "clevr", "tvg": "charades"}
 _SUFFIXES = {
     "image": {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"},

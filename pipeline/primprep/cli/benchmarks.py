@@ -8,8 +8,8 @@ from primprep.settings import ExportSplitSettings, PairsSettings, SuggestSetting
 from primschema._shared.cli import Command, print_json
 
 if TYPE_CHECKING:
-    from primprep.recipes.pairs import Extraction
-    from primprep.recipes.suggest import Proposal
+    from primprep.recipes.compositions.pairs import Extraction
+    from primprep.recipes.compositions.suggest import Proposal
     from primprep.splits.exported import ExportedSplit
 
 _PANEL = "Make your own benchmark"

@@ -9,8 +9,8 @@ from primprep.settings import DatasetSettings, EpisodesSettings
 from primschema._shared.cli import Command, print_json
 
 if TYPE_CHECKING:
-    from primprep.recipes.common import BuiltDataset
-    from primprep.recipes.dry_run import DryRun
+    from primprep.recipes.base.built import BuiltDataset
+    from primprep.recipes.base.dry_run import DryRun
 
 _PANEL = "Build a dataset"
 
@@ -43,7 +43,7 @@ def _dataset_as_json(dataset: "BuiltDataset", settings: DatasetSettings | Episod
 
 
 def _show_build(result: "BuiltDataset | DryRun", settings: DatasetSettings) -> None:
-    from primprep.recipes.dry_run import DryRun
+    from primprep.recipes.base.dry_run import DryRun
 
     if isinstance(result, DryRun):
         show_dry_run(result)
@@ -52,7 +52,7 @@ def _show_build(result: "BuiltDataset | DryRun", settings: DatasetSettings) -> N
 
 
 def _build_as_json(result: "BuiltDataset | DryRun", settings: DatasetSettings) -> None:
-    from primprep.recipes.dry_run import DryRun
+    from primprep.recipes.base.dry_run import DryRun
 
     if isinstance(result, DryRun):
         dry_run_as_json(result)

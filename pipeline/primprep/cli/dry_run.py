@@ -7,7 +7,8 @@ from primschema._shared.spelling import as_flags
 from primschema._shared.text import byte_size
 
 if TYPE_CHECKING:
-    from primprep.recipes.dry_run import DryRun, StageForecast
+    from primprep.recipes.base.dry_run import DryRun
+    from primprep.recipes.base.estimate import StageEstimate
 
 
 def dry_run_as_json(found: "DryRun") -> None:
@@ -40,7 +41,7 @@ def show_dry_run(found: "DryRun") -> None:
         print("Not known yet", *found.unknown, sep="\n  ")
 
 
-def _describe(stage: "StageForecast") -> str:
+def _describe(stage: "StageEstimate") -> str:
     if stage.cached_rows is None:
         return "the cache has results of this model, which may or may not be for these files"
     if stage.rows is None:

@@ -1,1 +1,1 @@
-"""Which stages each command runs, and in which order."""
+"""Which stages run, and in which order. base/recipe.py has the steps that every build takes."""

@@ -1,4 +1,4 @@
-"""`primprep export-split`: which images or videos are in which split, and nothing of them."""
+"""Write which images or videos are in which split, by their ids alone."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from primschema._shared.files import atomic_path
 def export_split(settings: ExportSplitSettings) -> ExportedSplit:
     dataset = Dataset(settings.dataset)
     if settings.out.resolve().is_relative_to(Path(dataset.root).resolve()):
-        raise PrimError(f"--out {settings.out} lies inside the dataset. Name a file elsewhere.")
+        raise PrimError(f"`out=` {settings.out} lies inside the dataset. Name a file elsewhere.")
     manifest = dataset.manifest
     exported = ExportedSplit.model_validate(
         {
@@ -37,7 +37,7 @@ def _keys(table: object) -> list[str]:
 
 
 def _ids(dataset: Dataset, split: str) -> SplitIds:
-    has_pairs = dataset.manifest.task == "compositions"
+    has_pairs = "heldout_pairs" in dataset.manifest.settings
     columns = ["media_id", "text_id", *(["modifier", "noun", "kind"] if has_pairs else [])]
     table = dataset.items(split, columns)
 

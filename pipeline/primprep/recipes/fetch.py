@@ -1,4 +1,4 @@
-"""`primprep models fetch`: download models ahead of a build. Finding a model fetches it."""
+"""Download models ahead of a build. Finding a model fetches it."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,7 +12,7 @@ from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 
-_find_scorer = partial(find_scorer, task=None, precision="fp32")
+_find_scorer = partial(find_scorer, precision="fp32")
 _FINDERS: dict[str, Callable[[str], Backend[object] | None]] = {
     **dict.fromkeys(("builtin", "nltk", "spacy", "stanza"), find_tagger),
     **dict.fromkeys(("clip", "detectron2", "timm"), find_region_extractor),
@@ -30,7 +30,7 @@ def _find_by_name(spec: str) -> Backend[object] | None:
     if kind not in _FINDERS:
         raise PrimError(
             f"There is no model {spec}.{suggestion(kind, _FINDERS)} A name starts with one of "
-            f"{', '.join(_FINDERS)}, as it would after --parser, --regions or --scorer."
+            f"{', '.join(_FINDERS)}, as it does in `parser=`, `regions=` or `scorer=`."
         )
     return _FINDERS[kind](spec)
 

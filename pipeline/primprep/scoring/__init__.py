@@ -1,6 +1,6 @@
 """Scorers say how well each region or frame fits a text. A new model is a file and a line here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from primprep.engine.backend import Backend
@@ -15,11 +15,7 @@ from primschema.errors import PrimError
 # Each takes what follows the colon, and the precision.
 _DUAL_ENCODERS: dict[str, Callable[[str, str], Backend[DualEncoder]]] = {"clip": find_clip}
 _PAIR_SCORERS: dict[str, Callable[[str, str], Backend[PairScorer]]] = {"tcl": find_tcl}
-_WITHOUT_A_MODEL = {
-    "vqa": ("labels", "random"),
-    "tvg": ("moment", "random"),
-    None: ("labels", "moment", "random"),
-}
+_WITHOUT_A_MODEL = ("labels", "moment", "random")
 
 
 class Scorer(NamedTuple):
@@ -33,25 +29,30 @@ class Scorer(NamedTuple):
 
     @property
     def uses_labels(self) -> bool:
-        """If so, its scores must never be a model's input."""
+        """Scores that come from the labels must never be a model's input."""
         return self.name in ("labels", "moment")
 
 
-def find_scorer(spec: str, task: str | None, precision: str) -> Scorer:
-    """Find or fetch the weights that `--scorer` names, without loading them."""
+def find_scorer(
+    spec: str, precision: str, without_a_model: Sequence[str] = _WITHOUT_A_MODEL
+) -> Scorer:
+    """Find or fetch a scorer's weights, without loading them.
+
+    `without_a_model` names the scorers that need no model and suit the task.
+    """
     name, colon, argument = spec.partition(":")
     if name in _DUAL_ENCODERS:
         try:
             encoder = _DUAL_ENCODERS[name](argument, precision)
         except PrimError as error:
             raise type(error)(
-                f"{error} --scorer labels (regions) and --scorer moment (frames) need no model."
+                f"{error} `scorer='labels'` (regions) and `scorer='moment'` (frames) need no model."
             ) from error
         return Scorer(encoder.record.name, encoder=encoder)
     if name in _PAIR_SCORERS:
         pair_scorer = _PAIR_SCORERS[name](argument, precision)
         return Scorer(pair_scorer.record.name, pair_scorer=pair_scorer)
-    if spec in _WITHOUT_A_MODEL[task]:
+    if spec in without_a_model:
         return Scorer(spec)
     if colon:
         try:
@@ -59,8 +60,8 @@ def find_scorer(spec: str, task: str | None, precision: str) -> Scorer:
         except PrimError as error:
             hint = suggestion(name, [*_DUAL_ENCODERS, *_PAIR_SCORERS])
             raise PrimError(f"{error}{hint}") from error
-    choices = [*_DUAL_ENCODERS, *_PAIR_SCORERS, *_WITHOUT_A_MODEL[task]]
+    choices = [*_DUAL_ENCODERS, *_PAIR_SCORERS, *without_a_model]
     raise PrimError(
-        f"--scorer {spec}: {f'for --task {task}, ' if task else ''}choose {', '.join(choices)} or "
+        f"`scorer={spec!r}` does not suit this build: choose {', '.join(choices)} or "
         f"module:object.{suggestion(spec, choices)}"
     )

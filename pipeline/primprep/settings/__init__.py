@@ -16,6 +16,7 @@ from primprep.settings.compositions import (
     SuggestSettings,
 )
 from primprep.settings.effects import EffectsSettings
+from primprep.settings.images import ImageSettings, TaskSettings
 from primprep.settings.preparing import ModelsSettings, SampleSettings
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "EngineSettings",
     "EpisodesSettings",
     "ExportSplitSettings",
+    "ImageSettings",
     "ModelsSettings",
     "PageSettings",
     "PairsSettings",
@@ -34,5 +36,6 @@ __all__ = [
     "PruneSettings",
     "SampleSettings",
     "SuggestSettings",
+    "TaskSettings",
     "VerifySettings",
 ]

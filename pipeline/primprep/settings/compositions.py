@@ -1,12 +1,12 @@
 """The settings for composition datasets: building one, and choosing and sharing its split."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from primprep.settings.common import DatasetSettings, EngineSettings, PipelineSettings, Profiles
+from primprep.settings.common import EngineSettings
+from primprep.settings.images import CaptionSettings, ImageSettings
 from primschema._shared.settings import (
     DatasetSetting,
     FileOrName,
@@ -19,22 +19,9 @@ from primschema._shared.settings import (
 _EPISODES = 400
 
 
-class CaptionSettings(PipelineSettings):
-    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza"}}
-
-    parser: str = "builtin"
-    """The parser that finds the pairs: builtin, stanza[:DIR] or spacy[:MODEL]."""
-    year: int | None = None
-    """Which COCO to read, if the source has both 2014 and 2017. [default: 2014]"""
-
-
-class BuildSettings(CaptionSettings, DatasetSettings):
-    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza", "regions": "detectron2"}}
-
+class BuildSettings(ImageSettings):
     dataset: Literal["compcoco", "compflickr", "custom"] = Field(kw_only=False)
     """What to build. custom takes a corpus in any layout."""
-    boxes: Literal["annotations", "none"] = "annotations"
-    """Where regions come from. With none, each image gets one feature row, for the whole image."""
     holdout: FileOrName = default("all")
     """The pairs to hold out: all (the paper's 24), fold 1, 2, 3 or 4, or a text, CSV or JSON
     file."""
@@ -51,18 +38,6 @@ class BuildSettings(CaptionSettings, DatasetSettings):
     @property
     def usual_name(self) -> str:
         return self.dataset
-
-    @classmethod
-    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        return super().implied_by(given) | ({"regions": "none"} if given.get("features") else {})
-
-    @model_validator(mode="after")
-    def _one_source_of_features(self) -> Self:
-        if self.features and self.regions != "none":
-            raise ValueError("`features=` takes the place of `regions=`")
-        if self.features and self.boxes == "none":
-            raise ValueError("`features=` brings its own rows, so `boxes=` has no use with it")
-        return self
 
 
 class EpisodesSettings(EngineSettings):

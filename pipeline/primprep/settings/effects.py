@@ -1,7 +1,7 @@
 """The settings for a dataset of effects and masks."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast, get_args
 
 from pydantic import Field, model_validator
 
@@ -9,13 +9,18 @@ from primprep.settings.common import DatasetSettings, Profiles
 from primschema._shared.settings import OptionalPath, default
 from primschema.mask_rates import MaskRates
 
+if TYPE_CHECKING:
+    from primprep.recipes.effects.recipe import EffectsRecipe
+
+EffectsTask = Literal["vqa", "tvg"]
+
 
 class EffectsSettings(DatasetSettings):
     profiles: ClassVar[Profiles] = {
         "paper": {"tagger": "nltk", "clip_seconds": 0.64, "region_similarity": "cosine"}
     }
 
-    task: Literal["vqa", "tvg"] = Field(kw_only=False)
+    task: EffectsTask = Field(kw_only=False)
     """Visual question answering, or temporal video grounding."""
     videos: OptionalPath = default(None)
     """The folder of the videos."""
@@ -67,45 +72,41 @@ class EffectsSettings(DatasetSettings):
 
     @classmethod
     def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        implied = super().implied_by(given)
-        if given.get("profile") == "paper" and given.get("task") == "tvg":
-            implied["scorer"] = given.get("features_model") or "tcl"
-        elif given.get("profile") == "paper" and not given.get("features"):
-            implied["regions"] = "detectron2"
-        if given.get("boxes") == "none":  # Calibration compares regions, and would give all 0.
-            implied["region_similarity"] = "cosine"
+        implied, task = super().implied_by(given), given.get("task")
+        if task in get_args(EffectsTask):
+            implied |= _recipe(str(task)).implied_settings(given)
         return implied
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if not self.alpha >= self.beta >= self.gamma:
             raise ValueError("`alpha=` must be at least `beta=`, and `beta=` at least `gamma=`")
-        if self.task == "vqa" and self.videos:
-            raise ValueError("`videos=` is for `task='tvg'`")
-        if self.task == "tvg" and (self.images or self.closure or self.boxes != "annotations"):
-            raise ValueError("`images=`, `closure=` and `boxes=` are for `task='vqa'`")
-        if self.task == "tvg" and self.stretched_images:
-            raise ValueError("`stretched_images=` is for `task='vqa'`")
-        if self.task == "tvg" and self.regions == "none" and not self.features:
-            raise ValueError(
-                "`task='tvg'` needs features: give `features=`, or leave out `regions=`"
-            )
-        computes = "regions" in self.model_fields_set and self.regions != "none"
+        _recipe(self.task).check_settings(self)
+        given = self.model_fields_set
+        computes = "regions" in given and self.regions != "none"
         if self.features and (computes or self.region_weights or self.boxes != "annotations"):
             raise ValueError("`features=` takes the place of `regions=` and `boxes=`")
-        given = self.model_fields_set
-        preset = self.profiles.get(self.profile, {}).get("clip_seconds")
-        decodes = self.task == "tvg" and not self.features
-        if "clip_seconds" in given and self.clip_seconds != preset and not decodes:
-            raise ValueError(
-                "`clip_seconds=` is for decoding videos; imported rows cover their video evenly"
-            )
-        if "region_similarity" in given and self.region_similarity == "calibrated":
-            by_clip = self.task == "vqa" and (self.scorer or "clip").partition(":")[0] == "clip"
-            if not by_clip:
-                raise ValueError("`region_similarity=` is for `task='vqa'` with a CLIP scorer")
         if "max_detections" in given and self.boxes != "detections":
             raise ValueError("`max_detections=` is for `boxes='detections'`")
         if self.region_weights and "regions" not in given:
             raise ValueError("`region_weights=` needs `regions=`")
         return self
+
+    def refuse_clip_seconds(self) -> None:
+        """For a build that decodes no video."""
+        preset = self.profiles.get(self.profile, {}).get("clip_seconds")
+        if "clip_seconds" in self.model_fields_set and self.clip_seconds != preset:
+            raise ValueError(
+                "`clip_seconds=` is for decoding videos; imported rows cover their video evenly"
+            )
+
+    def refuse_calibration(self) -> None:
+        """For a build that compares no regions by CLIP."""
+        if "region_similarity" in self.model_fields_set and self.region_similarity == "calibrated":
+            raise ValueError("`region_similarity=` is for `task='vqa'` with a CLIP scorer")
+
+
+def _recipe(task: str) -> "type[EffectsRecipe]":
+    from primprep.tasks import TASKS  # Slow to import, and the help has no use for it.
+
+    return cast("type[EffectsRecipe]", TASKS[task].recipe)

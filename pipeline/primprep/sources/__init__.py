@@ -1,4 +1,4 @@
-"""The corpora of each task. A new one is a module like these, and a line in READERS."""
+"""Readers of corpora. A new one is a module in captions/, vqa/ or tvg/, and a line in READERS."""
 
 from pathlib import Path
 from typing import Literal, Protocol
@@ -13,7 +13,7 @@ from primprep.sources.vqa import jsonl as question_lines
 from primschema._shared.console import warn
 from primschema.errors import PrimError
 
-Task = Literal["captions", "vqa", "tvg"]
+CorpusKind = Literal["captions", "vqa", "tvg"]
 
 
 class Reader(Protocol):
@@ -24,7 +24,7 @@ class Reader(Protocol):
     def read(self, source: Path, ledger: Ledger, options: ReadOptions) -> Corpus: ...
 
 
-READERS: dict[Task, dict[str, Reader]] = {
+READERS: dict[CorpusKind, dict[str, Reader]] = {
     "captions": {"coco": coco, "flickr": flickr, "jsonl": jsonl},
     "vqa": {"clevr": clevr, "vqav2": vqav2, "gqa": gqa, "jsonl": question_lines},
     "tvg": {
@@ -37,23 +37,23 @@ READERS: dict[Task, dict[str, Reader]] = {
 }
 
 
-def recognise(source: Path, task: Task = "captions") -> tuple[str, Path]:
+def recognise(source: Path, kind: CorpusKind = "captions") -> tuple[str, Path]:
     """A source's layout and its root: the source itself, or a folder in it named for a layout."""
-    return _layouts(source, task)[0]
+    return _layouts(source, kind)[0]
 
 
 def read_corpus(
-    source: Path, ledger: Ledger, options: ReadOptions | None = None, task: Task = "captions"
+    source: Path, ledger: Ledger, options: ReadOptions | None = None, kind: CorpusKind = "captions"
 ) -> Corpus:
-    (layout, root), *others = _layouts(source, task)
+    (layout, root), *others = _layouts(source, kind)
     if others:
         unread = ", ".join(f"{name} in {folder}" for name, folder in others)
         warn(f"Reading {layout} from {root}, and not {unread}. Give each a source of its own.")
-    return READERS[task][layout].read(root, ledger, options or ReadOptions())
+    return READERS[kind][layout].read(root, ledger, options or ReadOptions())
 
 
-def _layouts(source: Path, task: Task) -> list[tuple[str, Path]]:
-    source, readers = source.resolve(), READERS[task]
+def _layouts(source: Path, kind: CorpusKind) -> list[tuple[str, Path]]:
+    source, readers = source.resolve(), READERS[kind]
     if not source.exists():
         raise PrimError(f"The source {source} does not exist.")
     for roots in ([source], [source / name for name in readers if (source / name).is_dir()]):
@@ -63,4 +63,4 @@ def _layouts(source: Path, task: Task) -> list[tuple[str, Path]]:
         if found:
             return found
     layouts = "".join(f"\n  {reader.LAYOUT}" for reader in readers.values())
-    raise PrimError(f"{source} is in none of the layouts that primprep reads for {task}:{layouts}")
+    raise PrimError(f"{source} is in none of the layouts that primprep reads for {kind}:{layouts}")

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from primprep.engine.ledger import Ledger
 
@@ -113,6 +113,22 @@ class Corpus:
     """Sorted by id, so that nothing downstream depends on the order of the source's rows."""
     roles: Mapping[str, str]
     """The dataset split that each of the source's splits becomes."""
+
+
+def as_record(media: Media, text: Text) -> dict[str, Any]:
+    """A text and what is known of its image or video, as users' own functions are given it."""
+    width, height = media.size or (None, None)
+    return {
+        "media_id": media.id,
+        "text_id": text.id,
+        "text": text.text,
+        "split": text.split or media.split,
+        "width": width,
+        "height": height,
+        "duration": media.duration,
+        "boxes": [{"box": box.corners, "names": box.names} for box in media.boxes],
+        **(text.label._asdict() if text.label else {}),
+    }
 
 
 def exclude_media(ledger: Ledger, media: Media, reason: str) -> None:

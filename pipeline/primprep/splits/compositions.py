@@ -9,7 +9,7 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
 from primprep.language.rules import Pair
 from primprep.sources.corpus import Media, Text, captions, exclude_media
-from primprep.splits.exported import ExportedSplit
+from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import Holdout
 from primprep.splits.image_lists import ImageLists
 from primprep.splits.set_aside import set_aside
@@ -95,7 +95,7 @@ def split_images(
     images: list[ParsedImage],
     roles: Mapping[str, str],
     holdout: Holdout,
-    lists: ImageLists | ExportedSplit | None,
+    lists: ImageLists | CompositionSplit | None,
     seed: int,
     ledger: Ledger,
 ) -> Splits:
@@ -104,7 +104,7 @@ def split_images(
     media = [image.media for image in images]
     given = [roles[record.split] for record in media] if lists else assign_roles(media, roles, seed)
     for image, role in zip(images, given, strict=True):
-        if isinstance(lists, ExportedSplit):
+        if isinstance(lists, CompositionSplit):
             fate = _exported_fate(image, lists, splits.disagreements)
         elif lists:
             fate = _listed_fate(image, role, lists, splits.disagreements)
@@ -154,7 +154,9 @@ def _listed_fate(
     return fate
 
 
-def _exported_fate(image: ParsedImage, exported: ExportedSplit, disagreements: Counter[str]) -> str:
+def _exported_fate(
+    image: ParsedImage, exported: CompositionSplit, disagreements: Counter[str]
+) -> str:
     fate = exported.split_of.get(image.media.id, _HELD_OUT if image.heldout else _UNLISTED)
     if fate in ("train", "val") and image.heldout:
         disagreements[f"{fate} images in which only the parser found a held-out pair"] += 1

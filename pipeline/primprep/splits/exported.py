@@ -1,4 +1,4 @@
-"""A dataset's split as ids alone: what `export-split` writes, and `--image-lists` follows."""
+"""A dataset's split as ids alone. `export_split` writes it, and a build can follow it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,11 +10,12 @@ import xxhash
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
 from primprep.language.synonyms import Synonyms
-from primprep.sources.corpus import Corpus, as_id
+from primprep.sources.corpus import Media, as_id
 from primprep.sources.files import parse_json, read_text, unique_keys
 from primprep.splits.pair_files import as_pair
 from primschema.errors import PrimError
 from primschema.hashing import digest
+from primschema.tasks import COMPOSITIONS
 
 COMPOSITION_SPLITS = ("train", "val", "test")
 
@@ -39,15 +40,16 @@ class ExportedSplit(BaseModel):
     synonyms: Synonyms | None = None
     splits: dict[str, SplitIds]
 
+
+class CompositionSplit(ExportedSplit):
+    """The split of a composition dataset, which a build takes as `image_lists=`."""
+
+    synonyms: Synonyms
+
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
-        if self.task != "compositions":
-            self.synonyms = None
-            return self
-        if not (self.heldout_pairs and self.synonyms) or self.splits.keys() != {
-            *COMPOSITION_SPLITS
-        }:
-            raise ValueError("it needs heldout_pairs, synonyms, and splits train, val and test")
+        if not self.heldout_pairs or self.splits.keys() != {*COMPOSITION_SPLITS}:
+            raise ValueError("it needs heldout_pairs, and splits train, val and test")
         listings = Counter(id_ for split in self.splits.values() for id_ in set(split.media))
         if twice := [media_id for media_id, count in listings.items() if count > 1]:
             raise ValueError(f"{min(twice)} is in two splits")
@@ -61,12 +63,12 @@ class ExportedSplit(BaseModel):
     def digest(self) -> str:
         return digest(self.split_of)
 
-    def require_media(self, corpus: Corpus) -> None:
-        if absent := self.split_of.keys() - {media.id for media in corpus.media}:
+    def require_media(self, media: list[Media]) -> None:
+        if absent := self.split_of.keys() - {record.id for record in media}:
             raise PrimError(
                 f"The source lacks {len(absent):,} of the {len(self.split_of):,} images in "
-                f"--image-lists, such as {min(absent)}. Give the {self.corpus} corpus that the "
-                "split is of, or use only those present with --skip-missing."
+                f"`image_lists=`, such as {min(absent)}. Give the {self.corpus} corpus that the "
+                "split is of, or use only those present with `skip_missing=True`."
             )
 
     def differences(self, split: str, items: Iterable[tuple[str, ...]]) -> Iterator[str]:
@@ -85,10 +87,10 @@ def count_and_digest(items: Iterable[tuple[str, ...]]) -> tuple[int, str]:
     return len(digests), f"{sum(digests) % 2**64:016x}"
 
 
-def read_exported_split(path: Path) -> ExportedSplit | None:
+def read_composition_split(path: Path) -> CompositionSplit | None:
     """None if the path holds something else, such as the published lists."""
     if not path.exists():
-        raise PrimError(f"--image-lists {path} does not exist.")
+        raise PrimError(f"`image_lists=` {path} does not exist.")
     if path.is_dir():
         return None
     document = parse_json(read_text(path), str(path), object_pairs_hook=unique_keys)
@@ -97,7 +99,13 @@ def read_exported_split(path: Path) -> ExportedSplit | None:
     if document["split_format"] != 1:
         raise PrimError(f"{path} is in a later format than this release reads. Upgrade primprep.")
     try:
-        return ExportedSplit.model_validate(document)
+        exported = ExportedSplit.model_validate(document)
+        if exported.task != COMPOSITIONS.name:
+            raise PrimError(
+                f"`image_lists=` {path} is the split of a {exported.task} dataset. Building that "
+                f"from the same source makes it again, with `seed={exported.seed}`."
+            )
+        return CompositionSplit.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top"

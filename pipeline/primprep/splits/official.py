@@ -1,7 +1,7 @@
-"""Divide questions or queries by their corpus's own splits."""
+"""Split a corpus as its makers did."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from primprep.engine.ledger import Ledger
@@ -11,7 +11,7 @@ from primprep.splits.set_aside import set_aside
 OVERLAP = "training text of media that another split has"
 
 
-def divide(
+def official_splits(
     media: list[Media], roles: Mapping[str, str], seed: int, ledger: Ledger
 ) -> dict[str, list[Media]]:
     """Each split's media, holding that split's texts; one video can serve several test splits.
@@ -38,3 +38,15 @@ def divide(
             splits[split] = [record for record in splits["train"] if record.id in aside]
             splits["train"] = [record for record in splits["train"] if record.id not in aside]
     return splits
+
+
+def split_warnings(media: list[Media], splits: Mapping[str, list[Media]]) -> Iterator[str]:
+    """What a user should know of the splits that `official_splits` made of these media."""
+    kept = sum(len(record.texts) for members in splits.values() for record in members)
+    if overlapping := sum(len(record.texts) for record in media) - kept:
+        yield f"{overlapping:,} training texts were left out, as another split has their media."
+    tested = {each.id for name in splits if name not in ("train", "val") for each in splits[name]}
+    if shared := sum(record.id in tested for record in splits["val"]):
+        yield f"{shared:,} media of the corpus's own val split are also in a test split."
+    if empty := [name for name, members in splits.items() if not members]:
+        yield f"These splits are empty: {', '.join(empty)}."

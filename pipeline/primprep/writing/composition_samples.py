@@ -10,17 +10,17 @@ import numpy as np
 from primprep.engine.arrays import MatrixReader
 from primprep.engine.results import Address, Results, read_rows
 from primprep.language.rules import Pair
-from primprep.recipes.compositions_feature_rows import FeatureRows
 from primprep.sources.boxes import box_rows
 from primprep.sources.corpus import Text
 from primprep.splits.compositions import ParsedImage, Splits, novelty
 from primprep.stages.parse import WORD_COLUMNS
+from primprep.writing.feature_rows import FeatureRows
 from primschema.hashing import item_id
 from primschema.writer import Sample
 
 
 class CompositionShard:
-    """Held as plain lists and tuples, which pickle several times quicker than named ones."""
+    """The plan of one shard. It holds plain tuples, which pickle far faster than named ones."""
 
     def __init__(
         self,

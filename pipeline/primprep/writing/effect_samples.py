@@ -1,5 +1,6 @@
 """The samples of an effects dataset. An item is a question or a query."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,16 +26,18 @@ Item = dict[str, Any]
 
 class MediaPlan(NamedTuple):
     media: Media
-    """With the texts of one split."""
+    """It holds only the texts of this split."""
     words: list[Address]
     features: Address | None
     feature_rows: list[int] | None
-    """Those to keep, where some imported boxes were dropped."""
+    """The rows to keep, if some imported boxes were dropped."""
     similarities: Similarities | None
 
 
 @dataclass(frozen=True)
-class EffectsShard:
+class EffectsShard(ABC):
+    """The plan of one shard. Each task adds its own columns."""
+
     plans: list[MediaPlan]
     scored: bool
     """Whether this split gets visual effects, and so masks."""
@@ -44,6 +47,13 @@ class EffectsShard:
     mask_epochs: int
     seed: int
 
+    @abstractmethod
+    def boxes(self, media: Media) -> NDArray[np.float32] | None: ...
+
+    @abstractmethod
+    def add_columns(self, item: Item, media: Media, text: Text, rows: int) -> Query:
+        """Add the task's own columns to the item, and say what its rows are compared with."""
+
     def samples(self) -> Iterator[Sample]:
         all_words = read_rows((at for plan in self.plans for at in plan.words), *WORD_COLUMNS)
         read = MatrixReader()
@@ -52,7 +62,6 @@ class EffectsShard:
             features = None
             if plan.features:
                 features = read(plan.features)[plan.feature_rows or slice(None)].astype(np.float16)
-            boxes = None if media.duration else box_rows(media)
             rows = len(media.boxes if features is None else features)
             items = [
                 self._item(plan, text, words, rows, read)
@@ -60,7 +69,7 @@ class EffectsShard:
             ]
             for item, masks in zip(items, self._masks(items), strict=True):
                 item |= masks
-            yield Sample(media.id, items, boxes, features)
+            yield Sample(media.id, items, self.boxes(media), features)
 
     def _item(
         self, plan: MediaPlan, text: Text, words: Item, rows: int, read: MatrixReader
@@ -76,21 +85,7 @@ class EffectsShard:
             "visual_effects": None,
             "visual_similarity": None,
         }
-        if isinstance(text.label, Moment):
-            assert media.duration
-            item |= _moment_columns(text.label, media.duration, rows)
-            query = Query(item["item_id"], [text.text], item["moment_clips"])
-        else:
-            assert isinstance(text.label, Answers) and media.size
-            phrases = key_words(words["words"], words["xpos"])
-            item |= {
-                "width": media.size[0],
-                "height": media.size[1],
-                "answers": list(text.label.answers),
-                "family": text.label.family,
-                "key_words": phrases,
-            }
-            query = Query(item["item_id"], phrases, [])
+        query = self.add_columns(item, media, text, rows)
 
         scores = np.zeros(rows, np.float32)
         if query.phrases and (self.scored or self.stores_similarity):
@@ -134,16 +129,38 @@ class EffectsShard:
         ]
 
 
-def _moment_columns(moment: Moment, duration: float, clips: int) -> Item:
-    edges = _as_stored(clip_edges(duration, clips))
-    return {
-        "duration": duration,
-        "start": moment.start,
-        "end": moment.end,
-        "clip_starts": edges[:-1],
-        "clip_ends": edges[1:],
-        "moment_clips": moment_clips(moment, duration, clips),
-    }
+class QuestionShard(EffectsShard):
+    def boxes(self, media: Media) -> NDArray[np.float32]:
+        return box_rows(media)
+
+    def add_columns(self, item: Item, media: Media, text: Text, rows: int) -> Query:
+        assert isinstance(text.label, Answers) and media.size
+        item |= {
+            "width": media.size[0],
+            "height": media.size[1],
+            "answers": list(text.label.answers),
+            "family": text.label.family,
+            "key_words": key_words(item["words"], item["xpos"]),
+        }
+        return Query(item["item_id"], item["key_words"], [])
+
+
+class QueryShard(EffectsShard):
+    def boxes(self, media: Media) -> None:
+        return None
+
+    def add_columns(self, item: Item, media: Media, text: Text, rows: int) -> Query:
+        assert isinstance(text.label, Moment) and media.duration
+        edges = _as_stored(clip_edges(media.duration, rows))
+        item |= {
+            "duration": media.duration,
+            "start": text.label.start,
+            "end": text.label.end,
+            "clip_starts": edges[:-1],
+            "clip_ends": edges[1:],
+            "moment_clips": moment_clips(text.label, media.duration, rows),
+        }
+        return Query(item["item_id"], [text.text], item["moment_clips"])
 
 
 def _stored_masks(masks: Masks, row: int) -> Item:

@@ -12,7 +12,7 @@ from primprep.scoring.effects.similarities import LabelMatches, MomentCosines, Q
 from primprep.scoring.effects.visual import frame_effects, min_max, moment_clips
 from primprep.scoring.effects.words import WordEffects, key_words
 from primprep.sources.corpus import Media, Moment, Text
-from primprep.splits.official import OVERLAP, divide
+from primprep.splits.official import OVERLAP, official_splits
 from primschema import PrimError
 
 QUESTION = "Is the material of the green cylinder the same as the thing in front of the ball?"
@@ -130,7 +130,9 @@ def test_test_splits_share_media_with_each_other_and_never_with_training():
     media += [video("both", "trivial", "novel"), video("leak", "train", "novel")]
     ledger = Ledger()
     ledger.read("text", 24)
-    splits = divide(media, {name: name for name in ("train", "trivial", "novel")}, 0, ledger)
+    splits = official_splits(
+        media, {name: name for name in ("train", "trivial", "novel")}, 0, ledger
+    )
     assert {name: len(members) for name, members in splits.items()} == {
         "train": 19,
         "val": 1,

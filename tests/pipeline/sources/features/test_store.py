@@ -156,7 +156,7 @@ def test_a_failing_disk_is_no_fault_of_the_features(tmp_path, monkeypatch):
 
 def test_real_features_cover_the_documented_queries(shared):
     store = open_features(shared / "data/charades-clip-features.npz")
-    videos = read_corpus(shared / "data/charades-cg", Ledger(), task="tvg").media
+    videos = read_corpus(shared / "data/charades-cg", Ledger(), kind="tvg").media
     found = [video for video in videos if store.find(video)]
     counts = Counter(text.split for video in found for text in video.texts)
     assert sorted(counts.values()) == [173, 686, 847, 1960]

@@ -163,7 +163,7 @@ def test_a_cached_repository_of_torch_weights_loads_offline(hub, original, folde
 
 def test_an_unreachable_hub_is_tried_once(hub):
     with pytest.raises(PrimError, match=rf"Cannot fetch {DEFAULT_REPOSITORY}.*{REMEDIES}"):
-        find_scorer("clip", "vqa", "fp32")
+        find_scorer("clip", "fp32")
     assert hub.requests == 1
 
 

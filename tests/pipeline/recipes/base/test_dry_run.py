@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from primprep.recipes import dry_run
-from primprep.recipes.forecast import Forecast
+from primprep.recipes.base import dry_run
+from primprep.recipes.base.estimate import Estimate
 
 
 @pytest.mark.parametrize(
@@ -20,13 +20,12 @@ from primprep.recipes.forecast import Forecast
     ],
 )
 def test_each_disk_must_hold_all_that_goes_to_it(
-    primprep, monkeypatch, dataset, cache, one_device, warned
+    tmp_path, monkeypatch, dataset, cache, one_device, warned
 ):
-    forecast = Forecast()
-    forecast.dataset_bytes, forecast.cache_bytes = dataset, cache
-    monkeypatch.setattr(dry_run, "_forecast_compositions", lambda settings: forecast)
+    engine = SimpleNamespace(cache=tmp_path / "cache")
+    estimate = Estimate(engine, dataset_bytes=dataset, cache_bytes=cache)
     monkeypatch.setattr(shutil, "disk_usage", lambda place: SimpleNamespace(free=60))
     if not one_device:
         monkeypatch.setattr(dry_run, "_device", str)
-    warnings = primprep("build", "compcoco", "--out", "out", "--dry-run")["warnings"]
+    warnings = dry_run.DryRun.of(estimate, tmp_path / "out", []).warnings
     assert all(part in warning for part, warning in zip(warned, warnings, strict=True))

@@ -1,16 +1,14 @@
-"""`primprep episodes`: draw a built dataset's episodes again, and leave its shards as they are."""
+"""Draw a built dataset's episodes again, and leave its shards as they are."""
 
 import shutil
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from primprep.engine.cache import default_cache
-from primprep.engine.cluster import Cluster
 from primprep.engine.output import replacing_dataset
-from primprep.engine.runner import Engine
 from primprep.language.synonyms import Synonyms
-from primprep.recipes.common import BuiltDataset
+from primprep.recipes.base.built import BuiltDataset
+from primprep.recipes.base.engine import new_engine
 from primprep.settings import EpisodesSettings
 from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.writing.seal import seal_dataset
@@ -20,12 +18,12 @@ from primschema.manifest import CARD_NAME
 
 def redraw_episodes(settings: EpisodesSettings) -> BuiltDataset:
     out = Path(Dataset(settings.dataset).root)
-    workers = None if settings.scheduler else 1
-    with replacing_dataset(out) as folder, Cluster(workers, settings.scheduler) as cluster:
+    engine = new_engine(settings, uses_gpu=False)
+    with replacing_dataset(out) as folder, engine.cluster:
         # Opened again, as another build may have replaced it before the lock was taken.
         dataset = Dataset(out)
         old = dataset.manifest
-        if old.task != "compositions":
+        if "synonym_lists" not in old.settings:
             raise PrimError(f"{out} is a {old.task} dataset. Only compositions have episodes.")
         dataset.items("train", ["item_id"])  # Raises if an index is damaged.
         rewritten = {CARD_NAME, *(old.episodes.files if old.episodes else ())}
@@ -37,7 +35,6 @@ def redraw_episodes(settings: EpisodesSettings) -> BuiltDataset:
         seed = old.settings["seed"] if settings.seed is None else settings.seed
         assert isinstance(seed, int)
         options = EpisodeOptions(synonyms, settings.shots, settings.count, seed)
-        engine = Engine(cluster, settings.cache or default_cache())
         bare = old.model_copy(update={"episodes": None, "files": files})
         seal_dataset(folder, add_episodes(folder, bare, options, engine))
     return BuiltDataset(out, engine.reports)

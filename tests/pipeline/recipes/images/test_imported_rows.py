@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from primprep.engine.ledger import Ledger
-from primprep.recipes.compositions_feature_rows import fit_import
+from primprep.recipes.images.imported_rows import fit_import
 from primprep.sources.boxes import box_rows
 from primprep.sources.corpus import Box, Boxes, Media
 from primprep.stages.feature_import import Import

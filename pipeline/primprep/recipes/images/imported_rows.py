@@ -1,20 +1,16 @@
-"""Fit imported features to a composition's sample: the whole image, then a row for each box."""
+"""Fit imported features to an image's sample: the whole image, then a row for each box."""
 
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from primprep.engine.arrays import MatrixReader
 from primprep.engine.ledger import Ledger
-from primprep.engine.results import Address
-from primprep.recipes.imported_boxes import numbered_from, with_imported_boxes
+from primprep.recipes.images.imported_boxes import numbered_from, with_imported_boxes
 from primprep.sources.boxes import check_boxes
 from primprep.sources.corpus import Boxes, Media, drop_media
 from primprep.stages.feature_import import Import
+from primprep.writing.feature_rows import FeatureRows
 from primschema.errors import PrimError
 
 # What the rows of an import with no boxes of its own can be. The manifest records the name.
@@ -22,24 +18,8 @@ _WHOLE_AND_BOXES = "the whole image, then the annotated boxes"
 _BOXES = "the annotated boxes"
 _WHOLE = "the whole image"
 _OWN_BOXES = "its own boxes"
-# Detectors count the last pixel in or out.
+# Detectors differ on whether a box includes its last pixel.
 _EDGE_PIXELS = 1.5
-
-
-class FeatureRows(NamedTuple):
-    """An image's features in the cache, and how its sample's rows come from them."""
-
-    address: Address
-    kept: list[int] | None = None
-    """The rows to use, if not all."""
-    pooled: bool = False
-    """No row is of the whole image, so the mean of the others stands for it."""
-
-    def read(self, read_matrix: MatrixReader) -> NDArray[Any]:
-        rows = read_matrix(self.address)[self.kept or slice(None)]
-        if not self.pooled:
-            return rows
-        return np.vstack([rows.mean(axis=0, dtype=np.float64).astype(rows.dtype), rows])
 
 
 class FittedImport(NamedTuple):
@@ -68,19 +48,19 @@ def fit_import(imports: list[Import], ledger: Ledger) -> FittedImport:
 
 
 def _choose_layout(imports: list[Import]) -> str:
-    """One for all images: chosen for each, a missing row would pass for another layout."""
+    """One layout for all images. If each had its own, a missing row would go unnoticed."""
     votes = Counter(layout for imported in imports for layout in _layouts(imported))
     ranked = sorted((_OWN_BOXES, _WHOLE_AND_BOXES, _BOXES, _WHOLE), key=lambda name: -votes[name])
     if imports and 2 * votes[ranked[0]] < len(imports):
         odd = next(imported for imported in imports if ranked[0] not in _layouts(imported))
         raise PrimError(
-            f"--features does not fit the source: {odd.media.id} has {_describe(odd)}. Save the "
+            f"`features=` does not fit the source: {odd.media.id} has {_describe(odd)}. Save the "
             "boxes with the features, or give each image a row for the whole of it, a row for "
             "each annotated box, or both, in that order."
         )
     if ranked[0] == _BOXES and votes[_BOXES] == votes[_WHOLE]:
         raise PrimError(
-            "--features has one row for each image, which could be of the whole image or of its "
+            "`features=` has one row for each image, which could be of the whole image or of its "
             "one annotated box. Save the boxes with the features."
         )
     return ranked[0]

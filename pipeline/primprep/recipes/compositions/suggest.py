@@ -1,15 +1,13 @@
-"""`primprep suggest`: pairs that a corpus could hold out. No image is opened."""
+"""Propose pairs that a corpus could hold out. No image is opened."""
 
 from typing import NamedTuple
 
-from primprep.engine.cache import default_cache
-from primprep.engine.cluster import Cluster
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
-from primprep.engine.runner import Engine
 from primprep.language import find_parser
 from primprep.language.rules import Pair
 from primprep.language.synonyms import load_synonyms
+from primprep.recipes.base.engine import new_engine
 from primprep.settings import SuggestSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import ReadOptions, captions
@@ -36,9 +34,8 @@ def propose_pairs(settings: SuggestSettings) -> Proposal:
     ledger.enforce_budget(settings.drop_budget)
     texts = captions(corpus.media)
 
-    device = settings.device if parser.uses_gpu else "cpu"
-    with Cluster(settings.workers, settings.scheduler, device) as cluster:
-        engine = Engine(cluster, settings.cache or default_cache())
+    engine = new_engine(settings, uses_gpu=parser.uses_gpu)
+    with engine.cluster:
         pairs = read_pairs(engine.run(parse_stage(parser), texts), texts)
     images: dict[str, list[list[Pair]]] = {"train": [], "val": [], "test": []}
     roles = assign_roles(corpus.media, corpus.roles, settings.seed)
@@ -53,8 +50,8 @@ def propose_pairs(settings: SuggestSettings) -> Proposal:
     if not suggestions:
         raise PrimError(
             f"No pair can be held out of {settings.source}, with its {len(train):,} training and "
-            f"{len(test):,} test images. Lower --min-test-images (now {limits.min_test_images}) "
-            f"or --min-train-images ({limits.min_train_images}), or raise --max-removed "
+            f"{len(test):,} test images. Lower `min_test_images=` (now {limits.min_test_images}) "
+            f"or `min_train_images=` ({limits.min_train_images}), or raise `max_removed=` "
             f"({limits.max_removed})."
         )
     if len(suggestions) < settings.count:

@@ -1,4 +1,4 @@
-"""What a dry run finds out, and the estimates that both kinds of build share."""
+"""What a dry run adds up: the splits, the disk space and how much is cached already."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -12,12 +12,13 @@ from PIL import Image
 
 from primprep.engine.backend import Backend
 from primprep.engine.cache_upkeep import list_cache
-from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Row, Stage
-from primprep.sources.corpus import Media
-from primprep.sources.features import FeatureFault, FeatureStore
-from primprep.stages.feature_import import import_stage, match_features
+from primprep.language.tokens import Parser
+from primprep.sources.features import FeatureFault, FeatureRef
+from primprep.sources.features.arrays import Imported
+from primprep.stages.feature_import import import_stage
+from primprep.stages.parse import parse_stage
 from primprep.vision.clip import ClipBackend
 from primprep.vision.regions import EmbedderBackend, RegionExtractor, RegionRequest
 from primschema.errors import PrimError
@@ -30,7 +31,7 @@ _JSON_OVERHEAD, _ARRAY_OVERHEAD = 800, 900
 _ENTRIES_SAMPLED = 50
 
 
-class StageForecast(NamedTuple):
+class StageEstimate(NamedTuple):
     stage: str
     cached_rows: int | None
     """None where only reading the images or videos would tell."""
@@ -38,34 +39,37 @@ class StageForecast(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Of an image's or video's features."""
+    """The shape of one image's or video's features."""
 
     rows: float
     width: int
 
 
 @dataclass
-class Forecast:
+class Estimate:
+    engine: Engine
     splits: dict[str, dict[str, int]] = field(default_factory=dict)
-    stages: list[StageForecast] = field(default_factory=list)
+    stages: list[StageEstimate] = field(default_factory=list)
     dataset_bytes: float = 0
     cache_bytes: float = 0
     """What the cache holds of this build once it has run, whether or not it is there already."""
     unknown: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    imported: Shape | None = None
+    """The mean shape of the imported features, if there are any."""
 
-    def add_stage(self, stage: Stage[Row], rows: Iterable[Row], engine: Engine) -> None:
-        self.stages.append(StageForecast(stage.name, *engine.cached_share(stage, rows)))
+    def add_stage(self, stage: Stage[Row], rows: Iterable[Row]) -> None:
+        self.stages.append(StageEstimate(stage.name, *self.engine.cached_share(stage, rows)))
 
-    def add_model(self, role: str, model: Backend[Any], engine: Engine) -> None:
-        """Its results are keyed by the files' content, so only their absence can be known."""
+    def add_model(self, role: str, model: Backend[Any]) -> None:
+        """Results are keyed by the files' content, so all we can tell is if there are none."""
         held = False
         with suppress(PrimError):
-            uses = list_cache(engine.cache)
+            uses = list_cache(self.engine.cache)
             held = any(use.model == model.record.name and use.entries for use in uses)
-        self.stages.append(StageForecast(role, None if held else 0, None))
+        self.stages.append(StageEstimate(role, None if held else 0, None))
 
-    def add_parses(self, texts: Iterable[str]) -> None:
+    def add_parsing(self, parser: Backend[Parser], texts: list[str]) -> None:
+        self.add_stage(parse_stage(parser), texts)
         self.cache_bytes += _PARSED_CHARACTER_BYTES * sum(map(len, set(texts)))
 
     def add_sample(self, item_texts: Sequence[str], shape: Shape, has_boxes: bool) -> None:
@@ -78,31 +82,29 @@ class Forecast:
             + shape.rows * (2 * shape.width + 16 * has_boxes)
         )
 
-    def add_import(
-        self, media: list[Media], store: FeatureStore, engine: Engine, ledger: Ledger, skip: bool
-    ) -> tuple[list[Media], Shape]:
-        """The media that have features, and the mean shape of a few of those."""
-        matched = match_features(media, store, ledger, skip)
-        self.add_stage(import_stage(), (reference for _, reference in matched), engine)
-        shapes = []
-        for _, reference in matched[:: max(len(matched) // _ENTRIES_SAMPLED, 1)]:
+    def add_import(self, references: list[FeatureRef]) -> Imported:
+        """Read a few entries to stand for all, and return the first of them."""
+        self.add_stage(import_stage(), references)
+        entries = []
+        for reference in references[:: max(len(references) // _ENTRIES_SAMPLED, 1)]:
             with suppress(FeatureFault):
-                shapes.append(reference.read().features.shape)
-        if not shapes:
-            raise PrimError("None of the entries sampled from --features is usable.")
-        shape = Shape(fmean(rows for rows, _ in shapes), shapes[0][1])
-        self.cache_bytes += len(matched) * shape.rows * (2 * shape.width + 20)
+                entries.append(reference.read())
+        if not entries:
+            raise PrimError("None of the entries sampled from `features=` is usable.")
+        rows, width = fmean(len(each.features) for each in entries), entries[0].features.shape[1]
+        self.imported = Shape(rows, width)
+        self.cache_bytes += len(references) * rows * (2 * width + 20)
         self.unknown.append("Which imported features are unusable, and would be dropped.")
-        return [record for record, _ in matched], shape
+        return entries[0]
 
 
 def cached_bytes(extractor: Backend[RegionExtractor]) -> int:
-    """For each number of a feature: embeddings are cached in float32, and the rest in float16."""
+    """The bytes in each cached number. Embeddings are float32, and other features float16."""
     return 4 if isinstance(extractor, EmbedderBackend) else 2
 
 
 def feature_width(extractor: Backend[RegionExtractor]) -> int:
-    """Found by showing the model a blank picture, which works for any back end."""
+    """The width of a model's features. Showing it a blank picture works for any back end."""
     if isinstance(extractor, ClipBackend):
         return extractor.width
     file = io.BytesIO()

@@ -1,4 +1,4 @@
-"""`primprep pairs`: a row for each pair in a corpus's captions. No image is opened."""
+"""Write a table with a row for each pair in a corpus's captions. No image is opened."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from primprep.engine.cache import default_cache
-from primprep.engine.cluster import Cluster
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
-from primprep.engine.runner import Engine, StageReport
+from primprep.engine.runner import StageReport
 from primprep.language import find_parser
+from primprep.recipes.base.engine import new_engine
 from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
@@ -35,9 +34,9 @@ class Extraction(NamedTuple):
 
 @rare_collections()
 def extract_pairs(settings: PairsSettings) -> Extraction:
-    refuse_url(settings.out, "--out")
+    refuse_url(settings.out, "`out=`")
     if settings.out.suffix != ".parquet":
-        raise PrimError(f"--out {settings.out} must end in .parquet.")
+        raise PrimError(f"`out=` {settings.out} must end in .parquet.")
     parser = find_parser(settings.parser)
     ledger = Ledger()
     media = read_corpus(
@@ -46,9 +45,8 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
     ledger.enforce_budget(settings.drop_budget)
     texts = captions(media)
 
-    device = settings.device if parser.uses_gpu else "cpu"
-    with Cluster(settings.workers, settings.scheduler, device) as cluster:
-        engine = Engine(cluster, settings.cache or default_cache())
+    engine = new_engine(settings, uses_gpu=parser.uses_gpu)
+    with engine.cluster:
         rows = _rows(media, engine.run(parse_stage(parser), texts))
 
     count = 0

@@ -1,0 +1,1 @@
+"""What every build shares: its steps, its engine, its result and its dry run."""

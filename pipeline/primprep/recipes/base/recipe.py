@@ -1,0 +1,165 @@
+"""The steps that every build takes. A dry run takes the same ones, but opens no file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from primprep.engine.backend import Backend
+from primprep.engine.cache import default_cache
+from primprep.engine.gc_tuning import rare_collections
+from primprep.engine.ledger import Ledger
+from primprep.engine.output import replacing_dataset
+from primprep.engine.runner import Engine
+from primprep.recipes.base.built import BuiltDataset
+from primprep.recipes.base.dry_run import DryRun
+from primprep.recipes.base.engine import new_engine
+from primprep.recipes.base.estimate import Estimate
+from primprep.recipes.base.files import Files, ListedFiles, OpenedFiles
+from primprep.sample import cached_sample
+from primprep.settings import DatasetSettings
+from primprep.sources import read_corpus, recognise
+from primprep.sources.corpus import Corpus, Media, ReadOptions
+from primprep.tasks import Task
+from primprep.writing.seal import seal_dataset, write_rejects
+from primschema._shared.console import say
+from primschema._shared.files import refuse_url
+from primschema.errors import PrimError
+from primschema.manifest import FileRecord, Manifest, ModelRecord, RecordKind
+
+RecipeSettings = TypeVar("RecipeSettings", bound=DatasetSettings)
+
+_SAMPLE_PARTS = {"captions": "coco", "vqa": "clevr", "tvg": "charades"}
+
+
+class Recipe(ABC, Generic[RecipeSettings]):
+    """How one task's dataset is made. Making a recipe checks only what takes seconds."""
+
+    corpus: Corpus
+    """Set once the source is read. Its media are passed from step to step, and not kept here."""
+
+    def __init__(self, task: Task, settings: RecipeSettings) -> None:
+        self.task, self.settings = task, settings
+        self.cache = _choose_cache(settings)
+        self.source = self.choose_source()
+        self.ledger = Ledger()
+        self.warnings: list[str] = []
+
+    def run(self) -> BuiltDataset | DryRun:
+        return self.dry_run() if self.settings.dry_run else self.build()
+
+    @rare_collections()
+    def build(self) -> BuiltDataset:
+        out = self.settings.folder
+        # The cluster closes first, so no worker is still writing when a failed build is cleared.
+        with replacing_dataset(out) as folder, self.engine.cluster:
+            self.build_in(folder)
+        return BuiltDataset(out, self.engine.reports, self.source, **self.media_folders)
+
+    def build_in(self, folder: Path) -> None:
+        files = OpenedFiles(self.settings, self.engine, self.ledger, self.warnings)
+        media = self.check(self.read(), files)
+        seal_dataset(folder, self.write(media, files, folder))
+
+    @rare_collections()
+    def dry_run(self) -> DryRun:
+        estimate = Estimate(self.engine)
+        with self.engine.cluster:
+            media = self.check(self.read(), ListedFiles(self.settings, estimate, self.ledger))
+            self.estimate(media, estimate)
+        return DryRun.of(estimate, self.settings.folder, self.warnings)
+
+    def choose_source(self) -> Path:
+        if self.settings.source:
+            return recognise(self.settings.source, self.task.corpus)[1]
+        say("No source given: building from the generated sample world, which is not real data.")
+        part = _SAMPLE_PARTS[self.task.corpus]
+        return cached_sample(self.cache, [part]) / part
+
+    def read(self) -> list[Media]:
+        self.find_models()
+        corpus = read_corpus(self.source, self.ledger, self.read_options, self.task.corpus)
+        self.corpus = replace(corpus, media=[])
+        return corpus.media
+
+    @abstractmethod
+    def find_models(self) -> None:
+        """Find or fetch the models first, so that a missing one stops the build in seconds."""
+
+    @property
+    @abstractmethod
+    def read_options(self) -> ReadOptions: ...
+
+    @abstractmethod
+    def check(self, media: list[Media], files: Files) -> list[Media]:
+        """The media whose files and annotations are sound. The ledger accounts for the rest."""
+
+    @abstractmethod
+    def write(self, media: list[Media], files: OpenedFiles, folder: Path) -> Manifest:
+        """Run the models, split the media and write the shards."""
+
+    @abstractmethod
+    def estimate(self, media: list[Media], estimate: Estimate) -> None:
+        """Split the media as `write` does, and add up the space that it would take."""
+
+    @cached_property
+    def engine(self) -> Engine:
+        return new_engine(self.settings, uses_gpu=self.uses_gpu)
+
+    @property
+    def uses_gpu(self) -> bool:
+        """Looking for a GPU imports torch, so a build with no use for one should say so."""
+        return True
+
+    @property
+    def media_folders(self) -> dict[str, Path | None]:
+        return {"images": self.settings.images and self.settings.images.resolve()}
+
+    def require_items(self, media: list[Media]) -> None:
+        """Stop a build that has too much bad data, or nothing left."""
+        self.ledger.enforce_budget(self.settings.drop_budget)
+        if not any(record.texts for record in media):
+            raise PrimError(f"The source gives no items ({self.ledger.summary('media')}).")
+
+    def manifest(
+        self, folder: Path, files: Mapping[str, FileRecord], kept: Iterable[Media], **fields: Any
+    ) -> Manifest:
+        """Close the ledger against the media that were written, and describe the dataset."""
+        return Manifest(
+            task=self.task.name,
+            corpus=self.corpus.name,
+            credit=self.corpus.credit,
+            counts=self.ledger.close(_count(list(kept))),
+            warnings=self.warnings,
+            files={**files, **write_rejects(folder, self.ledger)},
+            **fields,
+        )
+
+
+def model_records(
+    backends: Mapping[str, Backend[object] | None], features_model: Backend[object] | None
+) -> dict[str, ModelRecord]:
+    """What the manifest says of each model, by its role in the build."""
+    records = {role: backend.record for role, backend in backends.items() if backend}
+    if features_model:
+        # Imported features do not say how their model was run.
+        unknown: dict[str, object] = {"precision": "unknown", "libraries": {}}
+        records["features"] = features_model.record.model_copy(update=unknown)
+    return records
+
+
+def _choose_cache(settings: DatasetSettings) -> Path:
+    refuse_url(settings.cache or default_cache(), "`cache=`")
+    cache = (settings.cache or default_cache()).resolve()
+    if cache.is_relative_to(settings.folder.resolve()):
+        raise PrimError(f"The cache {cache} lies inside `out=`, which a build replaces. Move one.")
+    return cache
+
+
+def _count(kept: list[Media]) -> dict[RecordKind, int]:
+    # One video can serve several splits, with other texts in each.
+    boxes = {media.id: len(media.boxes) for media in kept}
+    texts = sum(len(media.texts) for media in kept)
+    return {"media": len(boxes), "text": texts, "box": sum(boxes.values())}

@@ -1,0 +1,168 @@
+"""From captioned images to a dataset of compositions."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from primprep.engine.results import Results
+from primprep.recipes.base.estimate import Estimate
+from primprep.recipes.base.files import OpenedFiles
+from primprep.recipes.compositions.split_choice import choose_split
+from primprep.recipes.images.recipe import ImageRecipe
+from primprep.settings import BuildSettings
+from primprep.sources import recognise
+from primprep.sources.corpus import Media, captions
+from primprep.splits.compositions import Splits, count_heldout, split_images, with_pairs
+from primprep.splits.episodes import EpisodeSource
+from primprep.splits.exported import CompositionSplit
+from primprep.splits.holdout import NAMED
+from primprep.stages.episodes import EpisodeOptions, add_episodes
+from primprep.tasks import Task
+from primprep.writing.composition_samples import CompositionShard
+from primprep.writing.shards import write_splits
+from primschema.errors import PrimError
+from primschema.manifest import Manifest, ModelRecord
+
+_DATASET_OF_LAYOUT = {"coco": "compcoco", "flickr": "compflickr"}
+_FEW_NOVEL_ITEMS = 100
+_CLIP_CAVEAT = (
+    "Published CLIP models learnt from web captions, which very likely hold the held-out pairs."
+)
+
+
+class CompositionRecipe(ImageRecipe[BuildSettings]):
+    def __init__(self, task: Task, settings: BuildSettings) -> None:
+        super().__init__(task, settings)
+        self.holdout, self.lists = choose_split(settings)
+        self.exported = self.lists if isinstance(self.lists, CompositionSplit) else None
+        self.statistics: dict[str, Any] = {}
+
+    def choose_source(self) -> Path:
+        if self.settings.source:
+            layout, root = recognise(self.settings.source)
+            fitting = _DATASET_OF_LAYOUT.get(layout, self.settings.dataset)
+            if self.settings.dataset not in (fitting, "custom"):
+                raise PrimError(f"{root} is in the {layout} layout. Build {fitting} from it.")
+        return super().choose_source()
+
+    def read(self) -> list[Media]:
+        media = super().read()
+        if self.exported and not self.settings.skip_missing:
+            self.exported.require_media(media)
+        return media
+
+    def write(self, media: list[Media], files: OpenedFiles, folder: Path) -> Manifest:
+        settings = self.settings
+        parsed = self.parse(media)
+        splits = self._split(media, parsed)
+        # Every image gets features, whatever its split, so other held-out pairs rerun no model.
+        self.extract_features(media, files)
+
+        records, written = write_splits(
+            folder,
+            splits.images,
+            lambda _, members: CompositionShard(members, splits, parsed, self.features),
+            self.task.format.schema,
+            settings.shard_size,
+            self.engine.cluster,
+        )
+        manifest = self.manifest(
+            folder,
+            written,
+            (
+                replace(image.media, texts=[caption.text for caption in image.captions])
+                for images in splits.images.values()
+                for image in images
+            ),
+            name="sample" if self.corpus.name == "sample" else settings.dataset,
+            feature_dim=self.feature_dim,
+            settings=self.recorded_settings,
+            models={role: _with_caveat(model) for role, model in self.recorded_models.items()},
+            splits={
+                name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
+                for name, record in records.items()
+            },
+            statistics=self.statistics,
+        )
+        episodes = EpisodeOptions(
+            self.holdout.synonyms, settings.shots, settings.episodes, settings.seed
+        )
+        return add_episodes(folder, manifest, episodes, self.engine)
+
+    def estimate(self, media: list[Media], estimate: Estimate) -> None:
+        estimate.add_parsing(self.parser, captions(media))
+        # The splits depend on the captions' pairs, so parsing does run, and stays in the cache.
+        splits = self._split(media, self.parse(media))
+        shape_of = self.estimate_features(media, estimate)
+        for name, images in splits.images.items():
+            novelty = splits.novelty_counts(name)
+            estimate.splits[name] = {
+                "media": len(images),
+                "items": sum(novelty.values()),
+                **novelty,
+            }
+            for record, its_captions in images:
+                texts = [caption.text.text for caption in its_captions for _ in caption.pairs]
+                estimate.add_sample(texts, shape_of(record), has_boxes=True)
+
+    def _split(self, media: list[Media], parsed: Results[str]) -> Splits:
+        settings, ledger = self.settings, self.ledger
+        images = with_pairs(media, parsed, self.holdout)
+        roles = self.corpus.roles
+        splits = split_images(images, roles, self.holdout, self.lists, settings.seed, ledger)
+        for split in ("train", "test"):
+            if not splits.images[split]:
+                raise PrimError(
+                    f"{self.source} gives no {split} items ({ledger.summary('media')}). A dataset "
+                    "needs training and test images with an adjective-noun or verb-noun pair; "
+                    "`primprep pairs` shows what the captions hold."
+                )
+        if settings.shots:
+            # Episodes are drawn last. Refuse too many shots now, before hours go on features.
+            items = ((item[0], item[2:]) for item in splits.items("train"))
+            EpisodeSource(items, self.holdout.synonyms).choose_shots(settings.shots)
+
+        self.statistics["heldout"] = count_heldout(images, self.holdout)
+        if self.lists:
+            self.statistics["disagreements"] = dict(sorted(splits.disagreements.items()))
+        self.warnings += self._split_warnings(splits)
+        return splits
+
+    def _split_warnings(self, splits: Splits) -> Iterator[str]:
+        for disagreement, count in sorted(splits.disagreements.items()):
+            yield f"The image lists were followed, with {count:,} {disagreement}."
+        if self.exported:
+            for split in splits.images:
+                yield from self.exported.differences(split, splits.items(split))
+        absent = ", ".join(
+            pair
+            for pair, counts in self.statistics["heldout"].items()
+            if not any(images for images, _ in counts.values())
+        )
+        if absent and self.settings.holdout not in NAMED:
+            yield f"No caption has these held-out pairs (write them as lemmas): {absent}."
+        if not splits.images["val"]:
+            yield "The val split is empty, so nothing can choose a checkpoint."
+        if (novel := splits.novelty_counts("test")["novel"]) < _FEW_NOVEL_ITEMS:
+            yield f"The test split has only {novel} novel items, so scores on them mean little."
+
+    @property
+    def recorded_settings(self) -> dict[str, Any]:
+        settings = self.settings
+        is_named = settings.holdout in NAMED and not self.exported
+        return super().recorded_settings | {
+            "holdout": settings.holdout if is_named else "file",
+            "synonyms": "file" if settings.synonyms or self.exported else "builtin",
+            "synonym_lists": {
+                group: {head: list(words) for head, words in lists.items()}
+                for group, lists in asdict(self.holdout.synonyms).items()
+            },
+            "image_lists": self.lists and self.lists.digest,
+            "heldout_pairs": self.holdout.lemmas,
+        }
+
+
+def _with_caveat(model: ModelRecord) -> ModelRecord:
+    is_clip = model.name.startswith("clip:")
+    return model.model_copy(update={"caveats": [_CLIP_CAVEAT]}) if is_clip else model

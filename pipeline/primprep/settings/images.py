@@ -1,0 +1,45 @@
+"""The settings for reading captioned images, and for building a task of a user's own from them."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from primprep.settings.common import DatasetSettings, PipelineSettings, Profiles
+
+
+class CaptionSettings(PipelineSettings):
+    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza"}}
+
+    parser: str = "builtin"
+    """The parser that finds the pairs: builtin, stanza[:DIR] or spacy[:MODEL]."""
+    year: int | None = None
+    """Which COCO to read, if the source has both 2014 and 2017. [default: 2014]"""
+
+
+class ImageSettings(CaptionSettings, DatasetSettings):
+    profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza", "regions": "detectron2"}}
+
+    boxes: Literal["annotations", "none"] = "annotations"
+    """Where regions come from. With none, each image gets one feature row, for the whole image."""
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return super().implied_by(given) | ({"regions": "none"} if given.get("features") else {})
+
+    @model_validator(mode="after")
+    def _one_source_of_features(self) -> Self:
+        if self.features and self.regions != "none":
+            raise ValueError("`features=` takes the place of `regions=`")
+        if self.features and self.boxes == "none":
+            raise ValueError("`features=` brings its own rows, so `boxes=` has no use with it")
+        return self
+
+
+class TaskSettings(ImageSettings):
+    task: str = Field(kw_only=False)
+    """The name of a task that was registered, or that an installed package offers."""
+
+    @property
+    def usual_name(self) -> str:
+        return self.task

@@ -1,0 +1,50 @@
+"""What the pipeline knows of a task."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from primschema.errors import PrimError
+from primschema.tasks import TaskFormat
+
+if TYPE_CHECKING:
+    from primprep.recipes.base.recipe import Recipe
+    from primprep.sources import CorpusKind
+
+
+@dataclass(frozen=True)
+class Task:
+    """A kind of dataset, and how it is built.
+
+    A task of your own needs only a format and a label. Its dataset has an item for each text of
+    the corpus, and a feature row for each whole image and then for each of its boxes.
+
+    Attributes:
+        format: The task's name and columns.
+        label: Gives the task's columns for one text, as a dict. It gets the record that a filter
+            gets.
+        corpus: The kind of source that it reads: "captions", or "vqa" for questions.
+        recipe: Which stages run, for a built-in task. Recipes are internal, and may change
+            between releases.
+    """
+
+    format: TaskFormat
+    label: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    _: KW_ONLY
+    corpus: "CorpusKind" = "captions"
+    recipe: "type[Recipe[Any]] | None" = None
+
+    def __post_init__(self) -> None:
+        if self.recipe:
+            return
+        if not self.label:
+            raise PrimError(f"The task {self.name!r} needs a label function.")
+        if self.format.medium != "image" or self.corpus not in ("captions", "vqa"):
+            raise PrimError(
+                f"The task {self.name!r} has a label function, so it must be on images, with "
+                'corpus="captions" or corpus="vqa".'
+            )
+
+    @property
+    def name(self) -> str:
+        return self.format.name
