@@ -5,10 +5,10 @@ from primschema.errors import PrimError
 PRECISIONS = ("fp32", "fp16", "bf16")
 
 BF16_WHERE_CHECKED = "auto"
-"""What `--precision auto` asks of each model on a CPU with bf16 arithmetic."""
+"""The automatic precision on a CPU that has bf16: bf16 for the models below, and otherwise fp32."""
 
-# Weights, by SHA-256, whose every output on real crops keeps a cosine of 0.99 to fp32.
-# benchmarks/fidelity.py measures that, and docs/results.md has the figures.
+# The SHA-256 of each checkpoint whose bf16 outputs on real crops all have a cosine of at least
+# 0.99 with their fp32 outputs. benchmarks/fidelity.py measures this (docs/results.md).
 _CHECKED_IN_BF16 = {
     # clip:ViT-B-16-SigLIP:webli
     "81942ea8c09b9e41963357cca5d2682118bf7eb7491c2ae51a28bc4f4f95b194",
@@ -30,7 +30,7 @@ _CHECKED_IN_BF16 = {
 
 
 def settle_precision(precision: str, weights_sha256: str) -> str:
-    """The precision for one model, given the build's."""
+    """The precision that one model runs in, given the precision of the build."""
     if precision == BF16_WHERE_CHECKED:
         return "bf16" if weights_sha256 in _CHECKED_IN_BF16 else "fp32"
     if precision not in PRECISIONS:

@@ -36,7 +36,7 @@ def test_no_input_is_lost_or_repeated_when_memory_shrinks_midway():
         lambda batch: batch if len(batch) <= next(room) else run_out(),
         size=lambda: size,
         shrink=shrink,
-        least="one",
+        smallest_batch="one",
     )
     assert list(batches) == [[*range(8)], [8, 9, 10, 11], [12, 13], [14, 15], [16]]
 
@@ -56,7 +56,7 @@ def test_tcl_takes_fewer_pictures_and_then_fewer_texts(tmp_path, part, room):
     if room:
         np.testing.assert_allclose(scorer(iter(PICTURES), TEXTS), expected, atol=1e-6)
     else:
-        with pytest.raises(PrimError, match=r"one picture against one text.*--device cpu"):
+        with pytest.raises(PrimError, match=r"one picture against one text.*device='cpu'"):
             scorer(PICTURES, TEXTS)
 
 

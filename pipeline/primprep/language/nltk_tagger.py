@@ -1,4 +1,4 @@
-"""NLTK's perceptron tagger: `--tagger nltk[:DIR]`. It gives tags and lemmas, and no edges."""
+"""NLTK's perceptron tagger, chosen as nltk[:DIR]. It gives tags and lemmas, but no dependencies."""
 
 import json
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from primschema.hashing import file_sha256
 from primschema.manifest import ModelRecord
 
 _PACKAGE = "averaged_perceptron_tagger_eng"
-# NLTK's tags that the builtin tagger lacks, as the nearest that it has. The rest are symbols.
+# The nearest builtin tag for each tag that only NLTK has. Any other such tag becomes SYM.
 _NEAREST = {"NNPS": "NNP", "PDT": "DT", "``": "''", "(": "-LRB-", ")": "-RRB-"}
 
 
@@ -53,7 +53,7 @@ def find(argument: str) -> Backend[Parser]:
         where = f"in {argument}" if argument else "on NLTK's search path, and could not be fetched"
         raise PrimError(
             f"NLTK's {_PACKAGE} is not {where}. Run `python -m nltk.downloader {_PACKAGE}` where "
-            "there is a network and pass --tagger nltk:DIR, or use --tagger builtin."
+            "there is a network and pass `tagger='nltk:DIR'`, or use `tagger='builtin'`."
         )
     record = ModelRecord(
         name="nltk",

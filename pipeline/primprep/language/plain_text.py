@@ -1,4 +1,4 @@
-"""Captions as the parsers read them, with the way back to the original characters."""
+"""Normalise a caption for the parsers, and map positions back to the original text."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ _FOLDS = str.maketrans({"\u0130": "i", "\u2019": "'"}) | dict.fromkeys(
 class PlainText:
     """A caption in lower case and with single spaces.
 
-    Statistical parsers take "A Black Cat" for a name, and a stray newline for a word or a break.
+    Otherwise a statistical parser reads "A Black Cat" as a name, and a stray newline as a word or
+    as the end of a sentence.
     """
 
     caption: str
@@ -36,6 +37,6 @@ class PlainText:
 
 
 def fold(text: str) -> str:
-    """Lower case, straight apostrophes and no control codes, each character at its position."""
+    """Lower-case the text, straighten apostrophes and blank control codes. No character moves."""
     is_plain = text.isascii() and text.isprintable()
     return (text if is_plain else text.translate(_FOLDS)).lower()

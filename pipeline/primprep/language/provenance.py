@@ -1,4 +1,4 @@
-"""Digests of what decides a parser's output: its weights, and the code that wraps them."""
+"""Digests of what decides a parser's output: its weights and its code."""
 
 import hashlib
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def require_package(name: str, remedy: str) -> Path:
 
 
 def files_sha256(files: Iterable[Path]) -> str:
-    """One digest of the files' contents, in the order given, wherever they lie."""
+    """One digest of the files' contents, in the order given. Their paths play no part."""
     return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()
 
 

@@ -12,7 +12,7 @@ _Edges = list[tuple[int, Token]]
 
 
 class Pair(NamedTuple):
-    """Two lemmas and their positions. `nominal` says that the noun is tagged as one."""
+    """Two lemmas and their positions. `nominal` is true if `noun` is tagged NOUN or PROPN."""
 
     modifier: str
     noun: str

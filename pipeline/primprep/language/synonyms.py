@@ -1,4 +1,4 @@
-"""Which lemmas count as a held-out pair's words: "little puppy" is small dog."""
+"""Synonym lists for the words of held-out pairs, so that "little puppy" counts as "small dog"."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,8 +9,9 @@ from primschema import PrimError
 
 _OWN_LISTS = Path(__file__).with_name("synonyms.json")
 _LAYOUT = (
-    "--synonyms takes a folder of {adjectives,nouns,verbs}/<head word>.json, each a list of words, "
-    'or one JSON file like {"adjectives": {"big": ["big", "large"]}, "nouns": {}, "verbs": {}}.'
+    "`synonyms=` takes a folder of {adjectives,nouns,verbs}/<head word>.json, each a list of "
+    'words, or one JSON file like {"adjectives": {"big": ["big", "large"]}, "nouns": {}, '
+    '"verbs": {}}.'
 )
 
 

@@ -1,4 +1,4 @@
-"""The token that every parser returns, so that whatever reads a parse is written once."""
+"""The interface of a parser, and the tokens that it returns."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -21,7 +21,7 @@ class Token(NamedTuple):
 
 class Parser(Protocol):
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
-        """One list per text, in order, holding all its sentences and no whitespace.
+        """A list of tokens for each text, covering all its sentences. Whitespace is left out.
 
         A text's result does not depend on the other texts.
         """

@@ -20,7 +20,7 @@ _WRITERS = {"coco": write_coco, "clevr": write_clevr, "charades": write_charades
 
 
 def write_sample(folder: Path, count: int, seed: int, *, parts: Iterable[str] = PARTS) -> None:
-    """Write each part into a folder of its name. `clip` brings the two that it is trained on."""
+    """Write each part into a folder of its name. `clip` also writes clevr and charades."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PrimError(f"{folder} is not empty. Name a new folder for the sample.")
     for part in _in_order(parts):
@@ -28,7 +28,7 @@ def write_sample(folder: Path, count: int, seed: int, *, parts: Iterable[str] = 
 
 
 def cached_sample(cache: Path, parts: Iterable[str] = ("coco",)) -> Path:
-    """The default world, each part drawn once for each version of the code that draws it."""
+    """The folder of the default sample. A part is generated again only if its code has changed."""
     sources = [*sorted(Path(__file__).parent.rglob("*.py")), Path(clevr_boxes.__file__)]
     defaults = SampleSettings(folder=cache / "sample")
     code = [file_sha256(path) for path in sources]

@@ -1,4 +1,4 @@
-"""The things of the sample world: each a flat silhouette made of a few polygons and discs."""
+"""The objects of the sample. Each is a flat silhouette, made of a few polygons and discs."""
 
 from typing import NamedTuple
 

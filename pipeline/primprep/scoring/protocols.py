@@ -1,4 +1,4 @@
-"""A model that must see a picture and a text together to score them. No torch is imported."""
+"""The interface of a scorer that must see a picture and a text together. Imports no torch."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -12,5 +12,5 @@ class PairScorer(Protocol):
     """Scores the crops of one image, or the frames of one video, against all of its texts."""
 
     def __call__(self, pictures: Iterable[Image], texts: Sequence[str]) -> NDArray[np.float32]:
-        """[pictures, texts]; higher is a better match."""
+        """Scores of shape [pictures, texts]. A higher score is a better match."""
         ...

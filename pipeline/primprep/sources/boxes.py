@@ -10,13 +10,13 @@ from primprep.sources.corpus import Box, Boxes, Corners, Media
 
 MAX_BOXES = 999
 GRID_SIDE = 3
-# COCO rounds x and width apart, so their sum can pass the edge. That is no fault to record.
+# COCO rounds x and width separately, so their sum can pass the edge. That is not worth recording.
 _ROUNDING_PIXELS = 0.5
 _LEAST_SIDE_PIXELS = 0.01
 
 
 def check_boxes(media: Media, ledger: Ledger) -> Media:
-    if _are_plainly_sound(media):
+    if _all_boxes_valid(media):
         return media
     kept = Boxes()
     for box in media.boxes:
@@ -42,7 +42,7 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
 
 
 def box_rows(media: Media, whole_image: bool = False) -> NDArray[np.float32]:
-    """Each box in the source's order; before them the whole image, if asked and of known size."""
+    """The boxes as an [n, 4] array. `whole_image` puts the image first, if its size is known."""
     first = (0, 0, *media.size) if whole_image and media.size else ()
     return np.array([*first, *media.boxes.corners], np.float32).reshape(-1, 4)
 
@@ -82,8 +82,8 @@ def with_boxes(media: Media, boxes: list[Box], ledger: Ledger) -> Media:
     return replace(media, boxes=Boxes(boxes))
 
 
-def _are_plainly_sound(media: Media) -> bool:
-    """A quick test, which nearly every image passes."""
+def _all_boxes_valid(media: Media) -> bool:
+    """A fast check that nearly every image passes. The others are checked box by box."""
     if media.size is None or len(media.boxes) > MAX_BOXES:
         return not media.boxes
     width, height = media.size

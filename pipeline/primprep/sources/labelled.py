@@ -1,4 +1,4 @@
-"""Collect questions and queries: texts with a label, whose media can serve several splits."""
+"""Collect questions and queries. They have labels, and one image or video can be in many splits."""
 
 import math
 import sys
@@ -21,17 +21,17 @@ from primprep.sources.corpus import (
 from primschema.hashing import digest
 
 NO_TEXT = "no question or query"
-# Until every record is read, the repeats of a text that has no id of its own cannot be numbered.
+# The id of a text that came without one. It gets a real id once every record has been read.
 _UNNAMED = ""
 
 
 class LabelledCollector(Collector):
-    """`where` names a record in its file, for the rejects."""
+    """Collects labelled texts. `where` gives a record's place in its file, for the rejects."""
 
     def media(
         self, raw_id: object, split: str, folder: Path, file: str | None = None
     ) -> Media | None:
-        """The image or video with this id, which its first mention adds."""
+        """The image or video with this id. It is added if it is new."""
         media_id = as_id(raw_id)
         if media_id is None:
             return None

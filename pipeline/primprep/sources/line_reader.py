@@ -36,7 +36,7 @@ _NAMED_TEST = re.compile(r"closure|(test|novel)_[a-z0-9_]{1,40}")
 
 class Line(NamedTuple):
     record: dict[str, Any]
-    """Under the reader's own keys, without nulls."""
+    """The line's values under the reader's own key names, without nulls."""
     split: str
     folder: Path
     where: str
@@ -48,7 +48,7 @@ def recognises(source: Path) -> bool:
 
 class LineReader(ABC):
     KEYS: ClassVar[Mapping[str, tuple[str, ...]]]
-    """Each key's spellings. Of those that a line has, the first is read."""
+    """The accepted spellings of each key. If a line has several, the first one listed is read."""
     SPLIT_NAMES: ClassVar[str] = "train, val or test"
 
     def __init__(self, collector: Collector) -> None:
@@ -97,7 +97,7 @@ class LineReader(ABC):
         return roles
 
     def claim_file(self, file: object, media_id: str) -> None:
-        """One file under two ids could be in training and in the test."""
+        """Refuse a file that has two ids, as it could end up in both training and test splits."""
         if file is None:
             return
         if not isinstance(file, str):
@@ -152,7 +152,7 @@ class LineReader(ABC):
         stem = path.name.lower().partition(".")[0]
         if split := self.split_named(stem):
             return split
-        # Else my_train.jsonl and my_test.jsonl would both be trained on.
+        # Look inside the name too, or my_train.jsonl and my_test.jsonl would both be trained on.
         named = {
             _SPLITS[word] for word in re.findall("[a-z]+", path.name.lower()) if word in _SPLITS
         }
@@ -160,7 +160,7 @@ class LineReader(ABC):
 
 
 class LabelledLineReader(LineReader):
-    """A question or a query on each line."""
+    """Reads files that have a question or a query on each line."""
 
     SPLIT_NAMES = "train, val, test, closure, test_NAME or novel_NAME"
 
@@ -192,7 +192,7 @@ def _files(source: Path) -> list[Path]:
 
 
 def _lines(path: Path) -> list[str]:
-    """A file that is wrong as a whole must not pass as one bad line, and take its split with it."""
+    """The file's lines. An empty file or a JSON array is an error, or a split would be lost."""
     text = read_text(path)
     if not text or text.isspace():
         raise PrimError(f"{path} is empty. Write it again, or remove it.")

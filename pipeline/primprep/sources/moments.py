@@ -8,7 +8,7 @@ from primprep.sources.corpus import Media, Moment, Text
 
 
 def fit_moments(media: Media, ledger: Ledger) -> Media:
-    """The video with its sound queries, which keep their ids. It may be left with none."""
+    """The video with only its valid queries, which keep their ids. There may be none left."""
     duration = math.inf if media.duration is None else media.duration
     kept: list[Text] = []
     for text in media.texts:

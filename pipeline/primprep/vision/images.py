@@ -23,7 +23,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_INVERSE_ORIENTATION = {6: 8, 8: 6}  # The others undo themselves.
+_INVERSE_ORIENTATION = {6: 8, 8: 6}  # Each of the others is its own inverse.
 
 
 class ImageFault(Exception):
@@ -56,7 +56,7 @@ def read_size(data: bytes) -> tuple[int, int]:
 
 
 def decode_rgb(data: bytes, orientation: int = 1) -> Image.Image:
-    """The first frame in 8-bit RGB, turned by `orientation` and never by the file's own."""
+    """The first frame in 8-bit RGB, rotated by `orientation`. The file's EXIF tag is ignored."""
     with _opened(data) as image:
         # Pillow turns a TIFF as it loads it, and no other format.
         applied = _orientation(image) if isinstance(image, TiffImageFile) else 1
@@ -66,7 +66,7 @@ def decode_rgb(data: bytes, orientation: int = 1) -> Image.Image:
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[Image.Image]:
-    """Open an image without decoding it, and report all that fails in the block as its fault."""
+    """Open an image without decoding it. Any error in the block becomes an `ImageFault`."""
     if not data:
         raise ImageFault("empty file")
     try:
@@ -96,7 +96,8 @@ def _stored_size(image: Image.Image) -> tuple[int, int]:
 
 def _orientation(image: Image.Image) -> int:
     if image.format == "PNG":
-        image.load()  # Its EXIF may follow the pixels, whose faults must not be excused below.
+        # Its EXIF may come after the pixels. Load them here, where their errors are not ignored.
+        image.load()
     try:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # Damaged metadata does not spoil the picture.
@@ -121,7 +122,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deep greyscale, which Pillow's own conversion clips at 255."""
+    """Scale greyscale of more than 8 bits. Pillow's own conversion would clip it at 255."""
     bits = image.tag_v2[ExifTags.Base.BitsPerSample][0] if isinstance(image, TiffImageFile) else 16
     levels = np.linspace(0, 255, 2**bits).round().astype(np.uint8)
     return Image.fromarray(levels[np.asarray(image)])

@@ -1,4 +1,4 @@
-"""What region extractors, embedders and detectors are given and return. No torch is imported."""
+"""The interfaces of region extractors, embedders and detectors. Imports no torch."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,20 +27,20 @@ class RegionRequest(NamedTuple):
 
 class RegionExtractor(Protocol):
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
-        """An [n, width] array for each request, in box order, whatever the other requests are."""
+        """An [n, width] array for each request, in box order. Requests do not affect each other."""
         ...
 
 
 class Embedder(RegionExtractor, Protocol):
-    """An extractor that looks at each crop on its own, and so at any picture."""
+    """An extractor that embeds each crop on its own. It can therefore embed any picture."""
 
     def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
-        """[pictures, width]. Takes a batch at a time, as a video's frames can fill the memory."""
+        """[pictures, width]. Reads a batch at a time, as a video's frames may not fit in memory."""
         ...
 
 
 class DualEncoder(Embedder, Protocol):
-    """Embeds pictures and texts apart, as unit rows, so each is embedded once and cached."""
+    """Embeds pictures and texts separately, as unit vectors, so that each can be cached."""
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, width]."""
@@ -51,11 +51,11 @@ Embedder_co = TypeVar("Embedder_co", bound=Embedder, covariant=True)
 
 
 class EmbedderBackend(Backend[Embedder_co]):
-    """Its features are cached as embeddings, where a scorer with the same model finds them."""
+    """A back end whose features are embeddings. A scorer with the same model reuses them."""
 
 
 class Detections(NamedTuple):
-    """The objects found in an image, by falling score. There may be none.
+    """The objects found in an image, best first. There may be none.
 
     `boxes` is [n, 4], as in a `RegionRequest`, and `names` holds the class of each.
     """

@@ -1,6 +1,6 @@
 """Checking video files, and decoding the frames on display at given times. No torch is imported.
 
-Times are a player's: seconds since the file's first picture or sound.
+Times are in seconds since the file's first picture or sound, as a video player shows them.
 """
 
 import heapq
@@ -25,12 +25,12 @@ from primprep.vision.images import MAX_PIXELS
 # For cache keys. Raise it when the choice of frames or their pixels change.
 DECODING_VERSION = 1
 
-# FFmpeg's names for containers that hold their own data. Playlists would open what they name.
+# The formats that FFmpeg may open. Playlists are left out, because they make it open other files.
 CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", "ogg", "asf")
 
 _ROUNDING_SECONDS = 1e-6  # So that 0.7 - 0.4 finds the frame that starts at 0.3.
-_SLACK_SECONDS = 0.5  # Whole files misstate their duration by a few frames.
-_UNKNOWN_AVI_LENGTH = 1 << 30  # What FFmpeg's muxer leaves in a header that it cannot revisit.
+_SLACK_SECONDS = 0.5  # Even intact files misstate their duration by a few frames.
+_UNKNOWN_AVI_LENGTH = 1 << 30  # The length that FFmpeg writes when it cannot seek in its output.
 _REORDER_FRAMES = 16  # The most that H.264 and HEVC allow.
 
 
@@ -76,15 +76,15 @@ def decode_frames(path: Path | str, times: Sequence[float]) -> Iterator[Image.Im
 
 @contextmanager
 def _opened(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Open a file's main video stream, and report all that FFmpeg raises in the block."""
+    """Open a file's main video stream. Any FFmpeg error in the block becomes a `VideoFault`."""
     with _open_container(Path(path)) as container:
         stream = _main_stream(container)
-        # Workers fill the cores already, and threaded decoders overlook some damage.
+        # The workers already use every core, and threaded decoders miss some damage.
         stream.codec_context.thread_count = 1
         try:
             yield container, stream
         except av.FFmpegError as error:
-            _rule_out_shortage(error)
+            _raise_if_out_of_memory(error)
             raise VideoFault(f"corrupt video: {error.strerror}") from error
 
 
@@ -100,20 +100,23 @@ def _open_container(path: Path) -> InputContainer:
         # The prefix keeps a name such as "concat:a|b" from being read as a URL.
         return av.open(f"file:{path}", "r", container_options=limits, metadata_errors="replace")
     except av.FFmpegError as error:
-        _rule_out_shortage(error)
+        _raise_if_out_of_memory(error)
         raise VideoFault(
             f"truncated, or not a video in a supported format ({', '.join(CONTAINERS)})"
         ) from error
 
 
-def _rule_out_shortage(error: av.FFmpegError) -> None:
-    """FFmpeg also says "no memory" of a damaged size. A true shortage is no fault of the file."""
+def _raise_if_out_of_memory(error: av.FFmpegError) -> None:
+    """Raise MemoryError if memory really is short, so that the file is not blamed for it.
+
+    FFmpeg also reports "no memory" for a damaged size field. A trial allocation tells them apart.
+    """
     if isinstance(error, MemoryError):
         np.empty(1 << 30, np.uint8)
 
 
 def _main_stream(container: InputContainer) -> VideoStream:
-    """The first video stream that is not cover art, or the first such that is the default."""
+    """The default video stream, or else the first. Cover art does not count."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise VideoFault("no video stream")
@@ -136,7 +139,10 @@ def _origin(container: InputContainer) -> float:
 
 
 def _packets(container: InputContainer, *streams: Stream) -> "Iterator[av.Packet[Any]]":
-    """Those of `streams`, or of all. AVI stores no display times, and FFmpeg's guess runs late."""
+    """The packets of `streams`, or of all streams.
+
+    AVI stores no display times and FFmpeg guesses them too late, so its decoding times are used.
+    """
     is_avi = container.format.name == "avi"
     for packet in container.demux(*streams):
         if is_avi:
@@ -145,7 +151,7 @@ def _packets(container: InputContainer, *streams: Stream) -> "Iterator[av.Packet
 
 
 def _measure(container: InputContainer, video: VideoStream) -> float:
-    """Seconds until the last frame ends, once the packets prove that the file is whole."""
+    """The time at which the last frame ends. Raises `VideoFault` if the file is truncated."""
     last_start = last_end = file_end = -math.inf
     frame_seconds = 1 / video.guessed_rate if video.guessed_rate else 0
     for packet in _packets(container):
@@ -174,7 +180,7 @@ def _measure(container: InputContainer, video: VideoStream) -> float:
 
 
 def _stated_duration(container: InputContainer, stream: VideoStream) -> float:
-    """What the header promises, or 0."""
+    """The duration that the header states, or 0."""
     if container.format.name == "avi":  # FFmpeg shortens the duration to fit a truncated file.
         frames = 0 if stream.frames == _UNKNOWN_AVI_LENGTH else stream.frames
         return float(frames * (stream.time_base or 0))
@@ -193,12 +199,12 @@ class _TimedFrame(NamedTuple):
 
 
 def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_TimedFrame]:
-    """Frames leave a decoder in display order, but AVI's times come in coding order: sort those."""
+    """Each frame with its start time. The times are sorted, as AVI gives them in coding order."""
     origin, latest = _origin(container), -math.inf
     frames: deque[av.VideoFrame] = deque()
     starts: list[float] = []
     for frame in (frame for packet in _packets(container, stream) for frame in packet.decode()):
-        if frame.is_corrupt:  # The decoder has painted over what it could not read.
+        if frame.is_corrupt:  # The decoder has concealed an error.
             raise VideoFault("corrupt video: a frame is damaged")
         if frame.pts is None:
             raise VideoFault("corrupt video: a frame has no timestamp")

@@ -103,10 +103,10 @@ def test_finding_imports_no_heavy_library_and_records_no_path(spec):
     ("bad", "message"),
     [
         ("nltk", "Choose from builtin, spacy, stanza"),
-        ("stanza:", "Try --parser stanza"),
+        ("stanza:", "Try .*stanza"),
         ("builtin:big", "takes no argument"),
-        ("spacy:no_such_model", "--parser builtin"),
-        ("stanza:no/such/folder", "--parser builtin"),
+        ("spacy:no_such_model", "or choose builtin"),
+        ("stanza:no/such/folder", "or choose builtin"),
     ],
 )
 def test_bad_specs_name_what_would_work(bad, message):
@@ -117,5 +117,5 @@ def test_bad_specs_name_what_would_work(bad, message):
 @pytest.mark.parametrize("library", ["spacy", "stanza"])
 def test_a_missing_library(library, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(PrimError, match=f"needs the {library} package.*--parser builtin"):
+    with pytest.raises(PrimError, match=f"needs the {library} package.*or choose builtin"):
         find_parser(library)

@@ -71,7 +71,7 @@ def test_a_corrupt_or_other_image_goes_with_all_its_records(check, tmp_path, sto
 def test_missing_images_stop_the_build_unless_skipped(tmp_path):
     (tmp_path / "a.jpg").touch()
     records = [media(tmp_path, name) for name in ("a.jpg", "b.jpg", "c.jpg")]
-    with pytest.raises(PrimError, match=r"2 of 3 images.*b\.jpg, c\.jpg.*--skip-missing"):
+    with pytest.raises(PrimError, match=r"2 of 3 images.*b\.jpg, c\.jpg.*skip_missing=True"):
         locate(records, IMAGES, Ledger(), skip_missing=False)
     assert locate(records, IMAGES, Ledger(), skip_missing=True) == [
         (records[0], tmp_path / "a.jpg")

@@ -1,7 +1,12 @@
-"""A small grammar of captions that needs no download: `--parser builtin`.
+"""The builtin parser and tagger: a small grammar of captions that needs no download.
 
-tokenizer -> lexicon (what each word can be) -> tagger (what it is here)
-          -> phrases (edges inside noun phrases) -> clauses (edges between them)
+A text passes through these modules, in order:
+
+    tokenizer   splits it into words
+    lexicon     looks up the parts of speech that each word can have
+    tagger      chooses one of them, from the word's context
+    phrases     finds the dependencies inside each noun phrase
+    clauses     finds the dependencies between the phrases
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +22,7 @@ from primprep.language.tokens import Parser, Token
 from primschema import PrimError
 from primschema.manifest import ModelRecord
 
-# `Token._make` without its call in Python, which took a tenth of the parser's time.
+# Does what `Token._make` does, but in C. That saves a tenth of the parser's time.
 _as_token: Callable[[tuple[object, ...]], Token] = partial(tuple.__new__, Token)
 
 
@@ -42,7 +47,7 @@ class BuiltinParser:
 
 def find(argument: str) -> Backend[Parser]:
     if argument:
-        raise PrimError(f"--parser builtin:{argument}: builtin takes no argument.")
+        raise PrimError(f"builtin takes no argument, but was given {argument!r}.")
     record = ModelRecord(
         name="builtin",
         weights_sha256=files_sha256(data_files()),

@@ -1,4 +1,4 @@
-"""The edges between phrases: above all, which noun each verb and predicate belongs to."""
+"""Find the dependencies between phrases, chiefly the noun that each verb or predicate describes."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def attach(
 
 
 class _Reader:
-    """Reads units (phrase heads and the words between phrases) once, from left to right."""
+    """Reads a text's units from left to right. A unit is a phrase's head, or a word in none."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -32,11 +32,11 @@ class _Reader:
         self.start_sentence()
 
     def start_sentence(self) -> None:
-        self.subject = NONE  # a noun that waits for its finite verb
-        self.topic = NONE  # the clause's subject, whether or not it has had one
+        self.subject = NONE  # a subject whose finite verb has not come yet
+        self.topic = NONE  # the clause's subject, kept after its verb has come
         self.noun = NONE  # the latest noun
-        self.party = NONE  # what it is part of: the "group of men", or the "man and woman"
-        self.actor = NONE  # the latest party that can act
+        self.group = NONE  # the head of its group, as in "group of men" or "man and woman"
+        self.actor = NONE  # the latest such head that stands for people or animals
         self.verb = NONE  # the latest verb of this clause
         self.antecedent = NONE  # the noun that an open relative clause describes
         self.previous = "."  # what the last unit was
@@ -49,7 +49,7 @@ class _Reader:
             self.position = position
             tag, kind = tree.tags[index], tree.universal[index]
             if tag in ("WP", "WDT"):
-                self.antecedent = self.actor if tag == "WP" and self.actor != NONE else self.party
+                self.antecedent = self.actor if tag == "WP" and self.actor != NONE else self.group
                 kind = "relative"
             elif tag == "EX":
                 kind = "there"
@@ -77,7 +77,7 @@ class _Reader:
             self.previous = kind
 
     def end_copula(self) -> None:
-        """A noun or a preposition after "is" uses up the subject without making a pair."""
+        """When a noun or a preposition follows "is", the subject gets no pair from that verb."""
         if self.auxiliaries:
             if self.antecedent == NONE:
                 self.subject = NONE
@@ -100,7 +100,7 @@ class _Reader:
     def read_noun(self, index: int) -> None:
         tree = self.tree
         previous = self.previous
-        party = index
+        group = index
         self.preposition = self.preposition if previous == "ADP" else NONE
         if previous == "ADP":
             tree.link(self.preposition, index, "case")
@@ -109,7 +109,7 @@ class _Reader:
             else:
                 tree.link(index, self.noun, "nmod")
                 if tree.lemmas[self.preposition] == "of" and tree.lemmas[self.noun] in COLLECTIVES:
-                    party = self.party
+                    group = self.group
         elif previous == "VERB" and tree.lemmas[self.verb] == "be":  # there is a cat
             tree.link(index, self.verb, "nsubj")
             self.topic, self.verb = index, NONE
@@ -126,14 +126,14 @@ class _Reader:
         elif self.subject == NONE and self.finite_verb_follows():  # ..., and a dog barks
             self.start_clause(index)
         elif previous in ("CCONJ", ","):
-            if self.party == self.topic and self.acts(self.noun) == self.acts(index):
-                party = self.party
-            tree.link(index, self.party, "conj")
-        self.noun, self.party = index, party
-        if self.acts(index):
-            self.actor = party
+            if self.group == self.topic and self.is_animate(self.noun) == self.is_animate(index):
+                group = self.group
+            tree.link(index, self.group, "conj")
+        self.noun, self.group = index, group
+        if self.is_animate(index):
+            self.actor = group
 
-    def acts(self, noun: int) -> bool:
+    def is_animate(self, noun: int) -> bool:
         return noun != NONE and self.tree.words[noun].animate
 
     def start_clause(self, subject: int) -> None:
@@ -150,7 +150,7 @@ class _Reader:
             self.read_noun(index)  # a man in red
 
     def link_predicate(self, index: int, subject_relation: str) -> None:
-        """Give a finite verb or an adjective its relative clause's noun, or else its subject."""
+        """Link a finite verb or an adjective to its relative clause's noun, or to its subject."""
         tree = self.tree
         for auxiliary in self.auxiliaries:
             tree.link(auxiliary, index, "cop" if tree.universal[index] == "ADJ" else "aux")
@@ -190,15 +190,15 @@ class _Reader:
         """The noun that a participle describes, or NONE if it only adds to an earlier verb."""
         tree = self.tree
         adjacent = self.previous == "NOUN"
-        if adjacent and (self.acts(self.noun) or tree.tags[participle] == "VBN"):
-            return self.party
+        if adjacent and (self.is_animate(self.noun) or tree.tags[participle] == "VBN"):
+            return self.group
         preposition = tree.lemmas[self.preposition] if adjacent else ""
         if preposition == "with" and tree.tags[self.preposition + 1] == "PRP$":
             return self.noun  # a dog with its tongue hanging out
         if self.verb != NONE:
-            return self.party if adjacent and self.actor == NONE else NONE
+            return self.group if adjacent and self.actor == NONE else NONE
         if self.actor != NONE:
             return self.actor  # a man in a red shirt riding a horse
         if preposition in ("of", "with"):
-            return self.party  # a desk with a cup sitting on it
+            return self.group  # a desk with a cup sitting on it
         return self.topic

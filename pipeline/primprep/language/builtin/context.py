@@ -12,14 +12,14 @@ class Context:
 
     def __init__(self) -> None:
         self.word, self.tag = EDGE, "."  # the last word other than an adverb
-        self.last_verb = ""  # its tag
+        self.last_verb = ""  # the tag of the last verb
         self._start_phrase()
         self._start_clause()
 
     def _start_phrase(self, preposition: str = "") -> None:
         self.preposition = preposition
-        self.determined = False  # a determiner or a number opened it, so a noun must close it
-        self.singular = False  # that was "a" or the like
+        self.determined = False  # it began with a determiner or a number, so it needs a noun
+        self.singular = False  # it began with a singular determiner, such as "a"
 
     def _start_clause(self) -> None:
         self.in_subject = True  # no verb or preposition has yet closed the subject

@@ -1,4 +1,4 @@
-"""What each word can be, from two dictionaries that ship inside wheels.
+"""The parts of speech that each word can have, from two dictionaries that pip installs.
 
 TextBlob carries Brill's lexicon, which gives a word's commonest tag. LemmInflect carries a table
 of every part of speech that a word can have, with its lemma. Both are read as files: importing
@@ -49,6 +49,7 @@ class Word:
     adverb: bool = False
     animate: bool = False
     is_open: bool = field(init=False)
+    """Whether it can be a noun, a verb or an adjective."""
     has_one_reading: bool = field(init=False)
     """Whether it is a function word, or a noun that cannot be a verb."""
     continues_phrase: bool = field(init=False)

@@ -21,8 +21,8 @@ _RELATIONS = (
 class Tree:
     """A tagged caption and the edges drawn so far.
 
-    The lemmas and tags end with two extra full stops, so that looking ahead, before the first word
-    or at NO_HEAD finds the edge of a sentence.
+    The lemmas and tags end with two extra full stops. An index past the last word, before the
+    first word or equal to NO_HEAD then reads as the end of a sentence.
     """
 
     words: Sequence[Word]
@@ -51,7 +51,7 @@ def reduce_phrases(tree: Tree) -> Iterator[int]:
 
 
 def _phrase_end(tree: Tree, start: int) -> int:
-    """One past the last word of: determiners, then modifiers, then nouns."""
+    """The index just past the phrase at `start`. A phrase is determiners, modifiers and nouns."""
     tags = tree.tags
     end = index = start
     while tags[index] in DETERMINERS:
@@ -78,7 +78,7 @@ def _phrase_end(tree: Tree, start: int) -> int:
 
 
 def _resumes_modifiers(tree: Tree, index: int) -> bool:
-    """Whether the noun before was itself a modifier, as in a snow covered slope."""
+    """Whether the noun before was itself a modifier, as in "a snow covered slope"."""
     tag, following = tree.tags[index], tree.tags[index + 1]
     if tree.tags[index - 1] == "NNS" or tree.words[index - 1].animate:
         return False
@@ -88,11 +88,12 @@ def _resumes_modifiers(tree: Tree, index: int) -> bool:
 
 
 def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:
-    """Whether a word that is no adjective can stand here among a noun's modifiers."""
+    """Whether this word, which is not an adjective, can be one of a noun's modifiers."""
     tag, following = tree.tags[index], tree.tags[index + 1]
     if following == "HYPH":
         return tag != "."
-    inside = index > start or tree.tags[index - 1] in ("IN", ".")  # so a participle is no verb
+    # Inside a phrase, after a preposition or at a sentence's start, a participle is a modifier.
+    inside = index > start or tree.tags[index - 1] in ("IN", ".")
     if tag == "RB":
         return following in ADJECTIVES or (inside and following in ("VBN", "RB"))
     if tag in _PARTICIPLES:
@@ -138,7 +139,7 @@ def _join_hyphenated(tree: Tree, start: int, end: int) -> list[int]:
 
 
 def _join_coordinated(tree: Tree, units: list[int]) -> list[int]:
-    """The same, with the first of "red, white and blue" standing for all three."""
+    """The phrase's words, with the first of "red, white and blue" standing for all three."""
     last = max((n for n, index in enumerate(units[:-1]) if tree.tags[index] == "CC"), default=0)
     kept: list[int] = []
     joiner = NO_HEAD

@@ -1,4 +1,4 @@
-"""Penn and universal tags, chosen left to right from what the sentence so far expects."""
+"""Choose each word's Penn and universal tags from its context, from left to right."""
 
 from collections.abc import Sequence
 
@@ -144,7 +144,7 @@ def _is_adverb(past: Context, word: Word, after: Word) -> bool:
 
 
 def _in_noun_phrase(past: Context, word: Word, ahead: Sequence[Word]) -> str:
-    """A noun or one of its modifiers."""
+    """The tag of a word that is a noun, or one of a noun's modifiers."""
     modifies = ahead[0].continues_phrase
     if word.usual in ADJECTIVES:
         return word.usual if modifies or _stays_adjective(past, word, ahead) else word.noun

@@ -1,4 +1,7 @@
-"""Whether a word that could be a verb is one here. Each answer is a Penn tag, or "" for no."""
+"""Decide whether a word that can be a verb is one in its context.
+
+Each public function returns the verb's Penn tag, or "" if the word is not a verb there.
+"""
 
 from collections.abc import Sequence
 
@@ -20,7 +23,7 @@ _CLAUSE_OPENERS = SUBORDINATORS | SUBJECT_PRONOUNS
 
 
 def after_noun(past: Context, word: Word, ahead: Sequence[Word]) -> str:
-    """After a noun, a word is its verb or lengthens the compound."""
+    """A word that follows a noun is either that noun's verb or part of a compound noun."""
     takes_object = ahead[0].usual in OBJECT_STARTS
     if word.form in UNCHANGED_PARTICIPLES and ahead[0].usual == "IN" and ahead[0].form != "of":
         return "VBP" if past.word.animate and not past.has_finite_verb else "VBN"
@@ -52,7 +55,7 @@ def _is_singular_verb(past: Context, word: Word, ahead: Sequence[Word]) -> bool:
     if past.has_finite_verb or word.animate or _finite_verb_follows(ahead):
         return False
     if past.tag == "NN" and not past.word.animate and past.preposition not in ("", "of"):
-        # "on train tracks": a bare singular seldom ends a phrase.
+        # "on train tracks": a singular noun with no determiner seldom ends a phrase.
         return past.animate_subject and not past.plural_subject and after.usual != "."
     if word.usual == "VBZ":
         return not past.plural_subject or (past.in_subject and after.usual != ".")
@@ -98,7 +101,7 @@ def _finite_verb_follows(ahead: Sequence[Word]) -> bool:
 
 
 def after_modifier(past: Context, word: Word, ahead: Sequence[Word]) -> str:
-    """After an adjective or a number, a verb means that no noun came: "a man in red | rides"."""
+    """A verb follows an adjective or a number only if it has no noun: "a man in red rides"."""
     after = ahead[0]
     if word.verb == "VBG":
         nounless = not past.determined or past.word.form in COLOURS

@@ -79,7 +79,7 @@ COLLECTIVES = _words(
     """band bunch couple crew crowd family flock group herd line lot number pack pair team trio"""
 )
 
-# Those who can act. They decide whether "rides" is a verb, and whose verb a participle is.
+# Animate nouns. They help to decide whether "rides" is a verb, and which noun a participle is of.
 PEOPLE = _words(
     """adult artist athlete baby batter bicyclist biker boarder boy bride catcher chef child
     climber cook couple cowboy crowd customer cyclist dad dancer daughter doctor driver dude family
@@ -96,7 +96,7 @@ ANIMALS = _words(
 )
 ANIMATE = PEOPLE | ANIMALS
 
-# Things, not acts: "a brick building" builds nothing.
+# Words in -ing that are usually nouns, as in "a brick building".
 THINGS_IN_ING = _words(
     """awning bedding building ceiling clearing clothing dressing dwelling evening fencing flooring
     frosting icing landing lettering lighting morning opening outing painting pudding railing

@@ -1,4 +1,4 @@
-"""spaCy's English pipelines: `--parser spacy` or `spacy:NAME_OR_DIR`."""
+"""spaCy's English pipelines, as a parser or a tagger. Chosen as spacy[:NAME_OR_DIR]."""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from primschema import PrimError
 from primschema.manifest import ModelRecord
 
 _DEFAULT_MODEL = "en_core_web_md"
-# Without one of these a pipeline still runs, and finds no pair or the wrong ones.
+# A pipeline that lacks one of these still runs, but finds no pairs or the wrong ones.
 _COMPONENTS = ("tagger", "parser", "attribute_ruler", "lemmatizer")
 _BATCH_SIZE = 64
 
@@ -34,7 +34,7 @@ class SpacyParser:
         except Exception as error:  # A damaged model can raise nearly anything.
             raise PrimError(
                 f"Cannot load the spaCy model in {folder} ({error!r}). "
-                "Install it again, or use --parser builtin."
+                "Install it again, or choose builtin."
             ) from error
 
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
@@ -57,7 +57,7 @@ def tokens_of(doc: Any, plain: PlainText) -> list[Token]:
 
 
 def find(argument: str) -> Backend[Parser]:
-    require_package("spacy", "Run `pip install spacy`, or use --parser builtin.")
+    require_package("spacy", "Run `pip install spacy`, or choose builtin.")
     folder = _model_folder(argument or _DEFAULT_MODEL)
     record = ModelRecord(
         name=f"spacy:{_checked_name(folder)}",
@@ -69,7 +69,7 @@ def find(argument: str) -> Backend[Parser]:
 
 
 def _model_folder(name: str) -> Path:
-    """The folder with config.cfg, which a model's package keeps one level down."""
+    """The folder that holds config.cfg. In an installed model's package, it is one level down."""
     root = Path(name).expanduser()
     if not root.is_dir():
         root = package_folder(name) or root
@@ -77,14 +77,14 @@ def _model_folder(name: str) -> Path:
     if len(configs) != 1:
         raise PrimError(
             f"{name} is neither an installed spaCy model nor the folder of one. Install one with "
-            f"`python -m spacy download {_DEFAULT_MODEL}`, give --parser spacy:DIR, "
-            "or use --parser builtin."
+            f"`python -m spacy download {_DEFAULT_MODEL}`, name its folder as spacy:DIR, "
+            "or choose builtin."
         )
     return configs[0].parent.resolve()
 
 
 def _checked_name(folder: Path) -> str:
-    remedy = f"Use --parser spacy:{_DEFAULT_MODEL} or --parser builtin."
+    remedy = f"Choose spacy:{_DEFAULT_MODEL} or builtin."
     try:
         meta = json.loads((folder / "meta.json").read_bytes())
         language, components = meta["lang"], meta["pipeline"]

@@ -1,7 +1,7 @@
-"""spaCy's English dependencies (ClearNLP) as Universal Dependencies.
+"""Convert spaCy's English dependencies (ClearNLP) to Universal Dependencies (UD).
 
-Renaming is not enough: in UD content words head copulas and prepositions, and every conjunct
-hangs on the first.
+Renaming the labels is not enough. In UD, copulas and prepositions depend on content words, and
+every conjunct depends on the first one.
 """
 
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ class _Tree:
         ]
 
     def promote(self, child: int, demoted_label: str) -> None:
-        """Put a word in its head's place, above that head and all its other dependents."""
+        """Move a word into its head's place. The old head and its dependents attach to it."""
         head = self.heads[child]
         self.heads = [child if other == head else other for other in self.heads]
         self.heads[child], self.labels[child] = self.heads[head], self.labels[head]
@@ -68,7 +68,7 @@ class _Tree:
 
 
 def _relabel_modifiers(tree: _Tree) -> None:
-    """UD names a noun's modifier by what it is: an adjective is amod, and a clause acl."""
+    """In UD, an adjective that modifies a noun is always amod, and a clause is always acl."""
     for index, token in enumerate(tree.tokens):
         if token.head == NO_HEAD or tree.tokens[token.head].upos not in _NOMINAL:
             continue
@@ -79,10 +79,10 @@ def _relabel_modifiers(tree: _Tree) -> None:
 
 
 def lift_adjectives(tokens: Sequence[Token]) -> list[Token]:
-    """Give a compound's adjectives to its last noun.
+    """Attach the adjectives before a compound noun to its last word.
 
-    spaCy often reads "a white tow truck" as a truck for white tows, which would leave a held-out
-    pair in the training set. The price is "a hot dog bun", which becomes a hot bun.
+    In "a white tow truck", spaCy often attaches "white" to "tow". That would leave the held-out
+    pair "white truck" in the training set. The cost is that "a hot dog bun" gives "hot bun".
     """
     lifted = list(tokens)
     for index, token in enumerate(tokens):
@@ -95,7 +95,7 @@ def lift_adjectives(tokens: Sequence[Token]) -> list[Token]:
 
 
 def _flatten_conjuncts(tree: _Tree) -> None:
-    """In "red, white and blue", spaCy chains blue to white; UD ties it to red, and "and" to it."""
+    """In "red, white and blue", attach "blue" to "red" instead of "white", and "and" to "blue"."""
     for index, label in enumerate(tree.labels):
         if label == "cc":
             later = [other for other in tree.children(tree.heads[index], "conj") if other > index]

@@ -1,4 +1,4 @@
-"""Stanza, the papers' parser: `--parser stanza` or `stanza:DIR`."""
+"""Stanza, the parser that the papers used. Chosen as stanza[:DIR], as a parser or a tagger."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from typing import Any
 from primprep.engine.backend import Backend, library_versions
 from primprep.language.plain_text import PlainText
 from primprep.language.provenance import code_sha256, files_sha256, require_package
-from primprep.language.stanza.models import model_files, stanford_folder
+from primprep.language.stanza.models import fetch_default_models, model_files
 from primprep.language.tokens import NO_HEAD, Parser, Token
 from primschema import PrimError
 from primschema.manifest import ModelRecord
@@ -25,7 +25,7 @@ class StanzaParser:
     def __init__(self, folder: Path, device: str) -> None:
         import stanza
 
-        # Naming each file makes sure that what is loaded is what was digested.
+        # Name each file, so that Stanza loads exactly the files whose digest is recorded.
         paths = {option: str(file) for option, file in model_files(folder).items()}
         processors = [name.split("_")[0] for name in paths if name.endswith("_model_path")]
         try:
@@ -44,7 +44,7 @@ class StanzaParser:
         except Exception as error:  # A damaged checkpoint can raise nearly anything.
             raise PrimError(
                 f"Cannot load the Stanza models in {folder} ({error!r}). "
-                "Fetch them again for this Stanza release, or use --parser builtin."
+                "Fetch them again for this Stanza release, or choose builtin."
             ) from error
 
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
@@ -60,7 +60,7 @@ class StanzaParser:
 
 
 def cut(text: str) -> Iterator[tuple[int, str]]:
-    """Pieces of bounded length with their offsets, cut after a sentence or else a word."""
+    """Yield (offset, piece) for short pieces of the text, cut after a sentence where possible."""
     start = 0
     while len(text) - start > _PIECE_CHARACTERS:
         window = text[start : start + _PIECE_CHARACTERS]
@@ -82,7 +82,7 @@ def tokens_of(sentence: Any, plain: PlainText, offset: int, first_index: int) ->
 
 
 def _word_spans(token: Any) -> list[tuple[int, int]]:
-    """Each word's own characters, or the whole token's if its words do not spell it."""
+    """The span of each word of a token. If any word has none, they all get the token's span."""
     spans = [(word.start_char, word.end_char) for word in token.words]
     if all(start is not None and start < end for start, end in spans):
         return spans
@@ -90,8 +90,8 @@ def _word_spans(token: Any) -> list[tuple[int, int]]:
 
 
 def find(argument: str) -> Backend[Parser]:
-    require_package("stanza", "Run `pip install stanza`, or use --parser builtin.")
-    folder = (Path(argument).expanduser() if argument else stanford_folder()).resolve()
+    require_package("stanza", "Run `pip install stanza`, or choose builtin.")
+    folder = (Path(argument).expanduser() if argument else fetch_default_models()).resolve()
     files = model_files(folder)
     record = ModelRecord(
         name="stanza",

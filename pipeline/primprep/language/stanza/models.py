@@ -1,4 +1,4 @@
-"""Finding Stanza's English models on disk, and fetching Stanford's, without loading them."""
+"""Find or download Stanza's English models, without loading them."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from primschema._shared.console import say
 _PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse")
 _TIMEOUT_SECONDS = 5
 _REMEDY = (
-    "Run `stanza.download('en', model_dir=DIR)` where that works and give --parser stanza:DIR, "
-    "or use --parser builtin."
+    "Run `stanza.download('en', model_dir=DIR)` on a machine with a network and name the folder as "
+    "stanza:DIR, or choose builtin."
 )
 
 
@@ -54,8 +54,8 @@ def default_folder() -> Path:
     return Path(os.environ.get("STANZA_RESOURCES_DIR") or own)
 
 
-def stanford_folder() -> Path:
-    """The default folder, once it has the models. They are fetched if absent."""
+def fetch_default_models() -> Path:
+    """Download the models into the default folder, unless they are there, and return it."""
     folder = default_folder()
     try:
         model_files(folder)

@@ -17,7 +17,7 @@ _SHARES = {"train": 0.3, "test_trivial": 0.03, "novel_composition": 0.06, "novel
 
 def write_charades(folder: Path, count: int, seed: int) -> None:
     (folder / "videos").mkdir(parents=True)
-    (folder / "GENERATED").touch()  # The layout has no field that could say so.
+    (folder / "GENERATED").touch()  # The layout has no field to mark generated data.
     for number, (split, share) in enumerate(_SHARES.items()):
         videos = {}
         for index in range(max(6 if split == "train" else 2, round(share * count))):

@@ -68,7 +68,7 @@ def _random_moments(frame_count: int, random: Random) -> list[range]:
 
 
 def _next_act(earlier: list[Act], held_out: bool, random: Random) -> Act:
-    """Often shares a word with an earlier act, so that one word seldom finds every moment."""
+    """A new act. It often shares a word with an earlier one, so one word is seldom enough."""
     fresh = [act for act in _ACTS if act.is_held_out == held_out and act not in earlier]
     if earlier and random.random() < _ECHO_CHANCE:
         word = random.choice(random.choice(earlier))

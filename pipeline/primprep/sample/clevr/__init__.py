@@ -11,15 +11,17 @@ from primprep.sample.clevr.questions import HELD_OUT_TEMPLATES, TEMPLATES, Templ
 from primprep.sample.clevr.solids import Scene, random_scene
 from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 
-_HELD_OUT_AN_IMAGE = 2
+_HELD_OUT_PER_IMAGE = 2
 
 
 def write_clevr(folder: Path, count: int, seed: int) -> None:
-    """Fewer images than `count`, as these have twelve times the pixels of the captioned ones."""
+    """Write fewer than `count` images, as each has twelve times the pixels of a captioned one."""
     _write_split(folder, "train", max(6, count // 4), seed)
     val_scenes = _write_split(folder, "val", max(2, count // 20), seed)
     for family, template in HELD_OUT_TEMPLATES.items():
-        asked = _questions(val_scenes, [(template, _HELD_OUT_AN_IMAGE)], Random(f"{seed} {family}"))
+        asked = _questions(
+            val_scenes, [(template, _HELD_OUT_PER_IMAGE)], Random(f"{seed} {family}")
+        )
         _write_json(folder / "closure" / f"{family}_val.json", "closure", questions=asked)
 
 

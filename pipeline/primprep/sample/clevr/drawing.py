@@ -19,7 +19,7 @@ _COLOURS: dict[str, Rgb] = {
     "yellow": (245, 225, 45),
 }
 _OVERSAMPLING = 2
-# As wide on every solid, so that a crop shows its size even once it is resized.
+# Every outline has the same width, so a resized crop still shows how large its solid is.
 _EDGE_PIXELS = 2
 
 

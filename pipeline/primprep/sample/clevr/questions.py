@@ -1,6 +1,6 @@
 """Questions about a scene of solids. None names the attribute that it asks for.
 
-As in CLOSURE, the held-out families put "the same ... as" where training has only other phrases.
+As in CLOSURE, the held-out families use "the same ... as" in positions where training never does.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -37,7 +37,7 @@ Template = Callable[[Scene, Random], Question]
 
 
 def ask(template: Template, times: int, scene: Scene, random: Random) -> list[Question]:
-    """Different questions, and fewer than `times` where the scene allows no more."""
+    """Up to `times` different questions. Some scenes allow fewer."""
     questions: dict[Question, None] = {}
     for _ in range(_ATTEMPTS * times):
         with suppress(Unaskable):
@@ -123,7 +123,7 @@ def _yes_or_no(truth: bool) -> str:
 
 _spatial, _matched = partial(_beside, _named), partial(_matching, _named)
 
-# Each with how many an image gets.
+# Each template, and how many of its questions an image gets.
 TEMPLATES: list[tuple[Template, int]] = [
     (partial(_query, _named), 7),
     (_exist, 3),

@@ -35,7 +35,7 @@ _MARGIN = 0.6
 
 
 def random_scene(random: Random) -> Scene:
-    # Attributes are drawn once, before the places: retrying both would favour small solids.
+    # Only the positions are retried. Retrying the attributes too would favour small solids.
     kinds = [
         {attribute: random.choice(values) for attribute, values in ATTRIBUTES.items()}
         for _ in range(random.randint(2, 4))
@@ -47,7 +47,7 @@ def random_scene(random: Random) -> Scene:
             break
     scene["relationships"] = {
         relation: [
-            [index for index, other in enumerate(solids) if _lead(other, solid, relation) > 0]
+            [index for index, other in enumerate(solids) if _offset(other, solid, relation) > 0]
             for solid in solids
         ]
         for relation in RELATIONS
@@ -82,14 +82,14 @@ def _is_clear(scene: Scene) -> bool:
         for a, b in combinations(boxes, 2)
     )
     apart = all(
-        abs(_lead(a, b, relation)) > _MARGIN
+        abs(_offset(a, b, relation)) > _MARGIN
         for a, b in combinations(scene["objects"], 2)
         for relation in ("right", "behind")
     )
     return in_view and apart and not overlap
 
 
-def _lead(solid: Solid, other: Solid, relation: str) -> float:
+def _offset(solid: Solid, other: Solid, relation: str) -> float:
     """How far `solid` lies beyond `other` in a direction."""
     axes = zip(solid["3d_coords"], other["3d_coords"], _DIRECTIONS[relation], strict=True)
     return float(sum((own - others) * unit for own, others, unit in axes))

@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 
 def crop_examples(clevr: Path) -> Iterator[Example]:
-    """Each object of those training scenes whose image is there."""
+    """A crop of each object in the training scenes. Scenes with no image file are skipped."""
     scenes = json.loads((clevr / "scenes" / "CLEVR_train_scenes.json").read_bytes())["scenes"]
     for scene in scenes:
         path = clevr / "images" / "train" / scene["image_filename"]

@@ -23,7 +23,7 @@ _SIDE, _CONTEXT = 32, 16
 _CONFIG: dict[str, Any] = {
     "model_cfg": {
         "embed_dim": 64,
-        "custom_text": True,  # The arrangement whose text tower accepts short rows.
+        "custom_text": True,  # Its text tower accepts fewer tokens than the context length.
         "vision_cfg": {
             "image_size": _SIDE,
             "patch_size": 8,
@@ -78,7 +78,7 @@ def train_clip(
 
 
 class _Phrases:
-    """Each example's phrases as tokens, numbered among those that occur, in CLIP's own order."""
+    """Each example's phrases as tokens. Those that occur are renumbered, in CLIP's own order."""
 
     def __init__(self, phrases: Sequence[Sequence[str]]) -> None:
         distinct = sorted({phrase for fitting in phrases for phrase in fitting})
@@ -92,7 +92,7 @@ class _Phrases:
     def draw(self, examples: list[int], random: Random) -> Tensor:
         tokens = self.tokens[[random.choice(self.rows[example]) for example in examples]]
         tokens = tokens[:, : int(tokens.argmax(dim=1).max()) + 1]
-        # Words are hidden now and then, so that one never seen comes to mean nothing in particular.
+        # Replace a few words by the unknown token, so that it learns a neutral embedding.
         start_of_text = len(self.vocabulary) - 2
         hidden = (tokens < start_of_text) & (torch.rand(tokens.shape) < _UNKNOWN_CHANCE)
         return tokens.masked_fill(hidden, _UNKNOWN_TOKEN)

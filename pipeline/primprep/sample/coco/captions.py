@@ -1,10 +1,10 @@
-"""Captions for a scene, in the range of sentences that COCO's writers use."""
+"""Captions for a scene, in the kinds of sentence that COCO has."""
 
 from random import Random
 
 from primprep.sample.coco.scenes import Thing
 
-_CAPTIONS_AN_IMAGE = 5
+_CAPTIONS_PER_IMAGE = 5
 _SIZES = {"big": ("big", "large"), "small": ("small", "little")}
 _POSES = {
     "stand": ("standing", "stands", "on the ground"),
@@ -36,7 +36,7 @@ _IN_ACTION = (
 
 def describe(things: list[Thing], random: Random) -> list[str]:
     captions: list[str] = []
-    while len(captions) < _CAPTIONS_AN_IMAGE:
+    while len(captions) < _CAPTIONS_PER_IMAGE:
         caption = _caption(random.sample(things, len(things)), random)
         if caption not in captions:
             captions.append(caption)

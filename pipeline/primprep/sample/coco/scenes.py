@@ -1,4 +1,4 @@
-"""Scenes of one or two things. Colour is drawn at random, so only the image can tell it."""
+"""Scenes of one or two objects. Colours are random, so a model must look at the image."""
 
 from random import Random
 from typing import NamedTuple

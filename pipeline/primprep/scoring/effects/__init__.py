@@ -1,1 +1,1 @@
-"""From tags and scores to effects: how much each word, region or frame matters."""
+"""Turn tags and scores into effects, which say how much each word, region or frame matters."""

@@ -1,4 +1,4 @@
-"""Calibrated similarity of regions to key words. docs/results.md has the trials that chose it.
+"""The calibrated similarity of regions to key words. docs/results.md has the trials.
 
 A raw cosine has two biases. Some crops are close to every text, and some words are close to every
 crop. Both are measured here without any other image, so an item scores the same in any build.
@@ -25,7 +25,7 @@ REFERENCE_WORDS = tuple(
     """.split()  # noqa: SIM905
 )
 
-# Equal crops in different batches are embedded this far apart, at most.
+# Rounding makes the embeddings of equal crops in different batches differ by up to this much.
 _ROUNDING = 1e-5
 
 
@@ -38,9 +38,9 @@ def calibrated(
     wide = regions.astype(np.float64)
     usual = wide @ reference.T
     spread = usual.std(axis=1, keepdims=True)
-    # How far each key word stands out among the words that could be said of this region.
+    # Standardise each cosine against the same region's cosines with the reference words.
     scores = (wide @ key_words.T - usual.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
-    # A word that fits all regions alike, such as "thing", then favours none.
+    # Centre each word over the regions, so that one that fits all, such as "thing", favours none.
     scores -= scores.mean(axis=0)
     # A soft maximum, so that a region gains from each key word that it fits.
     pooled = np.logaddexp.reduce(scores, axis=1) - np.log(len(key_words))

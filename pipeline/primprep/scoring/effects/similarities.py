@@ -1,6 +1,7 @@
-"""Each scorer's last step, which needs no model: a similarity for each region or clip of an item.
+"""The last step of each scorer: a similarity for each region or clip of an item.
 
-One of these is made for each image or video, and is called by the worker that writes its shard.
+No model runs here. One `Similarities` object is made for each image or video, and the worker that
+writes its shard calls it.
 """
 
 from collections.abc import Mapping
@@ -48,7 +49,7 @@ class Cosines:
     pictures: Address
     phrases: Mapping[str, Address]
     rows: list[int] | None = None
-    """The pictures to score, where some imported boxes were dropped."""
+    """The rows of `pictures` to score, if some imported boxes were dropped."""
     reference: NDArray[np.float32] | None = None
     """The embeddings of the reference words, to calibrate against."""
 
@@ -76,7 +77,7 @@ class PairScores:
 
 @dataclass(frozen=True)
 class LabelMatches:
-    """The most words of one phrase that a region's annotated names hold. An oracle."""
+    """An oracle: how many words of the best-matching phrase are among a region's labels."""
 
     names: list[tuple[str, ...]]
 
@@ -97,7 +98,7 @@ def _readings(word: str) -> set[str]:
 
 @dataclass(frozen=True)
 class MomentCosines:
-    """Each clip's cosine with the mean feature of the true moment."""
+    """Each clip's cosine with the mean feature of the ground-truth moment."""
 
     features: Address
 
@@ -112,7 +113,7 @@ class MomentCosines:
 
 @dataclass(frozen=True)
 class RandomScores:
-    """The control: uniform between 0 and 1."""
+    """A control for experiments: scores drawn uniformly between 0 and 1."""
 
     seed: int
     count: int

@@ -1,4 +1,4 @@
-"""From similarities to effects between 0 and 1, and the clips that a moment covers."""
+"""Scale similarities to effects between 0 and 1, and find the clips that a moment covers."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from primprep.sources.corpus import Moment
 
 _NO_EVIDENCE = 0.5
-# Equal crops in different batches score this far apart, which scaling would blow up to 0 and 1.
+# Rounding makes equal crops in different batches score this far apart. Scores that are so close
+# count as equal, or scaling would stretch them to 0 and 1.
 _ROUNDING = 1e-5
 
 
@@ -19,7 +20,7 @@ def min_max(scores: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def frame_effects(scores: NDArray[np.float32], inside: list[int]) -> NDArray[np.float32]:
-    """1 inside the moment. The other clips are scaled among themselves."""
+    """Clips inside the moment get 1. The others are min-max scaled among themselves."""
     outside = np.setdiff1d(np.arange(len(scores)), inside)
     effects = np.ones(len(scores), np.float32)
     effects[outside] = min_max(scores[outside])
@@ -27,7 +28,7 @@ def frame_effects(scores: NDArray[np.float32], inside: list[int]) -> NDArray[np.
 
 
 def clip_edges(duration: float, count: int) -> NDArray[np.float64]:
-    """Clips are equally long, and cover the video."""
+    """The boundaries, in seconds, of `count` equal clips that cover the video."""
     return np.linspace(0, duration, count + 1, dtype=np.float64)
 
 

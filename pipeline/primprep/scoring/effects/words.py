@@ -1,4 +1,4 @@
-"""What the paper reads from Penn tags: each word's effect, and a question's key words."""
+"""Each word's effect, and a question's key words, from Penn tags as in the paper."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +9,11 @@ _NEVER_KEY = frozenset({"same", "other", "front", "left", "right"})
 
 class WordEffects(NamedTuple):
     alpha: float
-    """Of nouns and verbs."""
+    """The effect of nouns and verbs."""
     beta: float
-    """Of adjectives, adverbs and particles."""
+    """The effect of adjectives, adverbs and particles."""
     gamma: float
+    """The effect of other words."""
 
     def of(self, tags: Sequence[str]) -> list[float]:
         by_family = {"NN": self.alpha, "VB": self.alpha} | dict.fromkeys(
@@ -22,7 +23,7 @@ class WordEffects(NamedTuple):
 
 
 def key_words(words: Sequence[str], tags: Sequence[str]) -> list[str]:
-    """Nouns, adjectives, and each whole run of adjectives with its noun; lower-case, distinct."""
+    """Each noun, adjective, and run of adjectives with its noun, in lower case and only once."""
     found: list[str] = []
     adjectives: list[str] = []
     for word, tag in zip(map(str.lower, words), tags, strict=True):

@@ -1,4 +1,4 @@
-"""`--scorer tcl:CHECKPOINT`: finds TCL's weights and vocabulary. No torch is imported."""
+"""The TCL scorer, chosen as tcl:CHECKPOINT. Finding its files does not import torch."""
 
 from functools import partial
 from pathlib import Path
@@ -18,18 +18,19 @@ VOCABULARY_FILE = "vocab.txt"
 VOCABULARY_REPOSITORY = "google-bert/bert-base-uncased"
 
 _HOW_TO_GET_ONE = (
-    "Download one from the links at https://github.com/uta-smile/TCL and pass --scorer "
-    "tcl:CHECKPOINT, or pass --scorer clip, or --scorer moment if you have features but no videos."
+    "Download one from the links at https://github.com/uta-smile/TCL and pass "
+    "`scorer='tcl:CHECKPOINT'`. Or pass `scorer='clip'`, or `scorer='moment'` if you have features "
+    "but no videos."
 )
 
 
 def find_tcl(argument: str, precision: str) -> Backend[PairScorer]:
     """Digest the checkpoint at the path `argument`, and its vocabulary, without loading them."""
     if not argument:
-        raise PrimError(f"--scorer tcl needs a checkpoint. {_HOW_TO_GET_ONE}")
+        raise PrimError(f"`scorer='tcl'` needs a checkpoint. {_HOW_TO_GET_ONE}")
     path = Path(argument).expanduser()
     if not path.is_file():
-        raise PrimError(f"--scorer tcl:{argument}: there is no such file. {_HOW_TO_GET_ONE}")
+        raise PrimError(f"`scorer='tcl:{argument}'`: there is no such file. {_HOW_TO_GET_ONE}")
     vocabulary, checkpoint = WeightsFile.at(_find_vocabulary(path)), WeightsFile.at(path)
     precision = settle_precision(precision, checkpoint.sha256)
     record = ModelRecord(
@@ -59,7 +60,7 @@ def _load(
 def _find_vocabulary(checkpoint: Path) -> Path:
     if (beside := checkpoint.with_name(VOCABULARY_FILE)).is_file():
         return beside
-    remedy = f"Copy its {VOCABULARY_FILE} to {beside}, or pass --scorer moment."
+    remedy = f"Copy its {VOCABULARY_FILE} to {beside}, or pass `scorer='moment'`."
     try:
         fetched = hub_file(VOCABULARY_REPOSITORY, VOCABULARY_FILE)
     except PrimError as error:

@@ -1,4 +1,4 @@
-"""Builds the TCL network that a checkpoint describes, and fills it whole or not at all."""
+"""Build a TCL network of a checkpoint's sizes, and load it. A missing tensor is an error."""
 
 import math
 import re
@@ -10,9 +10,9 @@ from primprep.scoring.tcl.network import HEAD_WIDTH, Tcl, TclSizes
 from primprep.vision.weights.checkpoints import load_exactly, read_checkpoint
 from primschema.errors import PrimError
 
-# Momentum copies, queues, the contrastive projections and the word-prediction head lie outside.
+# Scoring does not need the momentum encoders, queues, projections or word-prediction head.
 _TOWERS = ("visual_encoder.", "text_encoder.embeddings.", "text_encoder.encoder.")
-_REMEDY = "Pass --scorer tcl: a checkpoint from TCL's pre-training, retrieval or entailment code."
+_REMEDY = "Give `scorer=` a checkpoint from TCL's pre-training, retrieval or entailment code."
 
 
 def load_tcl(path: Path) -> Tcl:
@@ -31,7 +31,7 @@ def load_tcl(path: Path) -> Tcl:
 
 
 def _under_network_names(path: Path) -> dict[str, Tensor]:
-    """Pre-training nests BERT under `bert.`, and fine-tuning does not."""
+    """The checkpoint's tensors, without the `bert.` that pre-training adds to some names."""
     content = read_checkpoint(path)
     state = content["model"] if isinstance(content.get("model"), dict) else content
     return {

@@ -11,7 +11,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-# The one size that no tensor's shape reveals. It is 64 in every BERT and in ViT-S, B and L.
+# An attention head's width cannot be read from a checkpoint. It is 64 in BERT and ViT-S, B and L.
 HEAD_WIDTH = 64
 
 _BERT_EPSILON = 1e-12
@@ -91,7 +91,7 @@ class BertAttention(nn.Module):
         )
         self.output = AddAndNorm(width, width)
 
-    def memorise(self, source: Tensor) -> Memory:
+    def keys_and_values(self, source: Tensor) -> Memory:
         return Memory(self.self["key"](source), self.self["value"](source))
 
     def forward(self, tokens: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
@@ -100,7 +100,7 @@ class BertAttention(nn.Module):
 
 
 class TextLayer(nn.Module):
-    """A post-norm BERT layer over [texts, tokens, width]. One that fuses also reads pictures."""
+    """A post-norm BERT layer over [texts, tokens, width]. Fusion layers add cross-attention."""
 
     def __init__(self, sizes: TclSizes, *, fuses: bool) -> None:
         super().__init__()
@@ -111,9 +111,9 @@ class TextLayer(nn.Module):
         self.output = AddAndNorm(sizes.text_mlp_width, sizes.text_width)
 
     def forward(self, tokens: Tensor, visible: Tensor, picture: Memory | None = None) -> Tensor:
-        tokens = self.attention(tokens, self.attention.memorise(tokens), visible)
+        tokens = self.attention(tokens, self.attention.keys_and_values(tokens), visible)
         if picture is not None:
-            # All the texts of a picture form one row of queries, so its memory is never copied.
+            # Join a picture's texts into one sequence, to avoid copying its keys and values.
             rows = tokens.reshape(len(picture.keys), -1, tokens.shape[-1])
             tokens = self.crossattention(rows, picture).reshape(tokens.shape)
         updated: Tensor = self.output(functional.gelu(self.intermediate["dense"](tokens)), tokens)
@@ -121,7 +121,7 @@ class TextLayer(nn.Module):
 
 
 class TextTower(nn.Module):
-    """`visible` is [texts, tokens] throughout, and false at padding."""
+    """TCL's BERT. In every method, `visible` is a [texts, tokens] mask that is false at padding."""
 
     def __init__(self, sizes: TclSizes) -> None:
         super().__init__()
@@ -137,7 +137,7 @@ class TextTower(nn.Module):
         self.unimodal, self.fusion = layers[:split], layers[split:]
 
     def encode(self, ids: Tensor, visible: Tensor) -> Tensor:
-        """[texts, tokens, width], from the layers that see no picture."""
+        """Run the text-only layers, and return [texts, tokens, width]."""
         tokens: Tensor = self.embeddings["LayerNorm"](
             self.embeddings["word_embeddings"](ids)
             + self.embeddings["token_type_embeddings"](torch.zeros_like(ids))
@@ -147,9 +147,9 @@ class TextTower(nn.Module):
             tokens = layer(tokens, visible)
         return tokens
 
-    def memorise(self, pictures: Tensor) -> list[Memory]:
-        """What each fusion layer reads of the vision tower's output."""
-        return [layer.crossattention.memorise(pictures) for layer in self.fusion]
+    def keys_and_values(self, pictures: Tensor) -> list[Memory]:
+        """Project the vision tower's output to each fusion layer's keys and values."""
+        return [layer.crossattention.keys_and_values(pictures) for layer in self.fusion]
 
     def fuse(self, tokens: Tensor, visible: Tensor, memories: list[Memory]) -> Tensor:
         """[pictures, texts, width]: the [CLS] state of every encoded text with every picture."""
@@ -173,6 +173,6 @@ class Tcl(nn.Module):
             self.itm_head = nn.Linear(width, 2)
 
     def probability(self, fused: Tensor) -> Tensor:
-        """That the picture entails the text, or else that they match, from their [CLS] state."""
+        """The probability of entailment, or of a match if the checkpoint has no entailment head."""
         logits: Tensor = self.cls_head(fused) if self.entailment else self.itm_head(fused)
         return logits.softmax(dim=-1)[..., _ENTAILMENT if self.entailment else _MATCH]

@@ -37,7 +37,7 @@ class _EncodedTexts(NamedTuple):
 
 
 class TclScorer:
-    """Only the fusion layers run once a pair: all else runs once a picture, or once a text."""
+    """Encodes each picture and each text once. Only the fusion layers run for every pair."""
 
     def __init__(
         self, network: Tcl, tokenizer: QueryTokenizer, device: str, precision: str
@@ -54,7 +54,7 @@ class TclScorer:
         if not texts:
             return np.empty((sum(1 for _ in pictures), 0), np.float32)
         queries = [self.tokenizer(text) for text in texts]
-        # Neighbours in length share a batch, which saves padding.
+        # Sorting by length reduces the padding in each batch.
         distinct = sorted(set(queries), key=lambda ids: (len(ids), ids))
         scores = self._score(pictures, distinct)
         require_finite(scores, "TCL's scores", self.precision)
@@ -72,12 +72,12 @@ class TclScorer:
             lambda batch: self._score_batch(torch.stack(batch), texts(self.batching.texts)).cpu(),
             size=lambda: self.batching.pictures,
             shrink=self._halve,
-            least="TCL to score one picture against one text",
+            smallest_batch="TCL to score one picture against one text",
         )
         return torch.cat([torch.empty(0, len(queries)), *rows])
 
     def _halve(self, failed_pictures: int) -> bool:
-        """Fewer pictures first, and then fewer texts."""
+        """Halve the pictures in a batch or, at one picture, the texts. False if neither can be."""
         texts = self.batching.texts
         if failed_pictures > 1:
             self.batching = Batching(failed_pictures // 2, texts)
@@ -102,7 +102,7 @@ class TclScorer:
         pixels = ((rgb.to(self.device) / 255 - mean) / std).permute(0, 3, 1, 2)
         tower = self.network.text_encoder
         with inference_kernels(), autocast(self.device, self.precision):
-            memories = tower.memorise(self.network.visual_encoder(pixels))
+            memories = tower.keys_and_values(self.network.visual_encoder(pixels))
             fused = torch.cat([tower.fuse(*batch, memories) for batch in texts], dim=1)
-        # In half precision the head would tie frames whose scores are close.
+        # The head runs in fp32, because half precision would round close scores to a tie.
         return self.network.probability(fused.float())

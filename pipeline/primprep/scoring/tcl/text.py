@@ -1,4 +1,4 @@
-"""Queries to token ids, as TCL's training prepared its captions."""
+"""Turn queries into token ids, in the way that TCL's training prepared its captions."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def clean_query(text: str) -> str:
 
 
 class QueryTokenizer:
-    """Uncased BERT WordPiece with [CLS] in front. TCL never saw a [SEP]."""
+    """Uncased BERT WordPiece with [CLS] in front. TCL was trained without [SEP]."""
 
     def __init__(self, path: Path, vocabulary_size: int, max_tokens: int) -> None:
         remedy = "Put the vocab.txt that the checkpoint was trained with beside it."

@@ -76,7 +76,7 @@ def _read_image(
     # Captions count from 1, as in the corpus's own list of unrelated captions.
     for number, line in enumerate(filter(str.strip, lines(sentences)), start=1):
         collector.add_text(media, image_id, number, _without_markup(line))
-    # A box counts once, however many chains name it.
+    # A box counts once, even if it belongs to several coreference chains.
     for number, box in enumerate(annotation.iter("bndbox"), start=1):
         collector.add_box(media, image_id, number, _corners(box))
 
@@ -89,7 +89,7 @@ def _without_markup(line: str) -> str:
 
 
 def _corners(box: ElementTree.Element) -> list[object]:
-    """The corpus counts pixels from 1, and includes both ends."""
+    """Convert a box from the corpus's convention: pixels count from 1, with both ends included."""
     values = [box.findtext(name, "") for name in ("xmin", "ymin", "xmax", "ymax")]
     try:
         x1, y1, x2, y2 = map(float, values)

@@ -1,4 +1,4 @@
-"""A user's own captions: JSON Lines, with an image or a caption on each line (docs/sources.md)."""
+"""A user's own captions: JSON Lines, with an image or a caption on each line."""
 
 from collections import Counter
 from pathlib import Path
@@ -24,7 +24,7 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
 
 class _CaptionLines(LineReader):
     KEYS: ClassVar = {
-        # "id" comes last, as beside "image_id" it is the caption's.
+        # "id" comes last, because on a line that has "image_id" it is the caption's id.
         "id": ("media_id", "image_id", "id"),
         "image": ("file_name", "image"),
         "captions": ("text", "caption", "captions"),
@@ -63,7 +63,7 @@ class _CaptionLines(LineReader):
             text_id, caption = caption.get("id"), caption.get("text", caption.get("caption"))
         words = media.id, str(caption)
         if text_id is None:
-            # From the words and not the position, so that reordering lines changes no item id.
+            # Derive the id from the text, so that reordering the lines changes no id.
             text_id = digest([caption, self._repeats[words]])[:12]
         self._repeats[words] += 1
         self._collector.add_text(media, media.id, text_id, caption)

@@ -1,4 +1,4 @@
-"""Import the features that people already have (docs/sources.md). Nothing is ever unpickled."""
+"""Import precomputed features from HDF5, NumPy or TSV files. Nothing is ever unpickled."""
 
 import hashlib
 import os
@@ -33,15 +33,15 @@ def open_features(path: Path) -> FeatureStore:
     """Index and digest an import. Arrays are read later, an image or a video at a time."""
     path = path.absolute()
     if not path.exists():
-        raise PrimError(f"--features {path} does not exist.")
+        raise PrimError(f"`features='{path}'` does not exist.")
     if path.name == gqa_objects.INFO:
         path = path.parent
     try:
         kind, found = _index(path)
     except OSError as error:
-        raise PrimError(f"--features {path} cannot be read ({error}). Mend that.") from None
+        raise PrimError(f"`features='{path}'` cannot be read ({error}).") from None
     if not found.refs:
-        raise PrimError(f"--features {path} holds no features. Give {_FORMATS}.")
+        raise PrimError(f"`features='{path}'` holds no features. Give {_FORMATS}.")
     origin = {"format": kind, "name": path.resolve().name, "sha256": _sha256(path, found)}
     return FeatureStore(found.refs, origin)
 
@@ -58,7 +58,7 @@ def _index(path: Path) -> tuple[str, Index]:
         return "folder", folder.index(path, files)
     if path.suffix.lower() == ".npy":
         raise PrimError(
-            f"--features {path} is one array, with no ids. Give a folder with a file for each "
+            f"`features='{path}'` is one array, with no ids. Give a folder with a file for each "
             "image or video, or an .npz file that also has their ids."
         )
     return "npz", containers.index(Npz, files)
@@ -72,20 +72,20 @@ def _files_of_one_kind(path: Path) -> tuple[str, list[FeatureFile]]:
                 kinds[kind].append(FeatureFile.at(file))
     if not kinds:
         raise PrimError(
-            f"--features {path} is not {_FORMATS}. Pickles (.pkl, .pt) are never opened: "
+            f"`features='{path}'` is not {_FORMATS}. Pickles (.pkl, .pt) are never opened: "
             "convert them first."
         )
     if len(kinds) > 1:
         examples = " and ".join(files[0].path.name for files in kinds.values())
         raise PrimError(
-            f"--features {path} mixes formats, such as {examples}. Name one file, or a folder "
+            f"`features='{path}'` mixes formats, such as {examples}. Name one file, or a folder "
             "of one format."
         )
     return kinds.popitem()
 
 
 def _sha256(path: Path, found: Index) -> str:
-    """A file's own; for a folder, that of the lines that `sha256sum` prints for its files."""
+    """A file's SHA-256. For a folder, the SHA-256 of what `sha256sum` prints for its files."""
     if not path.is_dir():
         (sha256,) = found.digests.values()
         return sha256

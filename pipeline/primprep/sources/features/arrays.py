@@ -1,4 +1,4 @@
-"""What an import gives for one image or video, and the checks that it must pass."""
+"""The imported arrays of one image or video, and the checks that they must pass."""
 
 import errno
 import math
@@ -34,19 +34,19 @@ class Imported(NamedTuple):
 
 @contextmanager
 def as_fault(errors: tuple[type[Exception], ...], reason: str) -> Iterator[None]:
-    """Give our reason for a library's errors, whose own message can hold the file's path."""
+    """Turn a library's errors into a `FeatureFault`. Their own messages can hold a path."""
     try:
         yield
     except errors as error:
-        # A failing disk says nothing of the content, and must not be cached as its fault.
-        # EINVAL comes from seeking to a damaged offset.
+        # A disk error must not be cached as a fault of the file's content. EINVAL is the
+        # exception, as it comes from seeking to a damaged offset.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         raise FeatureFault(reason) from error
 
 
 def check_header(shape: tuple[int, ...], dtype: np.dtype[Any], limit: int | None = None) -> None:
-    """Refuse an array before any of it is read."""
+    """Refuse a pickled or oversized array before any of it is read."""
     if dtype.hasobject:
         raise FeatureFault("an array holds Python objects, which are never unpickled")
     limit = limit or MAX_ARRAY_BYTES

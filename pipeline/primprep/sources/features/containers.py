@@ -1,4 +1,7 @@
-"""Files with many images or videos: an entry for each id, or stacks with their ids."""
+"""Files that hold the features of many images or videos.
+
+There are two layouts: an entry for each id, or stacked [N, rows, width] arrays with a list of ids.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,7 +38,7 @@ _Place = str | int
 
 
 def index(opener: Opener, files: list[FeatureFile]) -> Index:
-    # A layout is refused before gigabytes are digested.
+    # Check the layout first, because digesting gigabytes is slow.
     places = {file: _places(opener, file) for file in files}
     digests = digest_files(files)
     refs = [
@@ -47,10 +50,10 @@ def index(opener: Opener, files: list[FeatureFile]) -> Index:
 
 
 @contextmanager
-def refusing(
-    path: Path, remedy: str = "Save it in a layout of docs/sources.md."
+def faults_are_fatal(
+    path: Path, remedy: str = "Save it in one of the layouts of docs/sources.md."
 ) -> Iterator[None]:
-    """Here a fault is the whole import's, not one entry's."""
+    """Make a `FeatureFault` in the block stop the import, instead of dropping one entry."""
     try:
         yield
     except FeatureFault as fault:
@@ -58,8 +61,11 @@ def refusing(
 
 
 @contextmanager
-def only_ambiguity() -> Iterator[None]:
-    """The first entry shows the layout. If it is merely damaged, it is dropped when it is read."""
+def ignoring_damage() -> Iterator[None]:
+    """Ignore any `FeatureFault` in the block, except an ambiguous layout.
+
+    The first entry is read to check the layout. If it is only damaged, it is dropped later.
+    """
     try:
         yield
     except FeatureFault as fault:
@@ -69,13 +75,13 @@ def only_ambiguity() -> Iterator[None]:
 
 def _places(opener: Opener, file: FeatureFile) -> list[tuple[str, _Place]]:
     try:
-        with refusing(file.path), kept_open(file, opener) as container:
+        with faults_are_fatal(file.path), kept_open(file, opener) as container:
             if ids := named("ids", container.names):
                 return [(key, row) for row, key in enumerate(_stacked_ids(container, ids))]
             if stack := named("features", container.names):
-                raise AmbiguousLayout(f'it has "{stack}", but no "ids" to say whose they are')
+                raise AmbiguousLayout(f'it has "{stack}", but no "ids" to name its rows')
             names = sorted(container.names)
-            with only_ambiguity():
+            with ignoring_damage():
                 if names and (group := container.group(names[0])):
                     features_name(group.names)
             return [(name, name) for name in names]
@@ -93,7 +99,7 @@ def _stacked_ids(container: Container, name: str) -> list[str]:
     for other in filter(None, [stack, *(named(role, container.names) for role in NAMES)]):
         if container.shape(other)[:1] != ids.shape:
             raise FeatureFault(f"{other} has shape {container.shape(other)} for {len(ids)} ids")
-    # A short float rounds large ids into their neighbours.
+    # In float32 or float16, large ids are rounded and can collide.
     if ids.dtype.kind == "f" and ids.itemsize < 8:
         raise FeatureFault(f"{name} is {ids.dtype}, which cannot hold ids exactly")
     return [_as_key(value, name) for value in ids.tolist()]

@@ -1,4 +1,4 @@
-"""Feature files that are digested once, opened once a process, and noticed if they change."""
+"""Digest feature files, keep them open between reads, and notice if they change."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from primprep.sources.files.digests import digest_each
 from primschema.errors import PrimError
 from primschema.hashing import file_sha256
 
-# GQA's objects are in 16 files, in no order.
+# Enough for GQA, whose objects are spread over 16 files in no order.
 _KEPT_OPEN = 32
 
 
@@ -29,7 +29,7 @@ class FeatureFile(NamedTuple):
         return cls(path, status.st_size, status.st_mtime_ns)
 
     def require_unchanged(self) -> None:
-        """What is read must be what was digested, or a result would not match its cache key."""
+        """Raise if the file has changed since it was digested, as the cache key would be wrong."""
         if self.at(self.path) != self:
             raise PrimError(f"{self.path} changed during the build. Run the command again.")
 
@@ -60,7 +60,7 @@ def kept_open(file: FeatureFile, open_path: Callable[[Path], _Handle]) -> Iterat
     """A container's handle, for one thread at a time. Opening one can take seconds."""
     with _lock:
         held = _handles.pop(file.path, None)
-        # A forked process would share its parent's place in the file.
+        # Reopen after a fork, or the two processes would share a file offset.
         if held and (held.file, held.process) != (file, os.getpid()):
             held.handle.close()
             held = None

@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from primprep.sources.features.arrays import Imported, checked
-from primprep.sources.features.containers import only_ambiguity, refusing
+from primprep.sources.features.containers import faults_are_fatal, ignoring_damage
 from primprep.sources.features.files import FeatureFile, digest_files
 from primprep.sources.features.members import features_name, read_entry
 from primprep.sources.features.numpy_files import Npz, read_npy
@@ -13,8 +13,8 @@ from primprep.sources.features.store import FeatureRef, Index
 
 def index(root: Path, files: list[FeatureFile]) -> Index:
     if first := next((file.path for file in files if _is_npz(file.path)), None):
-        remedy = "If it holds many images or videos, give --features the file itself."
-        with refusing(first, remedy), only_ambiguity(), closing(Npz(first)) as arrays:
+        remedy = "If it holds many images or videos, give `features=` the file itself."
+        with faults_are_fatal(first, remedy), ignoring_damage(), closing(Npz(first)) as arrays:
             features_name(arrays.names)
     digests = digest_files(files)
     refs = [

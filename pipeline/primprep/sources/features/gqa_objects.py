@@ -1,4 +1,4 @@
-"""GQA's objects: gqa_objects_<n>.h5, with gqa_objects_info.json to say whose each row is."""
+"""GQA's objects: gqa_objects_<n>.h5, and gqa_objects_info.json, which maps images to rows."""
 
 from functools import partial
 from pathlib import Path

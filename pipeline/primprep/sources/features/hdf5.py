@@ -1,4 +1,4 @@
-"""The arrays of an HDF5 file, and never those of another file that it points to."""
+"""Read the arrays of an HDF5 file. Links to other files are never followed."""
 
 import math
 from contextlib import AbstractContextManager
@@ -39,11 +39,11 @@ class Hdf5Group:
 
         with _as_fault():
             dataset = self._dataset(name) if row is None else self._stack(name)
-            # NumPy holds HDF5's strings as objects, but they are no pickles.
+            # NumPy holds HDF5's strings as objects, but they are not pickled.
             dtype = np.dtype("S64") if h5py.check_string_dtype(dataset.dtype) else dataset.dtype
             shape = dataset.shape if row is None else dataset.shape[1:]
             check_header(shape, dtype)
-            # Asking for the stored size walks every chunk, so it waits for a large array.
+            # Asking for the stored size walks every chunk, so ask only for a large array.
             size = math.prod(shape) * dtype.itemsize
             if is_bomb(size, 0) and is_bomb(size, dataset.id.get_storage_size()):
                 raise FeatureFault(OVERPACKED)
@@ -61,7 +61,7 @@ class Hdf5Group:
         return self._group[name]
 
     def _stack(self, name: str) -> Any:
-        """Kept open, as opening one walks its index of chunks and empties its cache of them."""
+        """A stacked dataset, kept open. Reopening it would walk its chunks and empty its cache."""
         if name not in self._stacks:
             self._stacks[name] = self._dataset(name)
         return self._stacks[name]
@@ -84,7 +84,7 @@ def open_hdf5(path: Path) -> Hdf5Group:
     import h5py
 
     with _as_fault():
-        # Cluster file systems often refuse HDF5's locks, and a change is noticed without them.
+        # Cluster file systems often refuse HDF5's locks, and FeatureFile notices a change anyway.
         return Hdf5Group(h5py.File(path, "r", locking=False))
 
 

@@ -32,7 +32,7 @@ class Members(Protocol):
     def shape(self, name: str) -> tuple[int, ...]: ...
 
     def read(self, name: str, row: int | None = None) -> Array:
-        """An array, or one place along its first axis."""
+        """The whole array, or `array[row]`."""
 
 
 def named(role: str, names: Collection[str]) -> str | None:
@@ -83,7 +83,7 @@ def unpadded(features: Array, boxes: Array | None, count: object) -> tuple[Array
 
 
 def rows_before_padding(features: Array) -> int:
-    """Arrays are filled out with zeros, which taken for clips would shift every clip's time."""
+    """The number of rows before the zero padding. Counted as clips, it would shift their times."""
     used = np.nonzero(np.atleast_1d(features))[0]
     return int(used[-1]) + 1 if len(used) else 0
 

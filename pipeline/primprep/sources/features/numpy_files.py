@@ -17,7 +17,7 @@ from primprep.sources.files.unpacking import BOUNDED_METHODS, is_bomb
 
 # A compressed stack cannot be read a row at a time, so each worker holds all of it.
 MAX_COMPRESSED_STACK_BYTES = 2 << 30
-# Of a zip member's own header, only the lengths of its name and its extra field.
+# Reads two fields of a zip member's local header: the lengths of its name and its extra field.
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _DAMAGED = (
     *(zipfile.BadZipFile, zlib.error, struct.error, OSError, EOFError),

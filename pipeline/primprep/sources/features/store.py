@@ -25,7 +25,7 @@ class FeatureRef:
 
     key: str
     identity: str
-    """Changes whenever the content does, and owes nothing to the file's path."""
+    """A digest for cache keys. It changes with the content, and does not depend on the path."""
     file: FeatureFile
     load: Callable[[FeatureFile], Imported] = field(compare=False, repr=False)
 
@@ -35,14 +35,14 @@ class FeatureRef:
             return self.load(self.file)
         except OSError as error:
             raise PrimError(
-                f"{self.file.path} cannot be read ({error}). Mend that, and run the command again."
+                f"{self.file.path} cannot be read ({error}). Fix that, and run the command again."
             ) from None
         finally:
             self.file.require_unchanged()
 
 
 class Index(NamedTuple):
-    """What a format finds in its files."""
+    """The entries that a format's reader found in its files."""
 
     refs: list[FeatureRef]
     digests: dict[FeatureFile, str]
@@ -72,7 +72,7 @@ class FeatureStore:
         if len({ref.identity for ref in found}) > 1:
             places = " and ".join(sorted({f"{ref.key!r} in {ref.file.path}" for ref in found}))
             raise PrimError(
-                f"--features has several different entries for {media.id}: {places}. "
+                f"`features=` has several different entries for {media.id}: {places}. "
                 "Remove or rename all but one."
             )
         ref = min(found, key=lambda ref: (ref.key, ref.file))
@@ -84,7 +84,7 @@ class FeatureStore:
         return ref
 
     def _lookup(self, name: str) -> list[FeatureRef]:
-        """The closest spelling wins, so that 007 and 7 can be two images."""
+        """Try exact spellings before loose ones, so that 007 and 7 can be different images."""
         bare = _EXTENSION.sub("", name)
         for key in (name, bare, bare.rpartition("/")[2]):
             if key in self._exact:
@@ -96,5 +96,5 @@ def _spellings(name: str) -> set[str]:
     stem = _EXTENSION.sub("", normalize("NFC", name).rpartition("/")[2])
     if number := _PADDED_NUMBER.fullmatch(stem):
         return {number[1].lstrip("0")}
-    # A YouTube id can itself begin with v_, so both forms stand.
+    # A YouTube id can itself begin with v_, so keep both forms.
     return {stem, stem.removeprefix("v_") or stem}

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from primprep.sources.features.arrays import Array, FeatureFault, Imported, checked
-from primprep.sources.features.containers import refusing
+from primprep.sources.features.containers import faults_are_fatal
 from primprep.sources.features.files import FeatureFile
 from primprep.sources.features.store import FeatureRef, Index
 from primschema._shared.console import progress
@@ -31,7 +31,7 @@ def index(files: list[FeatureFile]) -> Index:
     found = Index([], {})
     with progress("features, bytes", sum(file.size for file in files)) as advance:
         for file in files:
-            with refusing(file.path):
+            with faults_are_fatal(file.path):
                 _index_file(file, found, advance)
     return found
 

@@ -1,4 +1,4 @@
-"""Annotation files as people have them: unpacked, gzipped, or still inside the download's .zip."""
+"""Find and read a corpus's files, whether they are unpacked, gzipped or still in their .zip."""
 
 import codecs
 import json
@@ -29,7 +29,7 @@ class AnnotationFiles:
         self._folders = [folder for folder in folders if folder.is_dir()]
         self._open_archives = ExitStack()
         self._opened: dict[Path, ZipFile] = {}
-        # Flickr has 63,000 files: one listing is much quicker than asking after each.
+        # Flickr has 63,000 files: one listing is much quicker than a check for each.
         self._listings: dict[str, dict[str, Path]] = {}
 
     def __enter__(self) -> Self:
@@ -69,7 +69,7 @@ class AnnotationFiles:
         return f"{name} in {self.root}"
 
     def document(self, name: str, without: Sequence[str] = ()) -> dict[str, Any]:
-        """A JSON object. Keys in `without` go as it is parsed, as they would take gigabytes."""
+        """Read a JSON object. Keys in `without` are dropped during parsing, to save memory."""
 
         def slim(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             record = unique_keys(pairs)
@@ -88,7 +88,7 @@ class AnnotationFiles:
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise PrimError(
                 f'{self.origin(name)} is not in the corpus\'s format: "{key}" must list objects. '
-                "Mend it, or fetch it again."
+                "Fix it, or fetch it again."
             )
         return rows
 
@@ -162,12 +162,12 @@ def parse_json(text: str, origin: str, **options: Any) -> Any:
         return json.loads(text, **options)
     except (ValueError, RecursionError) as error:
         raise PrimError(
-            f"{origin} is not valid JSON ({error}). Mend it, or fetch it again."
+            f"{origin} is not valid JSON ({error}). Fix it, or fetch it again."
         ) from None
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook`. Left to itself, json keeps the last of two records with one key."""
+    """An `object_pairs_hook` that refuses a repeated key. By default, json keeps the last value."""
     record = dict(pairs)
     if len(record) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)

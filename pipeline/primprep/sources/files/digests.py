@@ -7,7 +7,7 @@ from pathlib import Path
 from primschema._shared.console import progress
 
 _READING_THREADS = 8
-# A future takes 2 kB, so a corpus's are not all made at once.
+# Each future takes 2 kB, so files are submitted in chunks.
 _FILES_AT_ONCE = 2048
 
 

@@ -18,20 +18,21 @@ _NAMES_SHOWN = 3
 
 class FileKind(NamedTuple):
     name: str
-    """Also the flag that says where they are."""
+    """Also the name of the setting for their folder."""
     max_bytes: int
     alternative: str
+    """How to build without these files. It ends the message that says they are missing."""
 
 
-CAPTIONED_IMAGES = FileKind("images", 512 << 20, "build without images with --regions none")
+CAPTIONED_IMAGES = FileKind("images", 512 << 20, "build without images with `regions='none'`")
 QUESTIONED_IMAGES = CAPTIONED_IMAGES._replace(
-    alternative="do without them: --scorer labels or random, with --features or --regions none"
+    alternative="do without them: `scorer='labels'` or random, with `features=` or `regions='none'`"
 )
-VIDEOS = FileKind("videos", 64 << 30, "give --features alone")
+VIDEOS = FileKind("videos", 64 << 30, "give `features=` alone")
 
 
 class MediaFile(NamedTuple):
-    """A result must match its cache key, so a file that has changed is an error."""
+    """A file and its digest. The digest is in cache keys, so reading a changed file is an error."""
 
     path: Path
     digest: str
@@ -60,6 +61,7 @@ def locate(
         if record.file is None:
             drop_media(ledger, record, "the annotation names no file")
         elif not path.is_relative_to(record.folder):
+            # This reason is stored in datasets, so it keeps the spelling of the command line.
             drop_media(ledger, record, f"its file is outside the folder; see --{kind.name}")
         elif not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on over-long names)
             missing.append(record)
@@ -70,11 +72,11 @@ def locate(
 
     if missing and not (skip_missing and present):
         names = ", ".join(str(record.file) for record in missing[:_NAMES_SHOWN])
-        skip = "use only those present with --skip-missing, " if present else ""
+        skip = "use only those present with `skip_missing=True`, " if present else ""
         raise PrimError(
             f"{len(missing):,} of {len(media):,} {kind.name} are missing, such as {names} (looked "
             f"for in {missing[0].folder}). Unpack them there, name their folder with "
-            f"--{kind.name}, {skip}or {kind.alternative}."
+            f"`{kind.name}=`, {skip}or {kind.alternative}."
         )
     for record in missing:
         exclude_media(ledger, record, MISSING)
@@ -82,9 +84,9 @@ def locate(
 
 
 def _path(media: Media) -> Path:
-    """`..` is resolved by name, and so cannot climb out through a link."""
+    """The path of the record's file. `..` is resolved as text, without following links."""
     name = (media.file or "").replace("\\", "/")
-    # macOS writes an accent apart from its letter, and other systems keep the difference.
+    # macOS stores accents as combining characters, so try both Unicode forms of the name.
     names = [name] if name.isascii() else [name, normalize("NFC", name), normalize("NFD", name)]
     first, *_ = paths = [Path(os.path.normpath(media.folder / each)) for each in names]
     inside = (path for path in paths if path.is_relative_to(media.folder))
@@ -92,7 +94,7 @@ def _path(media: Media) -> Path:
 
 
 def digest_files(paths: list[Path]) -> list[MediaFile]:
-    """Every build reads every file: a size and a time do not show that one is unchanged."""
+    """Digest each file's content. Its size and time would not prove that it is unchanged."""
     digests = digest_each(paths, _digest, "digests")
     return [MediaFile(path, digest) for path, digest in zip(paths, digests, strict=True)]
 

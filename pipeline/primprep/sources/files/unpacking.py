@@ -11,7 +11,7 @@ from pathlib import Path
 from primschema.errors import PrimError
 
 MAX_FILE_BYTES = 4 << 30
-# Annotations pack to a fiftieth at best, and a bomb to a thousandth. Small files may do either.
+# Annotations compress by 50 times at most, and a zip bomb by 1,000. Small files are not checked.
 MAX_PACKING_RATIO = 300
 ALWAYS_UNPACKED_BYTES = 256 << 20
 # Python unpacks the other methods without regard to the size that the archive states.
@@ -32,7 +32,7 @@ def read_file(path: Path) -> bytes:
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
     chunks, size = [], 0
-    with _naming(str(path)), gzip.open(path) as file:
+    with _reporting_damage(str(path)), gzip.open(path) as file:
         while chunk := file.read(_CHUNK_BYTES):
             chunks.append(chunk)
             size += len(chunk)
@@ -42,7 +42,7 @@ def read_file(path: Path) -> bytes:
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
-    with _naming(str(path)):
+    with _reporting_damage(str(path)):
         return zipfile.ZipFile(path)
 
 
@@ -56,14 +56,14 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     _check_file(member.file_size, origin)
     if member.compress_type not in BOUNDED_METHODS:
         raise PrimError(f"{origin} is packed by another method than deflate. Unpack it first.")
-    with _naming(origin), archive.open(member) as file:
+    with _reporting_damage(origin), archive.open(member) as file:
         # One byte more reaches the end, where the checksum is compared.
         return file.read(member.file_size + 1)
 
 
 @lru_cache(maxsize=8)
 def _member_names(path: Path, size: int, _changed: int) -> list[str]:
-    """Each reader asks whether an archive is its own, and listing Flickr's takes a second."""
+    """Cached, because every reader lists each archive, and Flickr's takes a second."""
     with open_zip(path) as archive:
         _check_ratio(sum(member.file_size for member in archive.infolist()), size, path)
         return archive.namelist()
@@ -85,7 +85,7 @@ def _check_ratio(unpacked: int, packed: int, path: Path) -> None:
 
 
 @contextmanager
-def _naming(origin: str) -> Iterator[None]:
+def _reporting_damage(origin: str) -> Iterator[None]:
     try:
         yield
     except (*_UNREADABLE, OSError) as error:

@@ -11,7 +11,7 @@ from primprep.sources.tvg._common import read_splits, video_folder
 LAYOUT = "ActivityNet Captions (train.json, val_1.json and val_2.json)"
 
 _CREDIT = "ActivityNet Captions (Krishna et al. 2017). The videos are their uploaders'."
-# The field's convention, as the test captions are unpublished. The two describe the same videos.
+# The usual convention, as the test captions are unpublished. val_1 and val_2 share their videos.
 _ROLES = {"train": "train", "val_1": "val", "val_2": "test"}
 
 

@@ -67,13 +67,13 @@ def _read_durations(files: AnnotationFiles) -> dict[str, float | None]:
                     raise ValueError(f"{video_id} has another length on an earlier line")
             except ValueError as fault:
                 raise PrimError(
-                    f"{files.origin(name)}, line {line}: {fault}. Mend it, or fetch it again."
+                    f"{files.origin(name)}, line {line}: {fault}. Fix it, or fetch it again."
                 ) from None
     return durations
 
 
 def _lengths(text: str, origin: str) -> Iterator[tuple[int, str, str]]:
-    """Each row's line, id and length, also after a spreadsheet has saved the file."""
+    """Each row's line number, id and length. Also reads a file that a spreadsheet has saved."""
     for delimiter in _DELIMITERS:
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -99,6 +99,6 @@ def _lengths(text: str, origin: str) -> Iterator[tuple[int, str, str]]:
             return
         except csv.Error as error:
             raise PrimError(
-                f"{origin}, line {reader.line_num}: {error}. Mend it, or fetch it again."
+                f"{origin}, line {reader.line_num}: {error}. Fix it, or fetch it again."
             ) from None
     raise PrimError(f'{origin} has no "id" and "length" columns. Fetch Charades\' own file again.')

@@ -1,4 +1,4 @@
-"""A user's own queries: JSON Lines, with one on each line (docs/sources.md)."""
+"""A user's own queries: JSON Lines, with one on each line."""
 
 from pathlib import Path
 from typing import ClassVar

@@ -1,4 +1,7 @@
-"""`clip[:MODEL:TAG | :hf-hub:REPO | :local-dir:DIR]`: a model of open_clip or transformers."""
+"""CLIP and SigLIP models, from open_clip or transformers, as feature models and as scorers.
+
+Chosen as clip, clip:MODEL:TAG, clip:hf-hub:REPO or clip:local-dir:DIR.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +23,7 @@ PREPROCESSING_VERSION = 3
 @dataclass(frozen=True)
 class ClipBackend(EmbedderBackend[DualEncoder]):
     width: int = 0
-    """Of its embeddings."""
+    """The width of its embeddings."""
 
 
 def find_clip(argument: str, precision: str) -> ClipBackend:
@@ -29,7 +32,7 @@ def find_clip(argument: str, precision: str) -> ClipBackend:
         files = _find_files(argument)
     except HubError as error:
         raise HubError(
-            f"{error} With no network, run `primprep models fetch` where there is one, or name a "
+            f"{error} Run `primprep models fetch` on a machine with a network, or name a "
             "model's folder as clip:local-dir:DIR."
         ) from error
     precision = settle_precision(precision, files.weights.sha256)

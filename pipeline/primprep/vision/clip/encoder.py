@@ -40,7 +40,7 @@ class ClipEncoder(BatchedEmbedder):
                 f"CLIP reads only the first {limit} tokens of a text. Texts cut short: "
                 f"{len(cut):,}, such as {shorten(cut[0], 60)!r}."
             )
-        # A text's own length decides its padding, so its neighbours cannot change its rounding.
+        # Pad each text by its own length, so that other texts cannot change how it is rounded.
         by_length: defaultdict[int, list[int]] = defaultdict(list)
         for index, length in enumerate(lengths):
             needed = length + -length % _LENGTH_STEP if self.loaded.ignores_padding else limit

@@ -42,12 +42,12 @@ class ClipFiles:
     width: int
     weights: WeightsFile
     others: dict[str, WeightsFile]
-    """Those that transformers reads, such as a tokenizer's, by their names in a model's folder."""
+    """The other files that loading needs, such as a tokenizer's, by their names in its folder."""
     libraries: tuple[str, ...]
 
     @contextmanager
     def linked(self, safe_name: str, pickled_name: str) -> Iterator[Path]:
-        """A folder of the digested files and no others, from which a library fetches nothing."""
+        """A temporary folder of links to these files, so that a library loads nothing else."""
         weights_name = safe_name if self.weights.path.suffix == ".safetensors" else pickled_name
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
@@ -58,7 +58,7 @@ class ClipFiles:
                 yield folder
             except MemoryError:
                 raise
-            except Exception as error:  # Of torch, timm, transformers or open_clip.
+            except Exception as error:  # torch, timm, transformers and open_clip share no type.
                 reason = " ".join(str(error).split())[:300]
                 raise PrimError(
                     f"{self.layout} cannot load {self.weights.path} ({reason}). Check that the "
@@ -67,10 +67,10 @@ class ClipFiles:
 
 
 def find_weights(place: Place, names: Sequence[str]) -> WeightsFile:
-    """Ask for these last, as they can take minutes to fetch."""
+    """Find or download the weights. Call it after the other checks, as it can take minutes."""
     weights = require(place, names)
     if weights.suffix == ".safetensors":
-        try:  # Catches a cut download, or a Git LFS pointer, before any worker starts.
+        try:  # Catches a truncated download, or a Git LFS pointer, before any worker starts.
             safe_open(weights, framework="numpy")
         except (SafetensorError, OSError) as error:
             raise PrimError(f"Cannot read the weights {weights}: {error}.") from error

@@ -33,7 +33,7 @@ _OTHER_WEIGHTS_FILES = (
     "pytorch_model.pth",
     "model.pth",
 )
-# open_clip's defaults, which are OpenAI's. With them, every name of one model gives one record.
+# open_clip's defaults, which are OpenAI's. They give all names of a model the same record.
 DEFAULT_PREPROCESSING = {
     "mean": (0.48145466, 0.4578275, 0.40821073),
     "std": (0.26862954, 0.26130258, 0.27577711),
@@ -90,7 +90,7 @@ def find_published(argument: str) -> ClipFiles:
 
 
 def default_config() -> ClipConfig:
-    """Read from open_clip's own files."""
+    """The default model's configuration, read from open_clip's files without importing it."""
     name = f"open_clip/model_configs/{DEFAULT_MODEL}.json"
     return ClipConfig(
         model_cfg=json.loads(distribution("open-clip-torch").locate_file(name).read_text())
@@ -132,7 +132,7 @@ def look_up(model: str, tag: str) -> tuple[ClipConfig, str, Sequence[str]]:
     architecture = open_clip.get_model_config(model)
     if not published.get("hf_hub") or "vision_cfg" not in architecture:
         raise PrimError(f"{model}:{tag} is not an image and text model on the Hugging Face hub.")
-    # The activation belongs to the weights, but open_clip goes by the model's name and only warns.
+    # Use the activation that the weights were trained with. On a mismatch, open_clip only warns.
     if published.get("quick_gelu"):
         architecture["quick_gelu"] = True
     preprocessing = {key: published[key] for key in DEFAULT_PREPROCESSING if key in published}
@@ -143,7 +143,7 @@ def look_up(model: str, tag: str) -> tuple[ClipConfig, str, Sequence[str]]:
 
 def _gather(name: str, config: ClipConfig, place: Place, weights_names: Sequence[str]) -> ClipFiles:
     text_files = _text_files(config, place)
-    # These two can be paths, which no record may hold. Their files' digests stand for them.
+    # These two can be paths, which must stay out of the cache key. Their files are digested.
     for key in config.text.keys() & {"hf_tokenizer_name", "hf_model_name"}:
         config.text[key] = config.text[key] and "."
     config.preprocess_cfg = DEFAULT_PREPROCESSING | config.preprocess_cfg
@@ -159,7 +159,7 @@ def _gather(name: str, config: ClipConfig, place: Place, weights_names: Sequence
 
 
 def _text_files(config: ClipConfig, place: Place) -> dict[str, WeightsFile]:
-    """Left to itself, open_clip would fetch these in every worker, and record them nowhere."""
+    """The files of the tokenizer and text tower, which open_clip would fetch in every worker."""
     if config.text.get("tokenizer_type"):
         raise PrimError(f"The {config.text['tokenizer_type']} tokenizer is not supported.")
     files: dict[str, WeightsFile] = {}

@@ -18,7 +18,7 @@ from primprep.vision.clip.open_clip_files import (
 from primprep.vision.clip.shortcuts import take_shortcuts
 from primprep.vision.inference.resampling import Resampler
 
-# Settings that leave a text tower as OpenAI's is: causal, and pooled at the end-of-text token.
+# A text tower with only these settings is like OpenAI's: causal, and pooled at the end of the text.
 _PLAIN_TEXT_SETTINGS = {"context_length", "vocab_size", "width", "heads", "layers", "mlp_ratio"}
 
 
@@ -27,7 +27,7 @@ def load_model(files: ClipFiles) -> ClipModel:
     plain = ignores_padding(config)
     with files.linked(*WEIGHTS_FILES) as folder:
         _write_config(config, folder)
-        # Only the "custom" arrangement of the same text tower accepts short rows of tokens.
+        # CustomTextCLIP has the same text tower, and accepts fewer tokens than the context length.
         model, _, preprocess = open_clip.create_model_and_transforms(
             f"local-dir:{folder}", require_pretrained=True, force_custom_text=plain
         )
@@ -52,7 +52,7 @@ def ignores_padding(config: ClipConfig) -> bool:
 
 
 def resampler_like(preprocessing: Mapping[str, Any]) -> Resampler | None:
-    """From a model's `preprocess_cfg`; None unless it is square, bicubic and unpadded."""
+    """The Resampler for a `preprocess_cfg`, or None unless it is square, bicubic and unpadded."""
     size, mode = preprocessing["size"], preprocessing["resize_mode"]
     height, width = (size, size) if isinstance(size, int) else size
     if height != width or mode == "longest" or preprocessing["interpolation"] == "bilinear":

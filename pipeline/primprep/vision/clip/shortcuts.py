@@ -1,4 +1,4 @@
-"""Work that an open_clip model can skip when it only embeds. The results stay, up to rounding."""
+"""Speed up an open_clip model for inference. Its results change only by rounding."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class _QuickGeluInPlace(nn.Module):
 
 
 class _ClassTokenOnly(nn.Module):
-    """The last block of a tower whose embedding is its first token."""
+    """A tower's last block, computed only for the class token, which becomes the embedding."""
 
     def __init__(self, block: Any) -> None:
         super().__init__()

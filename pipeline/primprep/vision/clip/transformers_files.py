@@ -9,13 +9,13 @@ from primprep.vision.weights.files import WeightsFile, read_config
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
-# For suggestions. Any repository in this layout can be named.
+# Suggested when a name is mistyped. Any repository in this layout works.
 REPOSITORIES = (
     *(f"openai/clip-vit-{size}" for size in ("base-patch32", "base-patch16", "large-patch14")),
     *(f"google/siglip-{size}" for size in ("base-patch16-224", "so400m-patch14-384")),
 )
 
-# Since version 5, transformers saves a whole processor's settings in the second.
+# Since version 5, transformers saves a processor's settings in processor_config.json.
 _PREPROCESSING_FILES = ("preprocessor_config.json", "processor_config.json")
 
 

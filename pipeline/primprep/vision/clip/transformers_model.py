@@ -15,7 +15,7 @@ from primprep.vision.inference.resampling import Resampler
 
 
 class _Towers(nn.Module):
-    """The model under the names that open_clip gives its towers."""
+    """Gives a transformers model open_clip's methods, `encode_image` and `encode_text`."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ def load_model(files: ClipFiles) -> ClipModel:
 
 
 def resampler_like(processor: Any) -> Resampler | None:
-    """None unless the processor is as CLIP's or SigLIP's: bicubic, square and normalised."""
+    """The Resampler for a processor, or None unless it is bicubic, square and normalised."""
     usual = processor.do_resize and processor.do_rescale and processor.do_normalize
     if not usual or processor.resample != Resampling.BICUBIC or processor.rescale_factor != 1 / 255:
         return None

@@ -1,4 +1,7 @@
-"""`--regions detectron2[:ZOO_NAME|CONFIG.yaml]`: finds a Faster R-CNN's settings and weights."""
+"""Detectron2's Faster R-CNN, as a feature model and as a detector.
+
+Chosen as detectron2, detectron2:ZOO_NAME or detectron2:CONFIG.yaml.
+"""
 
 import json
 import re
@@ -31,14 +34,14 @@ UNNAMED_CAVEAT = (
     "number and match no key word."
 )
 
-# LVIS annotates COCO's images, and GQA Visual Genome's.
+# LVIS uses COCO's images, and GQA uses Visual Genome's.
 _TRAINING_SETS = {
     COCO_CAVEAT: re.compile(r"coco|lvis"),
     VISUAL_GENOME_CAVEAT: re.compile(r"visual.?genome|gqa|(?<![a-z])vg(?![a-z])"),
 }
 
-# A worker builds its model from these alone, so nothing left out of the record can change it.
-_DECISIVE_KEYS = (
+# Workers build the model from these keys alone, so the record holds all that affects its output.
+_FEATURE_KEYS = (
     "INPUT.FORMAT",
     "INPUT.MIN_SIZE_TEST",
     "INPUT.MAX_SIZE_TEST",
@@ -71,7 +74,7 @@ _SUPPORTED = {
 
 def find_detectron2(argument: str, weights: str | None, precision: str) -> Backend[RegionExtractor]:
     config, checkpoint = _find_model(argument, weights)
-    settings = _settings(config, _DECISIVE_KEYS)
+    settings = _settings(config, _FEATURE_KEYS)
     record = _record(config, checkpoint, precision, {"config": settings})
     return Backend(record, partial(_load, settings, checkpoint, record.precision), uses_gpu=True)
 
@@ -82,10 +85,10 @@ def find_detectron2_detector(
     config, checkpoint = _find_model(argument, weights)
     if (proposer := config.MODEL.PROPOSAL_GENERATOR.NAME) != "RPN":
         raise PrimError(
-            f"--regions detectron2:{argument} takes its proposals from {proposer}, and detection "
-            "needs an RPN. Pass --regions detectron2 for a Faster R-CNN."
+            f"`regions='detectron2:{argument}'` takes its proposals from {proposer}, and detection "
+            "needs an RPN. Pass `regions='detectron2'` for a Faster R-CNN."
         )
-    settings = _settings(config, _DECISIVE_KEYS + _DETECTION_KEYS)
+    settings = _settings(config, _FEATURE_KEYS + _DETECTION_KEYS)
     settings["TEST.DETECTIONS_PER_IMAGE"] = max_boxes
     known = _class_names(config)
     names = known or [f"#{index}" for index in range(config.MODEL.ROI_HEADS.NUM_CLASSES)]
@@ -96,7 +99,7 @@ def find_detectron2_detector(
 
 
 def training_caveats(datasets: Iterable[str]) -> list[str]:
-    """For a model trained on the datasets of these names."""
+    """The warnings about test images that apply to a model trained on these datasets."""
     names = " ".join(datasets).lower()
     return [caveat for caveat, pattern in _TRAINING_SETS.items() if pattern.search(names)]
 
@@ -137,7 +140,7 @@ def _record(
 
 
 def _class_names(config: Any) -> list[str] | None:
-    """Those of the training set, if Detectron2 knows it and the model has as many classes."""
+    """The training set's class names, if Detectron2 knows them and their number is the model's."""
     from detectron2.data import MetadataCatalog
 
     for dataset in config.DATASETS.TRAIN:
@@ -178,9 +181,9 @@ def _import_detectron2() -> str:
         return str(import_module("detectron2").__version__)
     except ImportError as error:
         raise PrimError(
-            f"--regions detectron2 needs Detectron2, which cannot be imported ({error}). Run "
+            f"`regions='detectron2'` needs Detectron2, which cannot be imported ({error}). Run "
             "`make install-detectron2` and use .conda/detectron2/bin/primprep (docs/backends.md "
-            "has other ways), or pass --regions timm."
+            "has other ways), or pass `regions='timm'`."
         ) from error
 
 
@@ -203,13 +206,14 @@ def _read_config(path: Path) -> Any:
     except Exception as error:  # YAML, yacs and Detectron2 each raise their own, or assert.
         raise PrimError(
             f"{path} cannot be read as a Detectron2 configuration: {' '.join(str(error).split())}. "
-            "--regions detectron2:CONFIG.yaml takes plain YAML with Detectron2's own keys."
+            "`regions='detectron2:CONFIG.yaml'` takes plain YAML with Detectron2's own keys."
         ) from error
     for key, supported in _SUPPORTED.items():
         if (value := _lookup(config, key)) not in supported:
             raise PrimError(
                 f"{path} sets {key} to {value}, and region features need "
-                f"{' or '.join(map(str, supported))}. Pass --regions detectron2 for a Faster R-CNN."
+                f"{' or '.join(map(str, supported))}. Pass `regions='detectron2'` for a Faster "
+                "R-CNN."
             )
     return config
 
@@ -219,7 +223,7 @@ def _lookup(config: Any, key: str) -> Any:
 
 
 def _short_name(config: Any) -> str:
-    """Such as R101-C4 or X101-FPN."""
+    """The architecture's usual name, such as R101-C4 or X101-FPN."""
     model = config.MODEL
     trunk = f"{'X' if model.RESNETS.NUM_GROUPS > 1 else 'R'}{model.RESNETS.DEPTH}"
     if model.ROI_HEADS.NAME == "Res5ROIHeads":
@@ -232,17 +236,20 @@ def _short_name(config: Any) -> str:
 def _existing(weights: str) -> Path:
     path = Path(weights).expanduser()
     if not path.is_file():
-        raise PrimError(f"--region-weights {weights}: there is no such file. Give a local file.")
+        raise PrimError(f"`region_weights='{weights}'`: there is no such file. Give a local file.")
     return path
 
 
 def _weights_named_in(config: Any, config_path: Path) -> Path:
-    """MODEL.WEIGHTS, if local: a URL there is nearly always where training began, not its end."""
+    """The local file that MODEL.WEIGHTS names.
+
+    A URL is refused, because it nearly always names the weights that training started from.
+    """
     named = Path(config.MODEL.WEIGHTS).expanduser()
     for path in (config_path.parent / named, named):
         if path.is_file():
             return path
     raise PrimError(
         f"MODEL.WEIGHTS in {config_path} ({config.MODEL.WEIGHTS!r}) is not a local file. "
-        "Give the trained checkpoint with --region-weights FILE."
+        "Give the trained checkpoint with `region_weights='FILE'`."
     )

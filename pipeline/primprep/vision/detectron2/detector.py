@@ -16,7 +16,7 @@ from primprep.vision.regions import Detections, RegionRequest, Size, Sizing
 
 
 class BatchedDetector(BatchedRunner[Detections]):
-    """Only the backbone and the box head run in half precision, which is too coarse for boxes."""
+    """Finds objects. Box coordinates are always computed in fp32, as they need its precision."""
 
     network: FasterRCNN
 
@@ -41,7 +41,7 @@ class BatchedDetector(BatchedRunner[Detections]):
         for level in maps.values():
             require_finite(level, "The detector's feature maps", self.precision)
         images = ImageList(pixels, [(size.height, size.width)] * len(requests))
-        with warnings.catch_warnings(action="ignore"):  # Of how Detectron2 calls torch.meshgrid.
+        with warnings.catch_warnings(action="ignore"):  # Detectron2's use of torch.meshgrid warns.
             proposals, _ = network.proposal_generator(images, maps)
         features = self._region_features(
             [maps[level] for level in network.levels],

@@ -26,7 +26,7 @@ _RESIDUAL_BLOCK = re.compile(r"res\d\.\d+\.conv1\.weight")
 
 
 class FasterRCNN(RegionNetwork):
-    """Its features are what the box classifier would read. Modules keep Detectron2's names."""
+    """A region's features are the input of the box classifier. Modules keep Detectron2's names."""
 
     def __init__(
         self, settings: dict[str, Any], checkpoint: Path, *, detects: bool = False
@@ -42,7 +42,7 @@ class FasterRCNN(RegionNetwork):
                 self.proposal_generator = build_proposal_generator(config, shapes)
         except (AssertionError, KeyError, ValueError) as error:
             raise PrimError(
-                f"Detectron2 cannot build the model that --regions describes ({error!r}). Give "
+                f"Detectron2 cannot build the model that `regions=` describes ({error!r}). Give "
                 "the configuration that the weights were trained with."
             ) from error
         self.is_c4 = config.MODEL.ROI_HEADS.NAME == "Res5ROIHeads"
@@ -57,7 +57,7 @@ class FasterRCNN(RegionNetwork):
         except (AssertionError, AttributeError, ValueError) as error:
             raise PrimError(
                 f"{checkpoint} is not laid out as a Detectron2 checkpoint ({error}). Pass one "
-                "from its zoo or its trainer as --region-weights FILE."
+                "from its zoo or its trainer as `region_weights='FILE'`."
             ) from error
         parts = _FEATURE_PARTS + _DETECTION_PARTS if detects else _FEATURE_PARTS
         load_exactly(self, tensors, parts=parts, source=checkpoint)
@@ -70,7 +70,7 @@ class FasterRCNN(RegionNetwork):
         can_pad = config.MODEL.ROI_BOX_HEAD.POOLER_TYPE == "ROIAlignV2"
         readers = neighbour_readers(self.backbone)
         if can_pad and readers and type(self.backbone) is ResNet:
-            # The stem's max-pooling is a function, so this stands in for it.
+            # The stem's max-pooling is a function, so add a module before it to hook.
             before_pooling = self.backbone.stem.conv1.activation = nn.Identity()
             self.neighbour_readers = [*readers, before_pooling]
 
@@ -111,7 +111,7 @@ def _under_model_names(content: dict[str, Any], model: dict[str, Tensor]) -> dic
     elif not content.get("matching_heuristics"):
         return tensors
     aligned = align_and_update_state_dicts(model, tensors, c2_conversion=is_caffe2)
-    # Blocks left unmatched come from a deeper network. Under this prefix they are refused.
+    # Unmatched blocks come from a deeper network. The prefix makes `load_exactly` refuse them.
     return {
         f"backbone.{name}" if _RESIDUAL_BLOCK.fullmatch(name) else name: tensor
         for name, tensor in aligned.items()

@@ -22,12 +22,12 @@ def find_zoo_config(name: str) -> tuple[str, Path]:
     wanted = name.removesuffix(".yaml") + ".yaml"
     matches = [full for full in configs if wanted in (full, configs[full].name)]
     if len(matches) > 1:
-        raise PrimError(f"--regions detectron2:{name} is ambiguous. Choose {', '.join(matches)}.")
+        raise PrimError(f"`regions='detectron2:{name}'` is ambiguous. Choose {', '.join(matches)}.")
     if not matches:
         raise PrimError(
-            f"--regions detectron2:{name} is neither a file nor a model of Detectron2's zoo. "
+            f"`regions='detectron2:{name}'` is neither a file nor a model of Detectron2's zoo. "
             "Pass a name such as detectron2:COCO-Detection/faster_rcnn_R_50_FPN_3x, or "
-            "detectron2:CONFIG.yaml with --region-weights FILE."
+            "detectron2:CONFIG.yaml with `region_weights='FILE'`."
         )
     return matches[0], configs[matches[0]]
 
@@ -44,7 +44,7 @@ def fetch_zoo_weights(name: str) -> Path:
         url: str = _model_zoo().get_checkpoint_url(name)
     except RuntimeError as error:
         raise PrimError(
-            f"Detectron2's zoo has no weights for {name}. Give some with --region-weights FILE."
+            f"Detectron2's zoo has no weights for {name}. Give some with `region_weights='FILE'`."
         ) from error
     path = zoo_weights_folder(name) / url.rpartition("/")[2]
     if not path.is_file():
@@ -53,7 +53,7 @@ def fetch_zoo_weights(name: str) -> Path:
         except (OSError, HTTPException, UnpicklingError, EOFError, ValueError) as error:
             raise PrimError(
                 f"Cannot fetch {url} ({error}). Download it elsewhere and pass "
-                "--region-weights FILE, or pass --regions timm."
+                "`region_weights='FILE'`, or pass `regions='timm'`."
             ) from error
     return path
 
@@ -66,17 +66,17 @@ def _download(url: str, path: Path) -> None:
         with partial.open("wb") as file, progress(f"Downloading {path.name}", size) as advance:
             while block := reply.read(_BLOCK_BYTES):
                 advance(file.write(block))
-        unpickle_arrays(partial)  # Neither half a file nor a proxy's error page may be cached.
+        unpickle_arrays(partial)  # Raises on a truncated file or a proxy's error page.
 
 
 def _model_zoo() -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):  # That pkg_resources is deprecated.
+        with warnings.catch_warnings(action="ignore"):  # It warns that pkg_resources is deprecated.
             from detectron2 import model_zoo
     except ImportError as error:
         raise PrimError(
             f"Detectron2's model zoo cannot be imported ({error}). It needs pkg_resources: run "
-            "`pip install 'setuptools<82'`, or pass --regions detectron2:CONFIG.yaml with "
-            "--region-weights FILE."
+            "`pip install 'setuptools<82'`, or pass `regions='detectron2:CONFIG.yaml'` with "
+            "`region_weights='FILE'`."
         ) from error
     return model_zoo

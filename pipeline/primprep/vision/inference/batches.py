@@ -18,12 +18,13 @@ def in_fitting_batches(
     *,
     size: Callable[[], int],
     shrink: Callable[[int], bool],
-    least: str,
+    smallest_batch: str,
 ) -> Iterator[Output]:
     """Each batch's output, in order. `inputs` is read once, and only as far as is needed.
 
-    `shrink` is told the length of a batch that did not fit, and says whether it could lower
-    `size` or anything else that `run` goes by. If not, the error names `least`, the least work.
+    When a batch runs out of memory, `shrink` is called with its length. It makes later batches
+    smaller, or returns False if it cannot. The error then quotes `smallest_batch`, a description
+    of the work that did not fit.
     """
     unread = iter(inputs)
     waiting: list[Input] = []
@@ -32,11 +33,11 @@ def in_fitting_batches(
         try:
             output = run(batch)
         except torch.OutOfMemoryError:
-            # The next try lies outside this block, where the traceback no longer holds tensors.
+            # Retry outside this block, once the traceback has released its tensors.
             if not shrink(len(batch)):
                 raise PrimError(
-                    f"The GPU has too little free memory for {least}. Free some, or pass "
-                    "--device cpu."
+                    f"The GPU has too little free memory for {smallest_batch}. Free some, or pass "
+                    "`device='cpu'`."
                 ) from None
         else:
             del waiting[: len(batch)]

@@ -1,4 +1,4 @@
-"""The pixels of a box. Importing this does not import torch."""
+"""Crop boxes out of images. Importing this does not import torch."""
 
 import math
 from collections.abc import Iterable
@@ -16,16 +16,16 @@ def crop_box(image: Image, box: Iterable[float]) -> Image:
 
 
 def touched_pixels(box: Iterable[float], width: int, height: int) -> Rectangle:
-    """Every pixel that the box touches, and never less than one."""
+    """The rectangle of all pixels that the box touches. It holds at least one pixel."""
     x1, y1, x2, y2 = box
     (left, right), (top, bottom) = _span(x1, x2, width), _span(y1, y2, height)
     return left, top, right, bottom
 
 
-def without_far_ends(left: int, top: int, right: int, bottom: int) -> Rectangle:
-    """The middle of a sliver, for preprocessing that would enlarge it all and keep the centre.
+def limit_aspect_ratio(left: int, top: int, right: int, bottom: int) -> Rectangle:
+    """Trim the ends of a very thin rectangle, which a centre crop would discard anyway.
 
-    At 224 pixels a side, a box of 1 x 4,000 would otherwise pass through 800 MB.
+    Without this, resizing a box of 1 x 4,000 pixels to a short side of 224 would take 800 MB.
     """
     sides = right - left, bottom - top
     across, down = (max(0, side - _MAX_ASPECT * min(sides)) // 2 for side in sides)

@@ -50,11 +50,11 @@ def to_device(pixels: Tensor, device: torch.device) -> Tensor:
 def prepared_ahead(
     prepare: Callable[[Input], Output], inputs: Iterable[Input], device: torch.device
 ) -> Iterator[Iterator[Output]]:
-    """`map`, in threads if a GPU is waiting. On a CPU, other workers fill the cores already."""
+    """Like `map`, but run ahead in threads for a GPU. On a CPU, the workers use every core."""
     if device.type == "cpu":
         yield map(prepare, inputs)
         return
-    # The threads interleave their own `catch_warnings`, so this one restores the filters.
+    # The threads call `catch_warnings`, which is not thread-safe. This one restores the filters.
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(_THREADS) as pool:
         yield _bounded_map(pool, prepare, inputs)
 

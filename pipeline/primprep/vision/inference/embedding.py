@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from primprep.vision.images import decode_rgb
 from primprep.vision.inference.batches import in_fitting_batches
-from primprep.vision.inference.cropping import crop_box, without_far_ends
+from primprep.vision.inference.cropping import crop_box, limit_aspect_ratio
 from primprep.vision.inference.decoding import decode, oriented_size, prepared_ahead, to_device
 from primprep.vision.inference.numerics import (
     autocast,
@@ -60,13 +60,14 @@ class BatchedEmbedder:
         self.model = loaded.model.eval().to(self.device)
         on_gpu = self.device.type == "cuda"
         self.batch_size = GPU_BATCH if on_gpu else CPU_BATCH
-        # Pillow would keep a GPU waiting. fp32 stays the library's own result on every device.
+        # Resize on the GPU, as Pillow would keep it waiting. In fp32, keep the library's own
+        # preprocessing, so that the result is the library's on every device.
         self.resampler = loaded.resampler if on_gpu and precision != "fp32" else None
 
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """[boxes, width] for each request."""
         if self.resampler:
-            rows = np.concatenate(list(map(self._embed_resampled, _bounded_runs(requests))))
+            rows = np.concatenate(list(map(self._embed_resampled, _groups_that_fit(requests))))
         else:
             crops = (crop for request in requests for crop in _crops(request))
             with prepared_ahead(self._pixels, crops, self.device) as pixels:
@@ -75,13 +76,13 @@ class BatchedEmbedder:
         return [rows[start:end] for start, end in pairwise(bounds)]
 
     def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
-        """For pictures that always come together, as a video's frames do."""
+        """[pictures, width]. Rounding can vary with the batch, so pass a video's frames at once."""
         with prepared_ahead(self._pixels, pictures, self.device) as pixels:
             return self._embed(self.model.encode_image, pixels, torch.stack)
 
     def _pixels(self, picture: Image) -> Tensor:
         if self.loaded.keeps_centre:
-            picture = picture.crop(without_far_ends(0, 0, *picture.size))
+            picture = picture.crop(limit_aspect_ratio(0, 0, *picture.size))
         return self.loaded.preprocess(picture)
 
     def _embed_resampled(self, requests: Sequence[RegionRequest]) -> NDArray[np.float32]:
@@ -107,10 +108,11 @@ class BatchedEmbedder:
         collate: Callable[[list[Input]], Tensor],
         fill: bool = False,
     ) -> NDArray[np.float32]:
-        """`fill` repeats inputs to fill a CPU's last batch, in half precision.
+        """Run `tower` on the inputs, in batches.
 
-        Rounding depends on a batch's shape, by 1e-3 in bf16. With one shape, an input gets the
-        same bits whatever it was requested with.
+        In half precision on a CPU, `fill` pads the last batch to full size with repeated inputs.
+        Rounding depends on a batch's shape, by 1e-3 in bf16. With a constant shape, an input's
+        embedding does not depend on the other inputs.
         """
         fill = fill and self.device.type == "cpu" and self.precision != "fp32"
         parts = in_fitting_batches(
@@ -118,7 +120,7 @@ class BatchedEmbedder:
             lambda batch: self._run(tower, collate(batch), fill),
             size=lambda: self.batch_size,
             shrink=self._halve,
-            least="the model to read one picture or text",
+            smallest_batch="the model to read one picture or text",
         )
         # Nothing is read back before the end, so a GPU works while the next batch is prepared.
         rows = torch.cat([torch.empty(0, self.loaded.width, device=self.device), *parts])
@@ -140,7 +142,8 @@ class BatchedEmbedder:
             return tower(batch.to(self.device))[:count].to(torch.float32, copy=True)
 
 
-def _bounded_runs(requests: Sequence[RegionRequest]) -> Iterator[list[RegionRequest]]:
+def _groups_that_fit(requests: Sequence[RegionRequest]) -> Iterator[list[RegionRequest]]:
+    """Split the requests into groups whose images together stay within `_MOST_PIXELS_HELD`."""
     run: list[RegionRequest] = []
     held = 0
     for request in requests:

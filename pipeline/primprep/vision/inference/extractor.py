@@ -31,7 +31,8 @@ class RegionNetwork(nn.Module, ABC):
     width: int
     size_divisibility: int = 1
     neighbour_readers: Sequence[nn.Module] = ()
-    """Given these (see padding.py), images of different sizes can share a batch."""
+    """The layers that read neighbouring cells. If they are listed, images of different sizes can
+    share a batch (see padding.py)."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], *, bgr: bool = False) -> None:
         """`mean` and `std` are on a scale of 0 to 255, in the network's own channel order."""
@@ -66,13 +67,13 @@ class Batching:
     images: int
     regions: int
     canvas_step: int = 0
-    """Images whose sides round up to the same multiples of this share a batch; 0 pads none."""
+    """Pad each side to a multiple of this, so that more images can share a batch. 0 is off."""
 
     def halved(self) -> "Batching":
         return replace(self, images=max(1, self.images // 2), regions=max(1, self.regions // 2))
 
 
-# Alone in its batch, an image gets the same bits whatever it was requested with.
+# With one image in a batch, its features do not depend on the other images, even by rounding.
 CPU_BATCHING = Batching(images=1, regions=32)
 GPU_BATCHING = Batching(images=32, regions=512, canvas_step=64)
 
@@ -114,7 +115,7 @@ class BatchedRunner(ABC, Generic[Result]):
                     partial(self._run, size=size),
                     size=lambda: self.batching.images,
                     shrink=self._halve_batches,
-                    least=f"one image of {size.width} x {size.height} pixels",
+                    smallest_batch=f"one image of {size.width} x {size.height} pixels",
                 )
                 finished.update(zip(indices, chain.from_iterable(batches), strict=True))
         return [finished[index] for index in range(len(requests))]

@@ -1,4 +1,4 @@
-"""Running a model at a named precision, and refusing what overflows it."""
+"""Run a model in a given precision, and check that its outputs are finite."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from primschema.errors import PrimError
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-# Not cuDNN's, which makes a new plan for each shape of batch.
+# cuDNN's attention is left out, because it makes a new plan for each shape of batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
@@ -19,7 +19,7 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 
 def cast_linear_layers(model: nn.Module, precision: str) -> None:
-    """Round their weights once, as autocast would for every batch."""
+    """Cast the weights of linear layers once. Autocast would cast them again for every batch."""
     for layer in model.modules():
         for name, weight in layer.named_parameters(recurse=False):
             if isinstance(layer, nn.Linear) or name.startswith("in_proj_"):
@@ -28,7 +28,7 @@ def cast_linear_layers(model: nn.Module, precision: str) -> None:
 
 @contextmanager
 def inference_kernels() -> Iterator[None]:
-    """By default cuDNN would compute "fp32" convolutions in TF32, with a 10-bit mantissa."""
+    """Use deterministic kernels, and turn off TF32, which has only a 10-bit mantissa."""
     exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     with exact, sdpa_kernel(_ATTENTION):
         yield

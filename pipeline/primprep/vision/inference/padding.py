@@ -1,4 +1,4 @@
-"""Images of different sizes in one batch, with the features that each would get alone.
+"""Batch images of different sizes, so that each gets the features that it would get alone.
 
 A convolution reads zeros past an image's edge, so the padding is set to zero again before every
 layer that reads neighbouring cells. RoIAlign reads the edge's own values there instead.
@@ -17,7 +17,10 @@ _CELLWISE = (nn.Identity, nn.ReLU, nn.BatchNorm2d)
 
 
 def neighbour_readers(backbone: nn.Module) -> list[nn.Module]:
-    """A plain ResNet's layers that read past a cell. Empty if it has others, such as averages."""
+    """The convolutions and max-pools that read neighbouring cells.
+
+    Empty if the backbone has a layer that padding could affect in another way, such as an average.
+    """
     layers = [
         module
         for module in backbone.modules()
@@ -30,7 +33,10 @@ def neighbour_readers(backbone: nn.Module) -> list[nn.Module]:
 
 
 class Padding:
-    """Of images at the top left of a canvas whose sides every stride of the network divides."""
+    """The padding of images that sit at the top left of a shared canvas.
+
+    Every stride of the network must divide the sides of the canvas.
+    """
 
     def __init__(self, sizes: Sequence[Size], canvas: Size, device: torch.device) -> None:
         self._last_pixels = torch.tensor(sizes).to(device, non_blocking=True) - 1
@@ -59,7 +65,7 @@ class Padding:
         return maps[images, :, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
 
     def _nearest_cells(self, height: int, width: int) -> tuple[Tensor, Tensor]:
-        """For each image, its own nearest row to each of a map's rows, and so for columns."""
+        """The row and column indices of a feature map, clamped to each image's own extent."""
         last_column, last_row = (self._last_pixels // (self._canvas.width // width)).split(1, 1)
         rows, columns = (torch.arange(side, device=last_row.device) for side in (height, width))
         return rows.minimum(last_row), columns.minimum(last_column)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from primprep.vision.inference.cropping import touched_pixels, without_far_ends
+from primprep.vision.inference.cropping import limit_aspect_ratio, touched_pixels
 
 _FILTER_RADIUS = 2
 
@@ -20,7 +20,8 @@ Box = Sequence[float]
 
 
 class _Axis(NamedTuple):
-    """`length` pixels from `start` become `resized`, of which the first `skipped` are not kept."""
+    """One axis of a crop: take `length` pixels from `start`, scale them to `resized` pixels, and
+    skip the first `skipped` of those."""
 
     start: int
     length: int
@@ -32,13 +33,13 @@ class _Axis(NamedTuple):
 class Resampler:
     side: int
     short_side: int | None
-    """What the shorter side is scaled to before the centre is cut out. None squashes it all."""
+    """The shorter side's length before the centre crop. None squashes the box into a square."""
     mean: Sequence[float]
     std: Sequence[float]
     centres_down: bool = False
     """transformers rounds the centre's offset down, and torchvision to the nearest pixel."""
     dtype: torch.dtype = torch.float16
-    """Of the products. It holds 8-bit pixels exactly, which bfloat16's sums would not."""
+    """The type of the matrix products. bfloat16 is too coarse for sums of 8-bit pixels."""
 
     def __call__(self, images: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> Tensor:
         """Normalised [boxes, 3, side, side], from uint8 images and the boxes of each."""
@@ -55,7 +56,7 @@ class Resampler:
 
     def _axes(self, box: Box, width: int, height: int) -> tuple[_Axis, _Axis]:
         pixels = touched_pixels(box, width, height)
-        left, top, right, bottom = without_far_ends(*pixels) if self.short_side else pixels
+        left, top, right, bottom = limit_aspect_ratio(*pixels) if self.short_side else pixels
         shorter = min(right - left, bottom - top)
 
         def axis(start: int, length: int) -> _Axis:
@@ -68,7 +69,7 @@ class Resampler:
         return axis(left, right - left), axis(top, bottom - top)
 
     def _taps(self, axes: list[tuple[_Axis, _Axis]], device: torch.device) -> tuple[Tensor, Tensor]:
-        """[boxes, 2, side, taps]: the pixels that each column and row is made of, and how much."""
+        """The source pixels and weights of each output column and row: [boxes, 2, side, taps]."""
         most_shrinking = max(axis.length / axis.resized for both in axes for axis in both)
         taps = 2 * math.ceil(_FILTER_RADIUS * max(most_shrinking, 1)) + 1
         table = torch.tensor(axes, dtype=torch.int32).to(device, non_blocking=True)
@@ -83,7 +84,7 @@ class Resampler:
         return start + sources.minimum(length - 1), weights.to(self.dtype)
 
     def _resample(self, image: Tensor, sources: Tensor, weights: Tensor) -> Tensor:
-        """Across and then down. Pillow too rounds to 8 bits after each, in either order."""
+        """Resize horizontally and then vertically. Like Pillow, round to 8 bits after each pass."""
         _, height, width = image.shape
         across, down = (
             weights.new_zeros(len(weights), self.side, size).scatter_add_(

@@ -1,4 +1,4 @@
-"""`--regions timm[:NAME|DIR]`: finds a timm model, on the model hub or in a folder.
+"""timm's models as feature models, from the model hub or a folder. Chosen as timm[:NAME|DIR].
 
 A ResNet runs once on an image, and its regions are pooled. Any other model embeds each crop.
 """
@@ -36,12 +36,12 @@ _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin", "pytorch_model.pth",
 def find_timm(argument: str, weights: str | None, precision: str) -> Backend[RegionExtractor]:
     if weights is not None:
         raise PrimError(
-            "--region-weights is for --regions detectron2. For timm, put the weights in a folder "
-            f"with their {_CONFIG_FILE}, and pass --regions timm:DIR."
+            "`region_weights=` is for `regions='detectron2'`. For timm, put the weights in a "
+            f"folder with their {_CONFIG_FILE}, and pass `regions='timm:DIR'`."
         )
     folder = _model_folder(argument or DEFAULT_MODEL)
     remedy = (
-        f"--regions timm:DIR takes a folder with {_CONFIG_FILE} and {_WEIGHTS_FILES[0]}, as timm "
+        f"`regions='timm:DIR'` takes a folder with {_CONFIG_FILE} and {_WEIGHTS_FILES[0]}, as timm "
         "saves them."
     )
     config = read_config(folder / _CONFIG_FILE, TimmConfig, "a timm model", remedy)
@@ -118,7 +118,7 @@ def _repository(name: str) -> str:
         known = [each if "." in name else each.partition(".")[0] for each in list_pretrained()]
         raise PrimError(
             f"timm has no pretrained weights for {name}.{suggestion(name, known, 'timm:')} Pass a "
-            "name from timm.list_pretrained(), or --regions timm:DIR for weights of your own."
+            "name from timm.list_pretrained(), or `regions='timm:DIR'` for weights of your own."
         )
     return str(pretraining.hf_hub_id)
 
@@ -138,8 +138,8 @@ def _is_resnet(architecture: str) -> bool:
 
 def _download(repository: str) -> Path:
     remedy = (
-        f"Copy its {_CONFIG_FILE} and {_WEIGHTS_FILES[0]} into a folder and pass --regions "
-        "timm:DIR, or pass --regions none to build without features."
+        f"Copy its {_CONFIG_FILE} and {_WEIGHTS_FILES[0]} into a folder and pass "
+        "`regions='timm:DIR'`, or pass `regions='none'` to build without features."
     )
     try:
         weights = hub_file(repository, _CONFIG_FILE) and hub_file(repository, _WEIGHTS_FILES[0])
@@ -156,5 +156,5 @@ def _weights_path(folder: Path) -> Path:
             return folder / name
     raise PrimError(
         f"{folder} holds no weights ({', '.join(_WEIGHTS_FILES)}). Add them, or pass "
-        "--regions timm to fetch pretrained ones."
+        "`regions='timm'` to fetch pretrained ones."
     )

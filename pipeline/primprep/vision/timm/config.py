@@ -1,4 +1,4 @@
-"""The part of a timm model's config.json that bears on its features."""
+"""The part of a timm model's config.json that affects its features."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ class TimmConfig(BaseModel):
 
     @contextmanager
     def building(self, folder: Path) -> Iterator[None]:
-        """Explains what timm raises when it is given arguments that it cannot use."""
+        """Turn timm's errors about bad `model_args` into a message that names the file."""
         try:
             yield
         except (TypeError, ValueError, AssertionError) as error:

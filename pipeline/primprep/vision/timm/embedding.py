@@ -17,7 +17,7 @@ from primschema.errors import PrimError
 
 
 class _Pooled(nn.Module):
-    """Its embedding is what the classifier would read."""
+    """Returns the pooled features that the model's classifier would take as input."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ def load_model(config: TimmConfig, checkpoint: Path) -> ImageModel:
         model: Any = timm.create_model(
             config.architecture, pretrained_cfg_overlay=overlay, **arguments
         )
-    # The classifier goes, with any norm that timm keeps inside it.
+    # Leave out the classifier's tensors, and those of any norm that timm keeps inside it.
     heads = model.pretrained_cfg.get("classifier") or ()
     parts = {head.partition(".")[0] for head in ([heads] if isinstance(heads, str) else heads)}
     kept = model.state_dict()

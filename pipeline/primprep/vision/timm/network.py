@@ -19,7 +19,7 @@ _POOLED_SIZE = 14
 
 
 class _NeverInBf16(nn.Sequential):
-    """Most of bf16's error arises in a ResNet's first stage, and the later ones amplify it."""
+    """Runs in fp32 under bf16 autocast. Most of bf16's error comes from a ResNet's first stage."""
 
     def forward(self, pixels: Tensor) -> Tensor:
         device = pixels.device.type
@@ -47,7 +47,7 @@ class TimmC4(RegionNetwork):
         # Anti-aliasing layers fail on a map that has an odd side, or is one cell wide.
         if not isinstance(resnet.layer2[0].aa, nn.Identity | None):
             self.size_divisibility = self.stride
-        # A block's attention, which timm calls `se` whatever it is, would attend to padding.
+        # Attention in a block would see the padding. timm stores every kind of it as `se`.
         elif not any(getattr(block, "se", None) for block in self.backbone.modules()):
             self.neighbour_readers = neighbour_readers(self.backbone)
 

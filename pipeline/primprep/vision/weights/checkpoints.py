@@ -1,4 +1,4 @@
-"""Reading checkpoints without running their code, and loading them whole or not at all."""
+"""Read checkpoints without running code from them, and check that they fit the model exactly."""
 
 import pickle
 import zipfile
@@ -71,12 +71,12 @@ def load_exactly(
     *,
     parts: tuple[str, ...],
     source: Path,
-    described: str = "the model that --regions describes",
+    described: str = "the model that `regions=` describes",
     remedy: str = "Give the weights that were trained with this configuration.",
 ) -> None:
     """Load the tensors whose names begin with one of `parts`, which must match one for one.
 
-    Spare tensors are a fault too: ResNet-101's weights would fill a ResNet-50 without complaint.
+    Extra tensors are an error too, or ResNet-101's weights would load into a ResNet-50.
     """
 
     def select(state: Mapping[str, Tensor]) -> dict[str, Tensor]:

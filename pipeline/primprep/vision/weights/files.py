@@ -28,7 +28,7 @@ class WeightsFile:
             ) from error
 
     def verified_path(self) -> Path:
-        """The path, if it still holds the weights under whose digest the features are cached."""
+        """The path, after checking that the file still has the digest in the cache key."""
         if self.at(self.path) != self:
             raise PrimError(
                 f"{self.path} is not the file that the build began with. Give every worker the "
@@ -38,7 +38,7 @@ class WeightsFile:
 
 
 def read_config(path: Path, schema: type[Config], model: str, remedy: str = "") -> Config:
-    """A JSON file, which should be the configuration of `model`."""
+    """Read and validate a JSON configuration. `model` describes the model, for the error."""
     try:
         return schema.model_validate_json(path.read_bytes())
     except OSError as error:

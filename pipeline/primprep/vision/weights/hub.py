@@ -1,4 +1,4 @@
-"""One file of a repository on the Hugging Face hub, from its cache if it is there."""
+"""Get a file from the Hugging Face hub, or from its local cache."""
 
 from contextlib import suppress
 from http import HTTPStatus
@@ -44,7 +44,7 @@ def hub_file(repository: str, name: str, *, optional: bool = False) -> Path | No
 
 
 def _is_absent_file(error: Exception) -> bool:
-    """Goes by the status, as a mirror may omit the header that makes it an EntryNotFoundError."""
+    """Check the HTTP status, because a mirror's 404 may not become an EntryNotFoundError."""
     from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
     if not isinstance(error, HfHubHTTPError) or isinstance(error, RepositoryNotFoundError):

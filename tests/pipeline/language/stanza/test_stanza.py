@@ -117,5 +117,5 @@ def test_a_silent_server_does_not_hang_the_build(fetch_from, monkeypatch):
     monkeypatch.setattr(stanza_models, "_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         fetch_from(silent.getsockname()[1])
-        with pytest.raises(PrimError, match=r"Cannot fetch.*Timeout.*stanza:DIR.*--parser builtin"):
+        with pytest.raises(PrimError, match=r"Cannot fetch.*Timeout.*stanza:DIR.*choose builtin"):
             find_parser("stanza")

@@ -55,7 +55,7 @@ def test_nltk_data_is_fetched_when_absent_or_the_remedy_is_named(tmp_path, monke
     assert key_words_by("nltk", "Red cubes") == ["red", "cubes", "red cubes"]
     shutil.rmtree(tmp_path / "taggers")
     monkeypatch.setattr(nltk, "download", offline)
-    with pytest.raises(PrimError, match=f"{package}.*--tagger builtin"):
+    with pytest.raises(PrimError, match=f"{package}.*tagger='builtin'"):
         find_tagger("nltk")
 
 

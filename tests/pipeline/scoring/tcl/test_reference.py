@@ -136,7 +136,7 @@ def test_the_towers_are_blips_vit_and_berts_layers(tmp_path, scale):
     encoded = tower.encode(ids, ids > 0)
     torch.testing.assert_close(network.visual_encoder(pixels), seen)
     torch.testing.assert_close(encoded, expected[1])
-    fused = tower.fuse(encoded, ids > 0, tower.memorise(seen))
+    fused = tower.fuse(encoded, ids > 0, tower.keys_and_values(seen))
     torch.testing.assert_close(fused[0], expected[-1][:, 0])
 
 

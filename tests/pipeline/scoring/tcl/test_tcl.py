@@ -175,7 +175,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 
 @pytest.mark.parametrize("argument", ["", "absent.pth"])
 def test_without_a_checkpoint_the_error_says_what_works(argument):
-    with pytest.raises(PrimError, match=r"uta-smile/TCL.*--scorer clip.*--scorer moment"):
+    with pytest.raises(PrimError, match=r"uta-smile/TCL.*scorer='clip'.*scorer='moment'"):
         find_tcl(argument, "fp32")
 
 

@@ -97,7 +97,7 @@ def test_bad_records_are_dropped_and_recorded(coco):
 def test_features_are_never_built_without_the_boxes(coco):
     (coco / "annotations/instances_val2014.json").unlink()
     assert len(read_corpus(coco, Ledger()).media) == 2
-    with pytest.raises(PrimError, match=r"instances_val2014.*--regions none"):
+    with pytest.raises(PrimError, match=r"instances_val2014.*regions='none'"):
         read_corpus(coco, Ledger(), ReadOptions(boxes="required"))
 
 

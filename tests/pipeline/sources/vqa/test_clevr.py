@@ -90,7 +90,7 @@ def test_closures_test_files_stay_apart_and_need_answers(clevr, read, write, tmp
     reading = read(clevr, "vqa", closure=write(tmp_path / "elsewhere", files))
     splits = {text.split: text.label.answers for text in reading.texts if text.label.family}
     assert splits == {"closure": ("1",), "closure_test": ("2",)}
-    with pytest.raises(PrimError, match="--closure"):
+    with pytest.raises(PrimError, match="closure="):
         read(clevr, "vqa", closure=tmp_path)
 
 

@@ -15,7 +15,7 @@ from devices import on_each_device
 from primprep.vision.clip import find_clip
 from primprep.vision.clip.encoder import ClipEncoder
 from primprep.vision.clip.open_clip_model import resampler_like
-from primprep.vision.inference.cropping import crop_box, without_far_ends
+from primprep.vision.inference.cropping import crop_box, limit_aspect_ratio
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
 from tiny_clip import TINY_CLIP_WIDTH, tiny_clip_config, write_tiny_clip, write_tokenizer
@@ -115,7 +115,7 @@ def test_crops_on_the_device_have_pillows_pixels(mode, dtype, device):
     images = [noise(*size).point(lambda level: 64 + level // 2) for size in [(150, 97), (97, 150)]]
     crops = [crop_box(image, box) for image in images for box in BOXES]
     if mode == "shortest":
-        crops = [crop.crop(without_far_ends(0, 0, *crop.size)) for crop in crops]
+        crops = [crop.crop(limit_aspect_ratio(0, 0, *crop.size)) for crop in crops]
     resampler = replace(resampler_like(settings | {"size": 32}), dtype=dtype)
     tensors = [torch.tensor(np.array(image), device=device).permute(2, 0, 1) for image in images]
     found = resampler(tensors, [BOXES, BOXES]).cpu()
@@ -255,7 +255,7 @@ def test_batches_halve_when_memory_runs_out(encoder, monkeypatch, room):
     if room:
         np.testing.assert_allclose(encoder.embed_pictures(iter(pictures)), expected, atol=1e-6)
     else:
-        with pytest.raises(PrimError, match="--device cpu"):
+        with pytest.raises(PrimError, match="device='cpu'"):
             encoder.embed_pictures(pictures)
 
 

@@ -24,7 +24,7 @@ from primschema.errors import PrimError
 from tiny_clip import tiny_clip_config, write_tiny_clip
 
 SAFE, PICKLED = WEIGHTS_FILES
-REMEDIES = r"primprep models fetch.*clip:local-dir:DIR.*--scorer labels.*--scorer moment"
+REMEDIES = r"primprep models fetch.*clip:local-dir:DIR.*labels.*moment"
 
 
 @pytest.fixture(scope="module")

@@ -146,7 +146,7 @@ def test_weights_come_from_the_config_unless_overridden(small, tmp_path):
     config = derived_config(tmp_path, c4.config, f"MODEL: {{WEIGHTS: {c4.weights}}}")
     assert find(config).record == find(c4.config, c4.weights).record
     assert find(config, fpn.weights).record.weights_sha256 != find(config).record.weights_sha256
-    with pytest.raises(PrimError, match=r"ImageNetPretrained.*--region-weights FILE"):
+    with pytest.raises(PrimError, match=r"ImageNetPretrained.*region_weights='FILE'"):
         find(c4.config)
     with pytest.raises(PrimError, match="no such file"):
         find(config, tmp_path / "absent.pth")
@@ -236,7 +236,7 @@ def test_a_zoo_name_with_local_weights_downloads_nothing(zoo, small):
 def test_a_failed_download_leaves_nothing(zoo, tmp_path, fault):
     zoo.status = 403 if fault == "status" else 200
     zoo.body = b"<html>Sign in</html>" if fault == "error page" else zoo.body[:-100]
-    with pytest.raises(PrimError, match=r"Cannot fetch.*--region-weights FILE"):
+    with pytest.raises(PrimError, match=r"Cannot fetch.*region_weights='FILE'"):
         find_region_extractor("detectron2")
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 

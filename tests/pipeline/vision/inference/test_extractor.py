@@ -171,7 +171,7 @@ def test_batches_are_halved_until_they_fit(tiny_spec, extractor, requests, part)
 
 def test_an_image_that_never_fits_is_an_error(extractor, requests):
     limit_memory(extractor.network.backbone, rows=0)
-    with pytest.raises(PrimError, match="--device cpu"):
+    with pytest.raises(PrimError, match="device='cpu'"):
         extractor.extract(requests)
 
 

@@ -79,7 +79,7 @@ def test_cached_weights_are_found_without_the_network(hub_cache, server):
 
 
 def test_a_failing_hub_is_reported_without_retrying(hub_cache, server):
-    with pytest.raises(PrimError, match=r"Cannot fetch timm/resnet50.*--regions timm:DIR"):
+    with pytest.raises(PrimError, match=r"Cannot fetch timm/resnet50.*regions='timm:DIR'"):
         find_region_extractor("timm")
     assert server.requests <= 1
 
@@ -119,8 +119,8 @@ def test_weights_that_change_after_their_digest_are_refused(tmp_path):
     [
         ("yolo", {}, "Choose timm, clip, detectron2 or none"),
         ("clipp", {}, "Did you mean clip"),
-        ("clip", {"weights": "model.pth"}, "--regions clip:local-dir:DIR"),
-        ("timm", {"weights": "model.pth"}, "--region-weights is for --regions detectron2"),
+        ("clip", {"weights": "model.pth"}, "clip:local-dir:DIR"),
+        ("timm", {"weights": "model.pth"}, "is for `regions='detectron2'`"),
         ("timm:vit_base_patch16_244", {}, "Did you mean timm:vit_base_patch16_224"),
         ("timm:res net", {}, "no pretrained weights for res net"),
         ("timm:resnet200", {}, "no pretrained weights for resnet200"),
@@ -163,7 +163,7 @@ def test_a_classifier_goes_with_the_norm_inside_it(tmp_path):
 
 def test_missing_detectron2_names_the_remedies(monkeypatch):
     monkeypatch.setitem(sys.modules, "detectron2", None)
-    with pytest.raises(PrimError, match=r"make install-detectron2.*--regions timm"):
+    with pytest.raises(PrimError, match=r"make install-detectron2.*regions='timm'"):
         find_region_extractor("detectron2")
 
 

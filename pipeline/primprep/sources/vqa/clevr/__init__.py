@@ -113,7 +113,7 @@ class _Reader:
             reason = f"its shape, coordinates or the scene's directions are unusable: {error!r:.80}"
             self.collector.bad_box(f"{media.id}/{index}", reason)
             return
-        # The box is our estimate, so that clamping it repairs nothing in the source.
+        # The box is our own estimate, so clipping it is not recorded as a repair of the source.
         corners = [
             min(max(value, 0), side) for value, side in zip(box, IMAGE_SIZE * 2, strict=True)
         ]

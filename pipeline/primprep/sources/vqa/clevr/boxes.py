@@ -19,7 +19,7 @@ def object_box(obj: Mapping[str, Any], scene: Mapping[str, Any]) -> Corners:
     ground_x, ground_y, radius = map(_finite, obj["3d_coords"])
     cos, sin, *_ = map(_finite, scene["directions"]["right"])
     across = cos * ground_x + sin * ground_y
-    # A true rotation would use ground_x here, but the constants were fitted with this slip.
+    # A true rotation would use ground_x here, but the constants were fitted with this mistake.
     depth = cos * ground_y - sin * across
 
     half_width = above = below = reach = 3.45 * radius * (15 - depth)

@@ -9,7 +9,7 @@ from primschema._shared.console import say
 from primschema.errors import PrimError
 
 CREDIT = "CLOSURE (Bahdanau et al. 2019), CC BY 4.0."
-# They stay apart, because a published figure is of one or the other.
+# The two are separate splits, because papers report on one or the other.
 _SPLITS = {"val": "closure", "test": "closure_test"}
 ROLES = {split: split for split in _SPLITS.values()}
 
@@ -21,12 +21,12 @@ def find(clevr: Path, given: Path | None, generated: bool) -> Path | None:
     if given:
         if not _families(given):
             raise PrimError(
-                f"--closure {given} has no <family>_val.json or <family>_test.json. Name the "
+                f"`closure='{given}'` has no <family>_val.json or <family>_test.json. Name the "
                 "folder that holds CLOSURE's files."
             )
         return given
     usual = [*(clevr / name for name in _FOLDER_NAMES), clevr / "questions", clevr]
-    # The sample's images have CLEVR's names, but a real CLOSURE next door is not about them.
+    # The sample's images have CLEVR's file names, so a real CLOSURE beside it would seem to match.
     if not generated:
         usual += [clevr.parent / name for name in _FOLDER_NAMES]
     for folder in usual:
