@@ -84,7 +84,7 @@ def caffe2_blobs(state):
 
 
 def convert_timm_resnet50(source, folder, short_side):
-    """Write timm's weights as a Detectron2 C4 model, and return its --regions."""
+    """Write timm's weights as a Detectron2 C4 model, and return its `regions=`."""
     renames = [
         (r"^conv1", "backbone.stem.conv1"),
         (r"^bn1", "backbone.stem.conv1.norm"),

@@ -19,7 +19,8 @@ pytest.importorskip("detectron2", reason="needs Detectron2: run `make test-detec
 from detectron2.config import get_cfg  # noqa: E402
 from detectron2.data import MetadataCatalog  # noqa: E402
 from detectron2.engine import DefaultPredictor  # noqa: E402
-from vision.detectron2_models import write_small_model  # noqa: E402
+
+from pipeline.vision.detectron2.models import write_small_model  # noqa: E402
 
 IMAGES = [picture(131, 101), picture(90, 170, seed=1), picture(131, 101, seed=2)]
 REQUESTS = [request_for(image) for image in IMAGES]

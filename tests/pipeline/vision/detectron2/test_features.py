@@ -19,7 +19,8 @@ pytest.importorskip("detectron2", reason="needs Detectron2: run `make test-detec
 
 from detectron2 import model_zoo  # noqa: E402
 from detectron2.data.transforms import ResizeShortestEdge  # noqa: E402
-from vision import detectron2_models as models  # noqa: E402
+
+from pipeline.vision.detectron2 import models  # noqa: E402
 
 # Long enough for its boxes to fall on more than one level of a pyramid.
 REQUEST = request_for(picture(331, 101), count=40)
