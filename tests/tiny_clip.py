@@ -23,7 +23,7 @@ def tiny_clip_config() -> dict:
 
 
 def write_tiny_clip(folder: Path, config: dict | None = None, seed: int = 0) -> str:
-    """Write the model, and return its --scorer."""
+    """Write the model, and return its `scorer=`."""
     import open_clip
     import torch
     from safetensors.torch import save_file
@@ -54,7 +54,7 @@ def write_tokenizer(folder: Path) -> None:
 
 
 def write_transformers_clip(folder: Path, model_type: str, full_size: bool = False) -> str:
-    """`model_type` is clip or siglip. Returns its --scorer."""
+    """`model_type` is clip or siglip. Returns its `scorer=`."""
     import transformers as hf
 
     tower = {"hidden_size": TINY_CLIP_WIDTH, "intermediate_size": 32}

@@ -8,7 +8,7 @@ TINY_VIT_WIDTH = 24
 
 
 def write_tiny_resnet(folder: Path, architecture: str = "resnet18", seed: int = 0, **more) -> str:
-    """Write an untrained timm ResNet whose features tell colours apart; return its --regions."""
+    """Write an untrained timm ResNet whose features tell colours apart; return its `regions=`."""
     import timm
     import torch
 

@@ -91,7 +91,7 @@ def tcl_state(
 
 
 def write_tiny_tcl(folder: Path, state=None) -> str:
-    """Write an untrained checkpoint.pth and its vocab.txt, and return their --scorer."""
+    """Write an untrained checkpoint.pth and its vocab.txt, and return their `scorer=`."""
     import torch
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,1 +1,5 @@
-"""Readers of captioned images: a file for each corpus."""
+"""Corpora of captioned images.
+
+To add one, write a module here with `LAYOUT`, `recognises` and `read`, and add a line to READERS in
+sources/__init__.py.
+"""

@@ -1,1 +1,5 @@
-"""Corpora of queries, each with its moment in a video."""
+"""Corpora of queries that each describe a moment of a video (temporal video grounding).
+
+To add one, write a module here with `LAYOUT`, `recognises` and `read`, and add a line to READERS in
+sources/__init__.py.
+"""

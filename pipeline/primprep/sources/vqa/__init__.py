@@ -1,1 +1,5 @@
-"""Corpora of questions about images."""
+"""Corpora of questions about images (visual question answering).
+
+To add one, write a module here with `LAYOUT`, `recognises` and `read`, and add a line to READERS in
+sources/__init__.py.
+"""

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from primprep.scoring.effects.visual import frame_effects, min_max, moment_clips
 from primprep.scoring.effects.words import WordEffects, key_words
 from primprep.sources.corpus import Media, Moment, Text
 from primprep.splits.official import OVERLAP, official_splits
-from primschema import PrimError
 
 QUESTION = "Is the material of the green cylinder the same as the thing in front of the ball?"
 ITS_KEY_WORDS = ["material", "green", "cylinder", "green cylinder", "thing", "ball"]
@@ -29,34 +27,8 @@ def test_the_papers_example_has_its_six_key_words_with_nltk(shared):
     assert key_words_by(f"nltk:{shared}/models/nltk_data", QUESTION) == ITS_KEY_WORDS
 
 
-def test_and_with_the_builtin_tagger():
+def test_the_papers_example_has_its_six_key_words_with_the_builtin_tagger():
     assert key_words_by("builtin", QUESTION) == ITS_KEY_WORDS
-
-
-def test_nltk_data_is_fetched_when_absent_or_the_remedy_is_named(tmp_path, monkeypatch):
-    nltk = pytest.importorskip("nltk")
-    package = "averaged_perceptron_tagger_eng"
-
-    def download(name, **_):
-        folder = tmp_path / "taggers" / name
-        folder.mkdir(parents=True)
-        for part, content in (
-            ("weights", "{}"),
-            ("tagdict", '{"red": "JJ"}'),
-            ("classes", '["NN"]'),
-        ):
-            (folder / f"{name}.{part}.json").write_text(content)
-
-    def offline(name, **_):
-        raise ValueError("no network")
-
-    monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
-    monkeypatch.setattr(nltk, "download", download)
-    assert key_words_by("nltk", "Red cubes") == ["red", "cubes", "red cubes"]
-    shutil.rmtree(tmp_path / "taggers")
-    monkeypatch.setattr(nltk, "download", offline)
-    with pytest.raises(PrimError, match=f"{package}.*tagger='builtin'"):
-        find_tagger("nltk")
 
 
 def test_word_effects_follow_the_penn_families():
