@@ -27,14 +27,14 @@ from primschema.errors import PrimError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from primprep.audit import Audited
+    from primprep.audit import Inspection
     from primprep.audit.findings import Audit
     from primprep.doctor.probes import Diagnosis
     from primprep.engine.cache_upkeep import CacheUse
     from primprep.recipes.base.built import BuiltDataset
     from primprep.recipes.compositions.pairs import Extraction
     from primprep.recipes.compositions.suggest import Proposal
-    from primprep.report.page import Written
+    from primprep.report.page import Report
     from primprep.splits.exported import ExportedSplit
     from primschema.manifest import ModelRecord
     from primschema.verification import Verification
@@ -140,7 +140,7 @@ def audit_dataset(settings: AuditSettings) -> "Audit":
 
 
 @keywords_of(AuditSettings)
-def inspect_dataset(settings: AuditSettings) -> "Audited":
+def inspect_dataset(settings: AuditSettings) -> "Inspection":
     """Show a dataset at a glance: its splits, pairs, rejects, a few items and its audit."""
     from primprep import audit
     from primschema import Dataset
@@ -149,7 +149,7 @@ def inspect_dataset(settings: AuditSettings) -> "Audited":
 
 
 @keywords_of(PageSettings)
-def write_report(settings: PageSettings) -> "Written":
+def write_report(settings: PageSettings) -> "Report":
     """Write one self-contained HTML page that shows a dataset and its audit."""
     from primprep.report import page
 

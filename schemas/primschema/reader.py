@@ -4,19 +4,25 @@ import hashlib
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from primschema._shared.text import counted, printable
 from primschema.errors import DatasetError
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest, SplitRecord
-from primschema.members import BOXES, Item, Member, features_member
 from primschema.storage import Span, open_storage
-from primschema.tables import EPISODES, OPTIONAL_COLUMNS
+from primschema.storage.members import BOXES, Member, features_member
+from primschema.tables import EPISODES, OPTIONAL_COLUMNS, Item
 from primschema.tasks import FORMATS, TaskFormat, inferred_format
+
+if TYPE_CHECKING:
+    from primschema.display.notebook import ItemView
+    from primschema.display.pictures import Pictures
 
 _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 
@@ -24,13 +30,47 @@ _REMEDY = "Run `primprep verify` on the dataset, then copy or build it again."
 class Dataset:
     """A built dataset. It holds no open file, so it can be pickled and forked freely.
 
-    `location` is the dataset's folder or URL, or one with exactly one dataset directly below it.
+    In a notebook it is shown as a summary, and `show` draws one of its items.
+
+    Args:
+        location: The dataset's folder or URL, or one with exactly one dataset directly below it.
+
+    Attributes:
+        manifest: What the dataset holds, and how it was made.
     """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.storage = open_storage(location)
         self.root, text = self._find_manifest(os.fspath(location))
         self.manifest = Manifest.from_json(text, self.path(MANIFEST_NAME))
+        self._pictures_below: dict[Path, Pictures] = {}
+
+    def __repr__(self) -> str:
+        manifest = self.manifest
+        sizes = ", ".join(f"{split} {size:,}" for split, size in self.sizes.items())
+        width = manifest.feature_dim
+        parts = [
+            f"{type(self).__name__} {manifest.name!r} ({manifest.task}) at {self.root}: "
+            + counted(sum(self.sizes.values()), "item")
+            + (f" ({sizes})" if sizes else ""),
+            f"features of width {width:,}" if width else "no features",
+        ]
+        return f"<{printable(', '.join(parts), 1000)}>"
+
+    def _repr_html_(self) -> str:
+        from primschema.display.notebook import summary_html  # Training needs no Jinja or Pillow.
+
+        return summary_html(self)
+
+    @property
+    def splits(self) -> list[str]:
+        """The names of the splits, in stored order."""
+        return list(self.manifest.splits)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of items in each split."""
+        return {name: split.items for name, split in self.manifest.splits.items()}
 
     @cached_property
     def task(self) -> TaskFormat:
@@ -76,6 +116,60 @@ class Dataset:
             fields = [field for field in self.task.columns if field.name in newer]
             found |= {field.name: pa.nulls(record.items, field.type) for field in fields}
         return pa.table({name: found[name] for name in columns if name in found})
+
+    def item(self, split: str, which: int | str) -> dict[str, Any]:
+        """One item of a split, with all its columns.
+
+        Args:
+            split: The split's name.
+            which: The item's position in `items(split)`, or its `item_id`.
+        """
+        record = self._split(split)
+        if isinstance(which, str):
+            position: int = self.items(split, ["item_id"])["item_id"].index(which).as_py()
+        else:
+            position = which + record.items if which < 0 else which
+        for shard in record.shards:
+            if 0 <= position < shard.items:
+                return dict(self.table(shard.index).slice(position, 1).to_pylist()[0])
+            position -= shard.items
+        raise DatasetError(
+            f"The split {split!r} has no item {which!r}. It has {counted(record.items, 'item')}."
+        )
+
+    def show(
+        self,
+        split: str = "train",
+        which: int | str = 0,
+        *,
+        source: str | os.PathLike[str] | None = None,
+    ) -> "ItemView":
+        """Draw one item in a notebook: its picture, its text, and any effects and masks.
+
+        Args:
+            split: The split's name.
+            which: The item's position in `items(split)`, or its `item_id`.
+            source: The item's image or video file, or a folder in which that file is named after
+                the item's `media_id`, as in the public corpora. Shards hold no pixels, so without
+                it the boxes are drawn on a blank. The dataset that a build returns needs none.
+        """
+        from primschema.display.notebook import ItemView
+        from primschema.display.pictures import Pictures
+
+        item = self.item(split, which)
+        if source is None:
+            return ItemView(self, split, item, self._source_pictures)
+        path, medium = Path(source).expanduser().resolve(), self.task.medium
+        if path.is_file():
+            return ItemView(self, split, item, Pictures({item["media_id"]: path}, medium))
+        if path not in self._pictures_below:  # Listing all of COCO takes seconds.
+            self._pictures_below[path] = Pictures.below(path, medium)
+        return ItemView(self, split, item, self._pictures_below[path])
+
+    @cached_property
+    def _source_pictures(self) -> "Pictures | None":
+        """The dataset's images or videos. A subclass that knows its source overrides this."""
+        return None
 
     def episodes(self) -> pa.Table:
         """The meta-learning episodes, a row each, as ids of training items. There may be none."""

@@ -1,6 +1,12 @@
 """The Arrow schemas of format 1. docs/reference/format.md describes each column."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pyarrow as pa
+
+Item = Mapping[str, Any]
+"""One row of a split's items."""
 
 _STRINGS = pa.list_(pa.string())
 _INTEGERS = pa.list_(pa.int32())

@@ -1,7 +1,7 @@
 """What the format knows of each task: its name and the columns of its items."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -18,10 +18,13 @@ from primschema.tables import (
     WORD_FIELDS,
 )
 
+Medium = Literal["image", "video"]
+View = Literal["plain", "pair", "effects"]
+
 
 @dataclass(frozen=True)
 class TaskFormat:
-    """How a task's items are stored.
+    """How a task's items are stored and shown.
 
     Attributes:
         name: The `task` of the manifest.
@@ -29,6 +32,11 @@ class TaskFormat:
         columns: The task's own columns. Every item also has its ids, its text, its words and the
             place of its arrays.
         medium: Whether a sample is an image or a video.
+        whole_image_first: Whether row 0 of a sample's features and boxes is the whole image.
+        view: How an item is drawn. `plain` shows its picture, boxes and text, and suits any task.
+            `pair` needs the columns of COMPOSITIONS, and `effects` those of VQA or TVG.
+        headings: The columns to list with a drawn item, each with its heading. By default, all of
+            `columns`, under their own names.
 
     Raises:
         PrimError: Two columns have one name, or a column has a type that JSON cannot hold.
@@ -37,7 +45,10 @@ class TaskFormat:
     name: str
     title: str
     columns: Sequence[pa.Field]
-    medium: Literal["image", "video"] = "image"
+    medium: Medium = "image"
+    whole_image_first: bool = False
+    view: View = "plain"
+    headings: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         for name, count in Counter(self.schema.names).items():
@@ -73,10 +84,28 @@ def _fits_json(kind: pa.DataType) -> bool:
 
 
 COMPOSITIONS = TaskFormat(
-    "compositions", "Adjective-noun and verb-noun compositions", COMPOSITION_FIELDS
+    "compositions",
+    "Adjective-noun and verb-noun compositions",
+    COMPOSITION_FIELDS,
+    whole_image_first=True,
+    view="pair",
+    headings={},
 )
-VQA = TaskFormat("vqa", "Visual question answering, with effects", VQA_FIELDS)
-TVG = TaskFormat("tvg", "Temporal video grounding, with effects", TVG_FIELDS, medium="video")
+VQA = TaskFormat(
+    "vqa",
+    "Visual question answering, with effects",
+    VQA_FIELDS,
+    view="effects",
+    headings={"answers": "Answer", "key_words": "Key words"},
+)
+TVG = TaskFormat(
+    "tvg",
+    "Temporal video grounding, with effects",
+    TVG_FIELDS,
+    medium="video",
+    view="effects",
+    headings={},
+)
 
 FORMATS: Registry[TaskFormat] = Registry(
     "task",

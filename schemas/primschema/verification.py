@@ -15,12 +15,14 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from primschema._shared.text import counted, printable
 from primschema.manifest import ShardRecord
-from primschema.members import BOXES, features_member
 from primschema.reader import Dataset
+from primschema.storage.members import BOXES, features_member
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
 from primschema.tasks import FORMATS, inferred_format
 
+_PROBLEMS_SHOWN = 5
 _TAR_BUFFER_BYTES = 64 << 10
 _LOCATION_COLUMNS = {field.name for field in LOCATION_FIELDS}
 
@@ -29,10 +31,20 @@ _Members = dict[str, tuple[int, bytes]]
 
 
 class Verification(NamedTuple):
-    """The result of checking a dataset against its manifest."""
+    """The result of checking a dataset against its manifest. It is `ok` if it has no problems."""
 
     dataset: Dataset
     problems: list[str]
+
+    def __repr__(self) -> str:
+        root, files = self.dataset.root, counted(len(self.dataset.manifest.files), "file")
+        if self.ok:
+            return f"{root} is sound: {files}, {counted(sum(self.dataset.sizes.values()), 'item')}"
+        lines = [f"{root} is damaged: {counted(len(self.problems), 'problem')}"]
+        lines += map(printable, self.problems[:_PROBLEMS_SHOWN])
+        if len(self.problems) > _PROBLEMS_SHOWN:
+            lines.append("... (`problems` lists them all)")
+        return "\n  ".join(lines)
 
     @property
     def ok(self) -> bool:

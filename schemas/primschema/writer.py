@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from primschema.hashing import checksum, file_sha256
 from primschema.manifest import FileRecord, ShardRecord
+from primschema.storage.tar_writing import add_member, end_archive, npy_bytes
 from primschema.tables import LOCATION_FIELDS
-from primschema.tar_writing import add_member, end_archive, npy_bytes
 
 _LOCATION = pa.struct(LOCATION_FIELDS)
 _BUFFER_BYTES = 1 << 20

@@ -1,9 +1,11 @@
-"""What an audit says."""
+"""The result of an audit."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, Literal
+
+from primschema._shared.text import printable
 
 Status = Literal["fail", "warn", "unchecked", "note", "pass"]
 
@@ -12,8 +14,18 @@ _EXAMPLES_KEPT = 20
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check.
+
+    Attributes:
+        check: The check's name, which does not change between releases.
+        title: Its name for people.
+        status: Only "fail" makes an audit fail.
+        message: What was found.
+        examples: Up to 20 of the records concerned.
+        figures: The numbers behind the message.
+    """
+
     check: str
-    """Its key in the JSON, which stays."""
     title: str
     status: Status
     message: str
@@ -23,31 +35,43 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
+    """The name and title that a check gives its finding."""
+
     name: str
     title: str
 
-    def found(
+    def finding(
         self, status: Status, message: str, examples: Iterable[str] = (), **figures: Any
     ) -> Finding:
         kept = list(islice(examples, _EXAMPLES_KEPT))
         return Finding(self.name, self.title, status, message, kept, figures)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit:
+    """The findings of all the checks. It is `ok` if none failed."""
+
     findings: list[Finding]
 
-    def having(self, status: Status) -> list[Finding]:
+    def __repr__(self) -> str:
+        lines = [
+            f"  {finding.status}: {finding.title}. {printable(finding.message, 300)}"
+            for finding in self.findings
+            if finding.status in ("fail", "warn", "unchecked")
+        ]
+        return "\n".join([f"{self.verdict} ({self.tally})", *lines])
+
+    def with_status(self, status: Status) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == status]
 
     @property
     def ok(self) -> bool:
-        return not self.having("fail")
+        return not self.with_status("fail")
 
     @property
     def tally(self) -> str:
         names: dict[Status, str] = {"fail": "failed", "warn": "warned", "unchecked": "not checked"}
-        counts = {name: len(self.having(status)) for status, name in names.items()}
+        counts = {name: len(self.with_status(status)) for status, name in names.items()}
         listed = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
         return listed or "every check passed"
 

@@ -3,105 +3,106 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from primprep.audit.contents import Contents
+from primprep.audit.contents import first_rows, tuples
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
-from primprep.settings import AuditSettings
-from primprep.sources import CorpusKind, read_corpus
+from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions
-from primprep.stages.videos import VIDEO_SUFFIXES
-from primschema import PrimError
-
-_TASKS: dict[str, CorpusKind] = {"compositions": "captions", "vqa": "vqa", "tvg": "tvg"}
-_SAMPLE_PARTS = {"compositions": "coco", "vqa": "clevr", "tvg": "charades"}
-_SUFFIXES = {
-    "image": {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"},
-    "video": set(VIDEO_SUFFIXES),
-}
-_COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
+from primprep.tasks import TASKS
+from primschema import Dataset, PrimError
+from primschema.display.pictures import files_by_id
+from primschema.tasks import Medium
 
 
-def find_media_files(contents: Contents, settings: AuditSettings) -> dict[str, Path]:
-    """By media id, those that are present. There are none if nothing says where to look."""
-    wanted = _texts_by_media(contents)
-    medium = contents.medium
-    folder, misplaced = settings.images, settings.videos
-    if medium == "video":
-        folder, misplaced = misplaced, folder
+def find_media_files(
+    dataset: Dataset,
+    source: Path | None = None,
+    images: Path | None = None,
+    videos: Path | None = None,
+    cache: Path | None = None,
+) -> dict[str, Path]:
+    """The files that are present, by media id. The arguments are those of `AuditSettings`."""
+    medium = dataset.task.medium
+    folder, misplaced = (videos, images) if medium == "video" else (images, videos)
     if misplaced:
-        raise PrimError(f"This dataset is of {medium}s. Name their folder with --{medium}s.")
+        raise PrimError(f"This dataset is of {medium}s. Name their folder with `{medium}s=`.")
     if folder and not folder.is_dir():
-        raise PrimError(f"--{medium}s {folder} is not a folder.")
+        raise PrimError(f"{folder}, given as `{medium}s=`, is not a folder.")
 
-    if settings.source:
-        records = _records(settings.source, folder, contents, wanted)
+    # Only a registered task says how its source is read.
+    readable = dataset.manifest.task in TASKS
+    if source and readable:
+        records = _records(dataset, source, folder, _texts_by_media(dataset))
         if not records:
             raise PrimError(
-                f"{settings.source} is not the source of this dataset: none of its {medium}s has "
-                f"the same id and text. Give the {contents.manifest.corpus} corpus that was built."
+                f"{source} is not the source of this dataset: none of its {medium}s has the same "
+                f"id and text. Give the {dataset.manifest.corpus} corpus that was built."
             )
         files = _files_of(records, folder, medium)
-    elif folder:
-        named = _by_name(folder, medium)
-        files = {id_: named[id_] for id_ in wanted if id_ in named}
+    elif root := folder or source:
+        named = files_by_id(root, medium)
+        files = {id_: named[id_] for id_ in _texts_by_media(dataset) if id_ in named}
+    elif readable and dataset.manifest.corpus == "sample":
+        return _files_of_sample(dataset, cache or default_cache())
     else:
-        return _of_the_sample(contents, wanted, settings.cache or default_cache())
+        return {}
     if not files:
         raise PrimError(
-            f"{folder or settings.source} holds none of this dataset's {medium}s. Give both "
-            f"--source and --{medium}s, as in the build."
+            f"{folder or source} holds none of this dataset's {medium}s. Give both `source=` and "
+            f"`{medium}s=`, as in the build."
         )
     return files
 
 
-def _texts_by_media(contents: Contents) -> dict[str, set[str]]:
-    """One from each split: CLOSURE asks about CLEVR's images, but need not lie in the source."""
+def _texts_by_media(dataset: Dataset) -> dict[str, set[str]]:
+    """One text from each split that has the image or video.
+
+    A split's texts may be absent from the source: CLOSURE has its own questions on CLEVR's images.
+    """
     texts = defaultdict(set)
-    for media in contents.media.values():
-        for media_id, item in media.items():
-            texts[media_id].add(item["text"])
+    for split in dataset.splits:
+        items = dataset.items(split, ["media_id", "text"])
+        for media_id, text in tuples(items.take(first_rows(items, "media_id")), "media_id", "text"):
+            texts[media_id].add(text)
     return dict(texts)
 
 
 def _records(
-    source: Path, folder: Path | None, contents: Contents, wanted: Mapping[str, set[str]]
+    dataset: Dataset, source: Path, folder: Path | None, texts: Mapping[str, set[str]]
 ) -> list[Media]:
-    """An id alone does not show that a record is the one built: it must have its text too."""
-    edition = re.fullmatch(r"coco(\d{4})", contents.manifest.corpus)
+    """The source's records that are in the dataset. Corpora reuse ids, so a text must match too."""
+    edition = re.fullmatch(r"coco(\d{4})", dataset.manifest.corpus)
     options = ReadOptions(
         images=folder and folder.resolve(), year=int(edition[1]) if edition else None, boxes="skip"
     )
-    corpus = read_corpus(source, Ledger(), options, _TASKS[contents.manifest.task])
+    corpus = read_corpus(source, Ledger(), options, TASKS[dataset.manifest.task].corpus)
     return [
         media
         for media in corpus.media
-        if media.id in wanted and any(t.text in wanted[media.id] for t in media.texts)
+        if media.id in texts and any(text.text in texts[media.id] for text in media.texts)
     ]
 
 
-def _of_the_sample(
-    contents: Contents, wanted: Mapping[str, set[str]], cache: Path
-) -> dict[str, Path]:
-    """Every generated world has the same ids, so only one with all the same texts will do."""
-    if contents.manifest.corpus == "sample":
-        worlds = cache.glob(f"sample/*/{_SAMPLE_PARTS[contents.manifest.task]}")
-        for world in sorted(worlds, key=lambda folder: -folder.stat().st_mtime):
-            try:
-                records = _records(world, None, contents, wanted)
-            except PrimError:
-                continue
-            if len(records) == len(wanted):
-                return _files_of(records, None, contents.medium)
+def _files_of_sample(dataset: Dataset, cache: Path) -> dict[str, Path]:
+    """Look in the cache's generated samples. They share their ids, so every text must match."""
+    texts = _texts_by_media(dataset)
+    for world in sorted(cache.glob("sample/*/"), key=lambda folder: -folder.stat().st_mtime):
+        try:
+            records = _records(dataset, world, None, texts)
+        except PrimError:
+            continue
+        if len(records) == len(texts):
+            return _files_of(records, None, dataset.task.medium)
     return {}
 
 
-def _files_of(records: list[Media], folder: Path | None, medium: str) -> dict[str, Path]:
-    # Corpora of videos name no files.
+def _files_of(records: list[Media], folder: Path | None, medium: Medium) -> dict[str, Path]:
+    # Video corpora give ids but no file names, so those files are found by name.
     roots = {folder or media.folder for media in records if not media.file}
-    named = {id_: path for root in sorted(roots) for id_, path in _by_name(root, medium).items()}
+    named = {id_: path for root in sorted(roots) for id_, path in files_by_id(root, medium).items()}
     files = {}
     for media in records:
         if media.file:
@@ -112,20 +113,3 @@ def _files_of(records: list[Media], folder: Path | None, medium: str) -> dict[st
         elif media.id in named:
             files[media.id] = named[media.id]
     return files
-
-
-def _by_name(root: Path, medium: str) -> dict[str, Path]:
-    """The files below `root`, by each id that one alone of them could have."""
-    found = defaultdict(set)
-    for folder, _, names in os.walk(root, followlinks=True):
-        for path in (Path(folder, name) for name in names):
-            if path.suffix.lower() in _SUFFIXES[medium] and path.is_file():
-                for media_id in _possible_ids(path):
-                    found[media_id].add(path)
-    return {media_id: paths.pop() for media_id, paths in found.items() if len(paths) == 1}
-
-
-def _possible_ids(path: Path) -> Iterator[str]:
-    yield from (path.name, path.stem, path.stem.removeprefix("v_"), f"v_{path.stem}")
-    if coco := _COCO_NAME.fullmatch(path.stem):
-        yield str(int(coco[1]))

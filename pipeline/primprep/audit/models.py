@@ -1,12 +1,13 @@
-"""What the models behind a dataset may have seen. Here alone, the manifest is taken at its word."""
+"""Whether a build's models may have been trained on the test data, going by the manifest."""
 
 from primprep.audit.findings import Check, Finding
-from primschema import Manifest
+from primschema import Dataset
 
 _CHECK = Check("models", "What the models have seen")
 
 
-def check_models(manifest: Manifest) -> Finding:
+def check_models(dataset: Dataset) -> Finding:
+    manifest = dataset.manifest
     caveats = [
         f"{role} ({model.name}): {caveat}"
         for role, model in manifest.models.items()
@@ -17,12 +18,12 @@ def check_models(manifest: Manifest) -> Finding:
     imported = isinstance(manifest.settings.get("features"), dict)
     unknown = "The features were imported, so nothing records what their model was trained on."
     if named := manifest.models.get("features"):
-        unknown = f"The features were imported, and are only said to be those of {named.name}."
-    elif manifest.task != "tvg":
-        unknown += " Bottom-up attention's saw Visual Genome, which shares images with COCO."
+        unknown = f"The features were imported, so it is not verified that {named.name} made them."
+    elif dataset.task.medium == "image":
+        unknown += " Bottom-up attention was trained on Visual Genome, which overlaps COCO."
     if caveats:
         message = "State these caveats beside any result." + (f" {unknown}" if imported else "")
-        return _CHECK.found("warn", message, caveats)
+        return _CHECK.finding("warn", message, caveats)
     if imported:
-        return _CHECK.found("unchecked", unknown)
-    return _CHECK.found("pass", "No model is recorded as trained on the test data.")
+        return _CHECK.finding("unchecked", unknown)
+    return _CHECK.finding("pass", "No model is recorded as trained on the test data.")

@@ -1,4 +1,4 @@
-"""The same image or video on both sides: under one id, or as a twin under another."""
+"""Look for an image or video that is in two splits, under the same id or under another."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +11,7 @@ from primprep.sources.files.media import digest_files
 from primschema._shared.text import counted
 
 _SHARED = Check("shared_media", "Media in two splits")
-_TWINS = Check("twins", "Identical media under two ids")
+_DUPLICATES = Check("twins", "Identical media under two ids")
 
 _Place = tuple[str, str]
 """A split and a media id."""
@@ -32,18 +32,18 @@ def check_shared_media(contents: Contents) -> Finding:
     figures = {"with_train": len(trained), "with_val": len(chosen)}
     if trained:
         message = f"Train shares {counted(len(trained), medium)} with another split."
-        return _SHARED.found("fail", message, trained.values(), **figures)
+        return _SHARED.finding("fail", message, trained.values(), **figures)
     if chosen:
         message = (
             f"Train shares nothing, but val, which chooses checkpoints, shares "
             f"{counted(len(chosen), medium)} with a test split."
         )
-        return _SHARED.found("warn", message, chosen.values(), **figures)
+        return _SHARED.finding("warn", message, chosen.values(), **figures)
     message = f"None of the {counted(len(media['train']), medium)} of train is in another split."
-    return _SHARED.found("pass", message, (), **figures)
+    return _SHARED.finding("pass", message, (), **figures)
 
 
-def check_twins(contents: Contents, files: Mapping[str, Path]) -> Finding:
+def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
     medium, places = contents.medium, defaultdict(list)
     for split, media in contents.media.items():
         for media_id in media:
@@ -54,40 +54,44 @@ def check_twins(contents: Contents, files: Mapping[str, Path]) -> Finding:
         methods["files"] = ([at for id_ in ids for at in places[id_]] for ids in _same_files(files))
     if contents.manifest.feature_dim:
         methods["features"] = _same_features(contents)
-        if contents.manifest.task == "compositions":
+        if contents.dataset.task.whole_image_first:
             methods["whole-image features"] = matching_whole_images(contents)
-    twins: dict[_Place, str] = {}
+    copies: dict[_Place, str] = {}
     for method, groups in methods.items():
         for original, copy in (pair for group in groups for pair in _across_splits(group)):
-            twins.setdefault(copy, f"{' '.join(copy)} has the {method} of {' '.join(original)}")
+            copies.setdefault(copy, f"{' '.join(copy)} has the {method} of {' '.join(original)}")
 
-    figures = {"twins": len(twins), "files_compared": len(files), "media": len(places)}
-    conclusive, how = _coverage(contents, len(files), len(places))
-    if twins:
-        message = f"Train or val has a twin of {counted(len(twins), medium)} of another split."
-        return _TWINS.found("warn", f"{message} {how}", twins.values(), **figures)
+    figures = {"twins": len(copies), "files_compared": len(files), "media": len(places)}
+    conclusive, how = _what_was_compared(contents, len(files), len(places))
+    if copies:
+        message = (
+            f"Train or val has a duplicate of {counted(len(copies), medium)} of another split."
+        )
+        return _DUPLICATES.finding("warn", f"{message} {how}", copies.values(), **figures)
     if conclusive:
-        return _TWINS.found("pass", f"No {medium} has a twin across splits. {how}", (), **figures)
-    return _TWINS.found("unchecked", f"Twins cannot be ruled out. {how}", (), **figures)
+        return _DUPLICATES.finding(
+            "pass", f"No {medium} has a duplicate across splits. {how}", (), **figures
+        )
+    return _DUPLICATES.finding("unchecked", f"Duplicates cannot be ruled out. {how}", (), **figures)
 
 
-def _coverage(contents: Contents, files: int, media: int) -> tuple[bool, str]:
-    """Whether every twin would have shown, and what was compared."""
+def _what_was_compared(contents: Contents, files: int, media: int) -> tuple[bool, str]:
+    """Whether every duplicate would have been found, and a sentence on what was compared."""
     if files == media:
         return True, f"All {media:,} files were compared."
     partly = f"Only {files:,} of {media:,} files were found" if files else "No file was compared"
-    remedy = f"{partly}: --source or --{contents.medium}s says where they are."
+    remedy = f"{partly}: `source=` or `{contents.medium}s=` says where they are."
     if not contents.manifest.feature_dim:
         return False, f"The dataset has no features. {remedy}"
     # Imported region features may have no row for the whole image.
     imported = isinstance(contents.manifest.settings.get("features"), dict)
-    if contents.manifest.task == "vqa" or (imported and contents.medium == "image"):
-        return False, f"Region features show only twins that have the same boxes. {remedy}"
+    if contents.medium == "image" and (imported or not contents.dataset.task.whole_image_first):
+        return False, f"Region features reveal a duplicate only if its boxes are the same. {remedy}"
     return True, f"The stored features of all {media:,} were compared."
 
 
 def _across_splits(group: list[_Place]) -> Iterator[tuple[_Place, _Place]]:
-    """Each member with one of train or val that a model meets before it. Tests may share."""
+    """Pair each copy with an original in train or val. Test splits may share with each other."""
     for earlier in ("train", "val"):
         originals = [place for place in group if place[0] == earlier][:2]
         for copy in (place for place in group if place[0] not in ("train", earlier)):
@@ -95,13 +99,15 @@ def _across_splits(group: list[_Place]) -> Iterator[tuple[_Place, _Place]]:
 
 
 def _same_files(files: Mapping[str, Path]) -> Iterator[list[str]]:
-    """Only files that share their size with another are read."""
+    """Groups of media ids with identical files. A file whose size is unique is not read."""
     by_size = defaultdict(list)
     for media_id, path in files.items():
         by_size[path.stat().st_size].append(media_id)
-    suspects = [media_id for ids in by_size.values() if len(ids) > 1 for media_id in ids]
+    candidates = [media_id for ids in by_size.values() if len(ids) > 1 for media_id in ids]
     by_digest = defaultdict(list)
-    for media_id, file in zip(suspects, digest_files([files[s] for s in suspects]), strict=True):
+    for media_id, file in zip(
+        candidates, digest_files([files[s] for s in candidates]), strict=True
+    ):
         by_digest[file.digest].append(media_id)
     return (ids for ids in by_digest.values() if len(ids) > 1)
 

@@ -1,16 +1,17 @@
-"""Twins by row 0 of a composition dataset's features, which does not depend on an image's boxes."""
+"""Find duplicate images by their whole-image features (row 0), which do not depend on boxes."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from primprep.audit.contents import Contents, Item
+from primprep.audit.contents import Contents
 from primschema import Dataset, DatasetError
 from primschema._shared.console import progress
 from primschema.storage import Span
+from primschema.tables import Item
 
-# One image in two batches differs by rounding, up to a part in a thousand in half precision.
+# An image's features vary with its batch, by up to a part in a thousand in half precision.
 _TOLERANCE = 0.004
 # A random projection keeps distances well enough, and takes little memory.
 _SKETCH_WIDTH = 32
@@ -18,7 +19,7 @@ _ROWS_IN_A_READ = 1000
 
 
 def matching_whole_images(contents: Contents) -> Iterator[list[tuple[str, str]]]:
-    """An image of val or test and, of each other split, one like it; as splits and media ids."""
+    """Groups of (split, media id): an image outside train, then one match from each other split."""
     stored = {
         (split, media_id): item
         for split, media in contents.media.items()
@@ -26,7 +27,7 @@ def matching_whole_images(contents: Contents) -> Iterator[list[tuple[str, str]]]
         if item["row_count"]
     }
     sketches = _sketches(contents.dataset, list(stored.values()))
-    # In order of one coordinate, all that can be near a sketch lie in a narrow window around it.
+    # Once they are sorted by one coordinate, a sketch's neighbours lie in a narrow window.
     order = np.argsort(sketches[:, 0])
     unsorted = list(stored)
     sketches, places = sketches[order], [unsorted[row] for row in order]
@@ -60,13 +61,13 @@ def _sketches(dataset: Dataset, items: list[Item]) -> NDArray[np.float32]:
 
 
 def _first_rows(dataset: Dataset, items: list[Item]) -> NDArray[np.float32]:
-    """Only those bytes are read, many at a time, since the dataset may lie at a URL."""
+    """Row 0 of each item. Only its bytes are read, since the dataset may be remote."""
     size = dataset.manifest.feature_dim * np.dtype("<f2").itemsize
     if strays := {item["shard"] for item in items} - dataset.manifest.files.keys():
         raise DatasetError(f"{min(strays)} is not a shard of {dataset.root}. Build it again.")
     spans = []
     for item in items:
-        # The rows end the .npy member, after a header of any length.
+        # Count back from the end of the .npy member, because its header's length varies.
         start = item["features_offset"] + item["features_size"] - item["row_count"] * size
         spans.append(Span(dataset.path(item["shard"]), start, size))
     rows = dataset.storage.read_spans(spans)

@@ -9,9 +9,9 @@ from primschema._shared.text import byte_size, counted
 from primschema.errors import DatasetError
 
 if TYPE_CHECKING:
-    from primprep.audit import Audited
+    from primprep.audit import Inspection
     from primprep.audit.findings import Audit
-    from primprep.report.page import Written
+    from primprep.report.page import Report
     from primschema.verification import Verification
 
 _PANEL = "Check a dataset"
@@ -20,9 +20,7 @@ _PROBLEMS_SHOWN = 20
 
 def _show_verification(found: "Verification", settings: VerifySettings) -> None:
     _fail_if_damaged(found)
-    manifest = found.dataset.manifest
-    items = sum(split.items for split in manifest.splits.values())
-    print(f"{found.dataset.root} is sound: {len(manifest.files):,} files, {items:,} items")
+    print(found)
 
 
 def _verification_as_json(found: "Verification", settings: VerifySettings) -> None:
@@ -47,40 +45,42 @@ def _show_audit(audit: "Audit", settings: AuditSettings) -> None:
 
 
 def _audit_as_json(audit: "Audit", settings: AuditSettings) -> None:
-    print_json(audit.as_json())
+    from primprep.cli.findings import audit_json
+
+    print_json(audit_json(audit))
     _fail_if_leaking(audit, settings)
 
 
 def _fail_if_leaking(audit: "Audit", settings: AuditSettings) -> None:
     if audit.ok:
         return
-    failed = "; ".join(finding.title.lower() for finding in audit.having("fail"))
+    failed = "; ".join(finding.title.lower() for finding in audit.with_status("fail"))
     how = f"with --parser {settings.parser}" if settings.parser else "before you use it"
     raise DatasetError(f"{settings.dataset} fails its audit ({failed}). Build it again {how}.")
 
 
-def _show_glance(audited: "Audited", settings: AuditSettings) -> None:
+def _show_glance(inspection: "Inspection", settings: AuditSettings) -> None:
     from primprep.cli.glance import glance
     from primprep.cli.terminal import terminal
 
     console = terminal()
-    for part in glance(audited):
+    for part in glance(inspection):
         console.print(part)
         console.line()
 
 
-def _glance_as_json(audited: "Audited", settings: AuditSettings) -> None:
+def _glance_as_json(inspection: "Inspection", settings: AuditSettings) -> None:
     from primprep.cli.glance import glance_json
 
-    print_json(glance_json(audited))
+    print_json(glance_json(inspection))
 
 
-def _show_report(page: "Written", settings: PageSettings) -> None:
+def _show_report(page: "Report", settings: PageSettings) -> None:
     shown = f"{counted(page.examples, 'example')}, {page.pictured} with pictures"
     print(f"Wrote {page.out} ({byte_size(page.out.stat().st_size)}; {shown})")
 
 
-def _report_as_json(page: "Written", settings: PageSettings) -> None:
+def _report_as_json(page: "Report", settings: PageSettings) -> None:
     out, audit, examples, pictured = page
     size = out.stat().st_size
     print_json(out=str(out), bytes=size, examples=examples, pictured=pictured, ok=audit.ok)

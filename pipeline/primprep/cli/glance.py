@@ -8,13 +8,16 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from primprep.audit import Audited
-from primprep.cli.findings import printed_audit
+from primprep.audit import Inspection
+from primprep.cli.findings import audit_json, printed_audit
 from primprep.cli.terminal import plain_table
-from primprep.report.colours import effect_tint
-from primprep.report.examples import Example, Variant, choose_examples
-from primprep.report.overview import TASK_TITLES, Overview, overview
+from primprep.report.overview import Overview, overview
+from primprep.report.task_report import TaskReport
+from primschema._shared.spelling import as_flags
 from primschema._shared.text import byte_size, counted, printable
+from primschema.display.colours import effect_tint
+from primschema.display.drawing import Drawing, Masked, draw_item
+from primschema.tasks import TaskFormat
 
 _EXAMPLES = 3
 _PAIRS_SHOWN = 24
@@ -22,8 +25,9 @@ _REJECTS_SHOWN = 5
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-def glance_json(audited: Audited) -> dict[str, Any]:
-    contents = audited.contents
+def glance_json(inspection: Inspection) -> dict[str, Any]:
+    contents = inspection.contents
+    report = TaskReport.of(contents.dataset)
     described = {
         "name",
         "task",
@@ -37,26 +41,27 @@ def glance_json(audited: Audited) -> dict[str, Any]:
     return {
         **contents.manifest.model_dump(mode="json", include=described),
         "models": {role: model.name for role, model in contents.manifest.models.items()},
-        **asdict(overview(contents)),
-        "examples": [example.item for example in choose_examples(contents, _EXAMPLES)],
-        "audit": audited.audit.as_json(),
+        **asdict(overview(contents, report.pairs(contents))),
+        "examples": report.choose_items(contents, _EXAMPLES),
+        "audit": audit_json(inspection.audit),
     }
 
 
-def glance(audited: Audited) -> Iterator[RenderableType]:
-    contents, manifest = audited.contents, audited.contents.manifest
-    figures = overview(contents)
+def glance(inspection: Inspection) -> Iterator[RenderableType]:
+    contents, manifest = inspection.contents, inspection.contents.manifest
+    dataset, report = contents.dataset, TaskReport.of(contents.dataset)
+    figures = overview(contents, report.pairs(contents))
     facts = [
         manifest.corpus,
         byte_size(figures.bytes),
         f"features of width {manifest.feature_dim:,}" if manifest.feature_dim else "no features",
         *(f"{role} {model.name}" for role, model in manifest.models.items()),
     ]
-    if manifest.task != "compositions" and "scorer" not in manifest.models:
-        facts.append(f"scorer {manifest.settings.get('scorer')}")
+    if "scorer" in manifest.settings and "scorer" not in manifest.models:
+        facts.append(f"scorer {manifest.settings['scorer']}")
     if episodes := manifest.episodes:
         facts.append(f"{counted(episodes.count, 'episode')} of {episodes.shots} shots")
-    title = (printable(manifest.name), "bold"), f": {TASK_TITLES[manifest.task]}\n"
+    title = (printable(manifest.name), "bold"), f": {printable(dataset.task.title)}\n"
     yield Text.assemble(*title, (printable("; ".join(facts)), "dim"))
 
     labels = list(next(iter(figures.splits.values())).novelty) if figures.splits else []
@@ -79,10 +84,11 @@ def glance(audited: Audited) -> Iterator[RenderableType]:
         rows = ([f"{g.kind} {g.action}", g.count, g.reason] for g in groups)
         more = len(figures.rejects) - len(groups)
         yield plain_table(["Rejects", "Records", "Reason"], rows, _more(more, "reason"))
-    for example in choose_examples(contents, _EXAMPLES):
-        yield _example(example)
-    yield from (Text(f"The build warned: {printable(w)}", "yellow") for w in manifest.warnings)
-    yield printed_audit(audited.audit, examples=0)
+    for item in report.choose_items(contents, _EXAMPLES):
+        yield _example(draw_item(dataset, item), dataset.task)
+    for warning in manifest.warnings:
+        yield Text(f"The build warned: {printable(as_flags(warning))}", "yellow")
+    yield printed_audit(inspection.audit, examples=0)
 
 
 def _pairs(figures: Overview) -> Table:
@@ -107,29 +113,27 @@ def _more(count: int, noun: str) -> str:
     return f"and {counted(count, f'more {noun}')}, in --json" if count else ""
 
 
-def _example(example: Example) -> Table:
-    item, grid = example.item, Table.grid(padding=(0, 2))
+def _example(drawing: Drawing, task: TaskFormat) -> Table:
+    grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", width=11, no_wrap=True)
     grid.add_column(overflow="fold")
-    if "novelty" in item:
-        about = f"{item['modifier']} {item['noun']}, {item['novelty']}"
-    elif "answers" in item:
-        about = "answer: " + ", ".join(dict.fromkeys(item["answers"]))
-    else:
-        about = f"{item['start']:.1f} to {item['end']:.1f} s of {item['duration']:.1f}"
-    grid.add_row("item", Text(printable(f"{item['media_id']} ({about})"), "bold"))
-    variants = {"effects": Variant(), **example.variants} if example.u is not None else {}
-    for name, variant in (variants or {"caption": Variant()}).items():
-        grid.add_row(name, _sentence(example, variant))
-        if variants and (variant.visual or name == "effects"):
-            grid.add_row("", _bars(example, variant))
+    about = f" ({drawing.summary})" if drawing.summary else ""
+    grid.add_row("item", Text(printable(f"{drawing.item['media_id']}{about}"), "bold"))
+    if not drawing.samples:
+        grid.add_row("text", _sentence(drawing, Masked()))
+        return grid
+    unit = " clips" if task.medium == "video" else " regions"
+    for name, masked in {"effects": Masked(), **drawing.samples}.items():
+        grid.add_row(name, _sentence(drawing, masked))
+        if masked.visual or name == "effects":
+            grid.add_row("", Text.assemble(_bars(drawing, masked), (unit, "dim")))
     return grid
 
 
-def _sentence(example: Example, variant: Variant) -> Text:
+def _sentence(drawing: Drawing, masked: Masked) -> Text:
     line = Text()
-    for position, word in enumerate(example.words):
-        if position in variant.words:
+    for position, word in enumerate(drawing.words):
+        if position in masked.words:
             line.append("[MASK]", "reverse")
         elif word.effect:
             line.append(printable(word.text, 40), f"black on {effect_tint(word.effect)}")
@@ -139,11 +143,10 @@ def _sentence(example: Example, variant: Variant) -> Text:
     return line
 
 
-def _bars(example: Example, variant: Variant) -> Text:
-    """Height says it where there is no colour. A masked region or clip is a dot."""
-    regions = sorted(example.regions, key=lambda region: region.rows[0])
-    bars = (
-        "·" if variant.visual.issuperset(r.rows) else _BARS[round((r.effect or 0) * 7)]
-        for r in regions
+def _bars(drawing: Drawing, masked: Masked) -> str:
+    """A bar for each region or clip, as high as its effect, or a dot if it is masked."""
+    regions = sorted(drawing.regions, key=lambda region: region.rows[0])
+    return "".join(
+        "·" if masked.visual.issuperset(region.rows) else _BARS[round((region.effect or 0) * 7)]
+        for region in regions
     )
-    return Text.assemble(*bars, (" clips" if "duration" in example.item else " regions", "dim"))

@@ -1,1 +1,1 @@
-"""A dataset shown: as one HTML page (`page`), or at a glance in a terminal (`glance`)."""
+"""Describe a dataset: the HTML report, and the figures that `primprep inspect` shares with it."""

@@ -4,20 +4,10 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter, ValidationError
-
+from primprep.audit.compositions.coverage import PairCoverage
 from primprep.audit.contents import Contents, tuples
-from primprep.audit.coverage import PairCoverage, pair_coverage
-from primprep.audit.recorded import Recorded
-from primprep.report.paper import Counts, paper_counts
 from primschema import Dataset
 from primschema.manifest import REJECTS_NAME
-
-TASK_TITLES = {
-    "compositions": "Adjective-noun and verb-noun compositions",
-    "vqa": "Visual question answering, with effects",
-    "tvg": "Temporal video grounding, with effects",
-}
 
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?")
 _FILE_NAME = re.compile(r"^\S+\.\w{2,4}: ")
@@ -44,7 +34,7 @@ class RejectGroup:
     kind: str
     action: str
     reason: str
-    """With its numbers and its file's name left out."""
+    """The reason without its numbers and file name, so that like reasons fall in one group."""
     count: int
     examples: list[tuple[str, str]]
     """Record ids and their reasons in full."""
@@ -56,18 +46,18 @@ class Overview:
     media: int
     splits: dict[str, SplitSize]
     pairs: dict[str, PairRow]
-    """The most tested first."""
+    """The pair with the most test items comes first."""
     rejects: list[RejectGroup]
     """The largest group first."""
 
 
-def overview(contents: Contents) -> Overview:
+def overview(contents: Contents, pairs: dict[str, PairRow]) -> Overview:
     manifest = contents.manifest
     return Overview(
         bytes=sum(file.size for file in manifest.files.values()),
         media=len(set().union(*contents.media.values())),
         splits={split: _size(contents, split) for split in manifest.splits},
-        pairs=_pairs(contents) if manifest.task == "compositions" else {},
+        pairs=pairs,
         rejects=_rejects(contents.dataset) if REJECTS_NAME in manifest.files else [],
     )
 
@@ -80,24 +70,11 @@ def _size(contents: Contents, split: str) -> SplitSize:
     return SplitSize(len(contents.media[split]), len(table), novelty)
 
 
-def _pairs(contents: Contents) -> dict[str, PairRow]:
-    try:
-        source = TypeAdapter(Counts).validate_python(contents.manifest.statistics.get("heldout"))
-    except ValidationError:  # The format does not require it.
-        source = {}
-    paper = paper_counts(contents.manifest)
-    stored = pair_coverage(contents, Recorded.of(contents.dataset))
-    return {
-        pair: PairRow(stored[pair], source.get(pair, {}), paper.get(pair, {}))
-        for pair in sorted(stored, key=lambda pair: (-stored[pair].test_items, pair))
-    }
-
-
 def _rejects(dataset: Dataset) -> list[RejectGroup]:
     groups = defaultdict(list)
     rows = tuples(dataset.rejects(), "kind", "action", "record_id", "reason")
     for kind, action, record_id, reason in rows:
-        general = _NUMBER.sub(_keep_in_words, _FILE_NAME.sub("", reason))
+        general = _NUMBER.sub(_placeholder, _FILE_NAME.sub("", reason))
         groups[kind, action, general].append((record_id, reason))
     return [
         RejectGroup(*key, len(records), records[:_REJECTS_SHOWN])
@@ -105,7 +82,7 @@ def _rejects(dataset: Dataset) -> list[RejectGroup]:
     ]
 
 
-def _keep_in_words(number: re.Match[str]) -> str:
-    """The 1 of "x1" is no figure; both sides of "640x480" are."""
+def _placeholder(number: re.Match[str]) -> str:
+    """Replace a number with #, unless it is part of a name. "x1" stays; "640x480" is "#x#"."""
     before = number.string[max(number.start() - 2, 0) : number.start()]
     return number[0] if before[-1:].isalpha() and not before[:1].isdigit() else "#"

@@ -1,100 +1,86 @@
-"""`primprep report`: one HTML page that holds all it shows, and runs no script."""
+"""The report: one self-contained HTML page, with no scripts."""
 
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from primprep.audit import Audited, audit_dataset
+from primprep.audit import audit_dataset
 from primprep.audit.findings import Audit
-from primprep.report.colours import effect_colour, effect_tint
-from primprep.report.examples import choose_episodes, choose_examples
-from primprep.report.overview import TASK_TITLES, overview
-from primprep.report.thumbnails import thumbnails
+from primprep.report.overview import overview
+from primprep.report.pictures import SourcePictures
+from primprep.report.task_report import TaskReport
 from primprep.settings import PageSettings
 from primschema import Dataset, PrimError
 from primschema._shared.console import warn
 from primschema._shared.files import atomic_path
-from primschema._shared.text import byte_size, counted, printable
+from primschema._shared.spelling import as_flags
+from primschema._shared.text import counted
+from primschema.display.drawing import draw_item
+from primschema.display.html import templates
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
 
-# Spelt out in the manifest, and too long for a table.
+# These are too long for the page's table of settings.
 _LONG_SETTINGS = {"heldout_pairs", "synonym_lists"}
 
 
-class Written(NamedTuple):
+class Report(NamedTuple):
+    """A report that has been written.
+
+    Attributes:
+        out: The HTML file.
+        audit: The audit that it shows.
+        examples: How many items it shows.
+        pictured: How many of those have their image or video.
+    """
+
     out: Path
     audit: Audit
     examples: int
     pictured: int
 
+    def __repr__(self) -> str:
+        shown = f"{counted(self.examples, 'example')}, {self.pictured} with pictures"
+        return f"<Report {self.out}: {shown}. {self.audit.verdict} ({self.audit.tally})>"
 
-def write_report(settings: PageSettings) -> Written:
+
+def write_report(settings: PageSettings) -> Report:
     dataset = Dataset(settings.dataset)
     out = _choose_out(dataset, settings.out)
-    audited = audit_dataset(dataset, settings)
-    examples = choose_examples(audited.contents, settings.examples)
-    pictures = [
-        thumbnails(example.item, file)
-        if (file := audited.files.get(example.item["media_id"]))
-        else []
-        for example in examples
-    ]
-    page = _render(audited, examples=examples, pictures=pictures)
+    inspection = audit_dataset(dataset, settings)
+    contents, report = inspection.contents, TaskReport.of(dataset)
+    items = report.choose_items(contents, settings.examples)
+    pictures = SourcePictures(inspection.files, dataset.task.medium)
+    thumbnails = [pictures.thumbnails(item) for item in items]
+
+    template = templates("primprep.report").get_template(report.page)
+    page = template.render(
+        manifest=dataset.manifest,
+        task=dataset.task,
+        overview=overview(contents, report.pairs(contents)),
+        audit=inspection.audit,
+        examples=[draw_item(dataset, item) for item in items],
+        thumbnails=thumbnails,
+        settings={k: v for k, v in dataset.manifest.settings.items() if k not in _LONG_SETTINGS},
+        version=version("primprep"),
+        as_flags=as_flags,
+        **report.page_values(contents),
+    )
     with atomic_path(out) as partial:
         partial.write_text(page, encoding="utf-8")
-    if not audited.audit.ok:
+    if not inspection.audit.ok:
         warn("The dataset fails its audit. The page says why.")
-    return Written(out, audited.audit, len(examples), sum(map(bool, pictures)))
+    return Report(out, inspection.audit, len(items), sum(map(bool, thumbnails)))
 
 
 def _choose_out(dataset: Dataset, given: Path | None) -> Path:
     out = given or Path(f"{dataset.root.rpartition('/')[2]}-report.html")
     if out.suffix not in (".html", ".htm") or out.is_dir():
-        raise PrimError(f"--out {out} must name a file that ends in .html.")
+        raise PrimError(f"`out=` must name a file that ends in .html, not {out}.")
     place = out.parent.resolve()
     for folder in (place, *place.parents):
         if (folder / MANIFEST_NAME).is_file() and (folder / REJECTS_NAME).is_file():
             raise PrimError(
                 f"{out} lies inside the dataset {folder}, and a build refuses a folder that holds "
-                "other files. Name another place with --out."
+                "other files. Name another place with `out=`."
             )
     return out
-
-
-def _render(audited: Audited, **shown: Any) -> str:
-    contents, manifest = audited.contents, audited.contents.manifest
-    environment = Environment(
-        loader=PackageLoader("primprep.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_bounded,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "n": "{:,}".format,
-        "counted": counted,
-        "bytes": byte_size,
-        "short": printable,
-        "colour": effect_colour,
-        "tint": effect_tint,
-    }
-    return environment.get_template("page.html").render(
-        manifest=manifest,
-        title=TASK_TITLES[manifest.task],
-        medium=contents.medium,
-        overview=overview(contents),
-        audit=audited.audit,
-        episodes=choose_episodes(contents),
-        settings={k: v for k, v in manifest.settings.items() if k not in _LONG_SETTINGS},
-        version=version("primprep"),
-        **shown,
-    )
-
-
-def _bounded(value: object) -> object:
-    """Escaping keeps a user's text from being markup. This keeps it short, and in its order."""
-    return value if isinstance(value, Markup) else printable(str(value), 1000)

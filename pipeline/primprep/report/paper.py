@@ -1,4 +1,4 @@
-"""The paper's count of each held-out pair, to set beside a build's.
+"""The paper's count of each held-out pair, to compare with a build's.
 
 Table 3 of the MetaVL paper, "A Meta-transfer Learning framework for Visually Grounded
 Compositional Concept Learning".
@@ -49,7 +49,7 @@ _IMAGES = {"coco2014": 123_287, "flickr30k-entities": 31_783}
 
 
 def paper_counts(manifest: Manifest) -> Counts:
-    """Nothing for another corpus, or for a part of the paper's, whose counts would mislead."""
+    """The paper's counts, if the dataset was built from the whole of one of the paper's corpora."""
     whole, tally = _IMAGES.get(manifest.corpus), manifest.counts.get("media")
     if not whole or not tally:
         return {}

@@ -8,7 +8,9 @@ from primschema.errors import PrimError
 from primschema.tasks import TaskFormat
 
 if TYPE_CHECKING:
+    from primprep.audit.task_checks import TaskChecks
     from primprep.recipes.base.recipe import Recipe
+    from primprep.report.task_report import TaskReport
     from primprep.sources import CorpusKind
 
 
@@ -26,6 +28,8 @@ class Task:
         corpus: The kind of source that it reads: "captions", or "vqa" for questions.
         recipe: Which stages run, for a built-in task. Recipes are internal, and may change
             between releases.
+        checks: What an audit checks, beyond what it does for every dataset. Internal too.
+        report: What the report shows, beyond what it does for every dataset. Internal too.
     """
 
     format: TaskFormat
@@ -33,6 +37,8 @@ class Task:
     _: KW_ONLY
     corpus: "CorpusKind" = "captions"
     recipe: "type[Recipe[Any]] | None" = None
+    checks: "TaskChecks | None" = None
+    report: "TaskReport | None" = None
 
     def __post_init__(self) -> None:
         if self.recipe:

@@ -67,7 +67,7 @@ def primprep(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PRIMPREP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "400")
-    for module in ("primprep.language.builtin", "primprep.audit.heldout"):
+    for module in ("primprep.language.builtin", "primprep.audit.compositions.leaks"):
         monkeypatch.setattr(f"{module}.Lexicon", _one_lexicon)
 
     def run(*arguments, status=0):

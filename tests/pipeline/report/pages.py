@@ -1,7 +1,11 @@
 """Reading a report in tests, and a dataset whose every text is markup."""
 
+import base64
+import io
 from html.parser import HTMLParser
 from typing import NamedTuple
+
+from PIL import Image
 
 from pipeline.audit.planting import Copy, renamed
 from primschema.manifest import ModelRecord
@@ -32,6 +36,10 @@ class Page(HTMLParser):
 
     def all(self, tag, name=None):
         return [e for e in self.elements if e.tag == tag and (name is None or e.has(name))]
+
+
+def picture(data_url):
+    return Image.open(io.BytesIO(base64.b64decode(data_url.partition(",")[2])))
 
 
 def with_markup(root):

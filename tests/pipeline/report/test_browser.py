@@ -11,7 +11,7 @@ from PIL import Image, ImageColor
 
 from pipeline.audit.planting import TASKS
 from pipeline.report.pages import SHOWN, Page, with_markup
-from primprep.report.colours import effect_colour, effect_tint
+from primschema.display.colours import effect_colour, effect_tint
 
 CHROMIUM = os.environ.get("CHROMIUM") or next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None

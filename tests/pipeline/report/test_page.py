@@ -1,5 +1,3 @@
-import base64
-import io
 import re
 import shutil
 from dataclasses import replace
@@ -10,11 +8,11 @@ import pytest
 from PIL import Image
 
 from pipeline.audit.planting import TASKS, Copy
-from pipeline.report.pages import SHOWN, Page, with_markup
-from primprep.report.colours import effect_colour, effect_tint
+from pipeline.report.pages import SHOWN, Page, picture, with_markup
 from primprep.report.paper import TABLE_3
 from primprep.splits.holdout import NAMED
 from primschema import Dataset
+from primschema.display.colours import effect_colour, effect_tint
 
 
 @pytest.fixture
@@ -28,11 +26,6 @@ def report(primprep):
 
 def first_example(primprep, dataset):
     return primprep("inspect", dataset, "--json")["examples"][0]
-
-
-def picture(element):
-    data = (element.attributes.get("href") or element.attributes["src"]).partition(",")[2]
-    return Image.open(io.BytesIO(base64.b64decode(data)))
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -110,7 +103,10 @@ def test_the_thumbnail_is_the_items_image_and_one_of_another_size_is_refused(
     source = shutil.copytree(built / "world/coco", tmp_path / "coco")
     (file,) = source.rglob(f"*{int(item['media_id']):012d}.*")
     _, page = report(built / "compositions", "--source", source, "--examples", 1)
-    shown, original = picture(page.all("image")[0]), Image.open(file).convert("RGB")
+    shown, original = (
+        picture(page.all("image")[0].attributes["href"]),
+        Image.open(file).convert("RGB"),
+    )
     assert np.abs(np.asarray(shown, float) - np.asarray(original)).mean() < 3
 
     for spoil in (lambda: original.resize((50, 50)).save(file), lambda: file.write_text("no")):

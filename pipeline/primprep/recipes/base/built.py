@@ -1,14 +1,17 @@
 """What a build returns."""
 
+from functools import cached_property
 from pathlib import Path
 
+from primprep.audit.media_files import find_media_files
 from primprep.engine.runner import StageReport
-from primschema import Dataset
+from primprep.report.pictures import SourcePictures
+from primschema import Dataset, PrimError
 from primschema._shared.console import warn
 
 
 class BuiltDataset(Dataset):
-    """A dataset that has just been built.
+    """A dataset that has just been built. Its `show` finds the pictures in the source.
 
     Attributes:
         out: Its folder, as the build was given it.
@@ -31,3 +34,11 @@ class BuiltDataset(Dataset):
         self.source, self.images, self.videos = source, images, videos
         for warning in self.manifest.warnings:
             warn(warning)
+
+    @cached_property
+    def _source_pictures(self) -> SourcePictures | None:
+        try:
+            files = find_media_files(self, self.source, self.images, self.videos)
+        except PrimError:  # A dataset built from imported features may have no pictures.
+            files = {}
+        return SourcePictures(files, self.task.medium) if self.source or files else None

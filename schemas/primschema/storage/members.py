@@ -1,6 +1,5 @@
 """A sample's arrays, from the bytes of a .npy member, checked against the item's columns."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -8,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primschema.hashing import checksum
-
-Item = Mapping[str, Any]
+from primschema.tables import Item
 
 # The magic string and version, then two bytes that give the length of the rest of the header.
 _NPY_PREFIX_BYTES = 10

@@ -1,4 +1,4 @@
-"""Whether the labels that scores are grouped by follow from the stored words."""
+"""Whether each item's pair and novelty label agree with its stored words. Scores depend on them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,21 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from primprep.audit.compositions.held_out_pairs import HeldOutPairs, Lemmas
 from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding
-from primprep.audit.recorded import Lemmas, Recorded
 from primschema._shared.text import counted
 
 _CHECK = Check("labels", "Novelty labels")
 
 
-def check_labels(contents: Contents, recorded: Recorded) -> Finding:
-    if not recorded.pairs:
-        return _CHECK.found("unchecked", "The manifest records no held-out pairs.")
+def check_labels(contents: Contents, held_out: HeldOutPairs) -> Finding:
+    if not held_out.pairs:
+        return _CHECK.finding("unchecked", "The manifest records no held-out pairs.")
     seen = contents.counts("train", "modifier", "noun")
 
     def novelty(pair: Lemmas) -> str:
-        if pair in recorded.counts_as:
+        if pair in held_out.counts_as:
             return "novel"
         return "seen" if pair[1:] in seen else "unseen"
 
@@ -29,26 +29,28 @@ def check_labels(contents: Contents, recorded: Recorded) -> Finding:
     for split, table in contents.splits.items():
         counts: Counter[str] = Counter()
         for pair, label, names, items in _labelled(table):
-            due, due_names = novelty(pair), recorded.counts_as.get(pair, [])
+            expected, expected_names = novelty(pair), held_out.counts_as.get(pair, [])
             counts[label] += items
-            if (label, names) != (due, due_names):
+            if (label, names) != (expected, expected_names):
                 where = f"{pair[1]} {pair[2]} in {split}"
-                faults[f"{where} is labelled {label} {names}, and is {due} {due_names}"] = items
-        faults |= {f"In {split}, item {fault}": 1 for fault in _misread(table)}
+                faults[f"{where} is labelled {label} {names}, not {expected} {expected_names}"] = (
+                    items
+                )
+        faults |= {f"In {split}, item {fault}": 1 for fault in _misplaced_words(table)}
         record = contents.manifest.splits.get(split)
         if record and record.novelty and Counter(record.novelty) != counts:
             faults[f"The manifest counts {record.novelty} in {split}, not {dict(counts)}"] = 1
 
     if wrong := sum(faults.values()):
         message = f"The stored words contradict {counted(wrong, 'label')}."
-        return _CHECK.found("fail", message, faults, wrong=wrong)
+        return _CHECK.finding("fail", message, faults, wrong=wrong)
     items = sum(map(len, contents.splits.values()))
     message = f"The pair and novelty of all {items:,} items follow from their stored words."
-    return _CHECK.found("pass", message, wrong=0)
+    return _CHECK.finding("pass", message, wrong=0)
 
 
 def _labelled(table: pa.Table) -> Iterator[tuple[Lemmas, str, list[str], int]]:
-    """Each pair with a novelty and held-out pairs that it is given, and how many items agree."""
+    """Each distinct combination of pair, novelty and held-out pairs, with its number of items."""
     keys = ["kind", "modifier", "noun", "novelty", "names"]
     joined = table.append_column("names", pc.binary_join(table["heldout_pairs"], "\n"))
     groups = joined.group_by(keys, use_threads=False).aggregate([([], "count_all")])
@@ -56,8 +58,8 @@ def _labelled(table: pa.Table) -> Iterator[tuple[Lemmas, str, list[str], int]]:
         yield (kind, modifier, noun), label, sorted(names.split("\n")) if names else [], items
 
 
-def _misread(table: pa.Table) -> Iterator[str]:
-    """Items whose `modifier` or `noun` is not the lemma at its position, which a trainer masks."""
+def _misplaced_words(table: pa.Table) -> Iterator[str]:
+    """Items whose `modifier` or `noun` is not the lemma at the position that a trainer masks."""
     for batch in table.to_batches():
         lengths = pc.list_value_length(batch["lemmas"]).fill_null(0).to_numpy()
         lemmas = pc.list_flatten(batch["lemmas"])

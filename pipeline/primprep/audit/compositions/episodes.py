@@ -1,12 +1,12 @@
-"""Whether an episode's support gives its target away."""
+"""Whether any episode's support set contains the pair that its query asks for."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from primprep.audit.compositions.held_out_pairs import HeldOutPairs, Lemmas, items_of_pairs
 from primprep.audit.contents import Contents, among, tuples
 from primprep.audit.findings import Check, Finding
-from primprep.audit.recorded import Lemmas, Recorded
 from primschema._shared.text import counted
 
 _CHECK = Check("episodes", "Episodes")
@@ -14,18 +14,18 @@ _CHECK = Check("episodes", "Episodes")
 _SHARED = {"support_modifier": slice(0, 2), "support_noun": slice(2, 3), "query": slice(0, 3)}
 
 
-def check_episodes(contents: Contents, recorded: Recorded) -> Finding:
+def check_episodes(contents: Contents, held_out: HeldOutPairs) -> Finding:
     episodes = contents.dataset.episodes().to_pylist()
     if not episodes:
-        return _CHECK.found("note", "The dataset has no episodes.", faulty=0, episodes=0)
+        return _CHECK.finding("note", "The dataset has no episodes.", faulty=0, episodes=0)
     used = {item_id for episode in episodes for name in _SHARED for item_id in episode[name]}
     train = contents.splits["train"].select(["item_id", "media_id", "kind", "modifier", "noun"])
     rows = tuples(train.filter(among("item_id", used)), *train.column_names)
     items = {row[0]: (row[1], row[2:]) for row in rows}
     targets = [(episode["kind"], episode["modifier"], episode["noun"]) for episode in episodes]
-    alike = {target: recorded.alike(target) for target in set(targets)}
+    alike = {target: held_out.with_synonyms(target) for target in set(targets)}
     images_with = defaultdict(set)
-    for row in contents.pairs_among("train", set().union(*alike.values()), "media_id"):
+    for row in items_of_pairs(contents.splits["train"], set().union(*alike.values()), "media_id"):
         images_with[row[:3]].add(row[3])
 
     faulty = []
@@ -40,12 +40,12 @@ def check_episodes(contents: Contents, recorded: Recorded) -> Finding:
             f"In {len(faulty):,} of {counted(len(episodes), 'episode')} the support holds the "
             "target, or an item does not belong. `primprep episodes` draws them again."
         )
-        return _CHECK.found("fail", message, faulty, **figures)
+        return _CHECK.finding("fail", message, faulty, **figures)
     message = (
-        f"In all {counted(len(episodes), 'episode')} every item is of train, and no support "
+        f"In all {counted(len(episodes), 'episode')} every item is from train, and no support "
         "image has the target or a synonym."
     )
-    return _CHECK.found("pass", message, (), **figures)
+    return _CHECK.finding("pass", message, (), **figures)
 
 
 def _faults(

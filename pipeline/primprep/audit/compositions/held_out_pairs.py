@@ -1,15 +1,19 @@
 """The held-out pairs and synonyms that a manifest records.
 
-The audit matches them with code of its own, so that a fault in the build's cannot hide itself.
+The audit matches them with its own code. If it shared the build's, a bug there would go unseen.
 """
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
+import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
+from primprep.audit.contents import among, tuples
 from primschema import Dataset, DatasetError
 from primschema.manifest import MANIFEST_NAME
 
@@ -37,14 +41,14 @@ class _Settings(BaseModel):
 
 
 @dataclass(frozen=True)
-class Recorded:
+class HeldOutPairs:
     pairs: dict[str, dict[str, set[str]]]
     """For each held-out pair, the lemmas that count as its `adjective`, `verb` and `noun`."""
     synonyms: dict[str, dict[str, list[str]]]
-    """For each of those three, the lists by head word."""
+    """For each of those three roles, the synonym lists by head word."""
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Recorded":
+    def of(cls, dataset: Dataset) -> "HeldOutPairs":
         try:
             settings = _Settings.model_validate(dataset.manifest.settings)
         except ValidationError as error:
@@ -64,7 +68,7 @@ class Recorded:
 
     @cached_property
     def counts_as(self) -> dict[Lemmas, list[str]]:
-        """Every spelling of a held-out pair, with the pairs that it counts as."""
+        """Every held-out combination of synonyms, with the names of the pairs that it matches."""
         found = defaultdict(list)
         for name, words in sorted(self.pairs.items()):
             for kind in _KINDS:
@@ -75,11 +79,21 @@ class Recorded:
     def modifiers(self, pair: str) -> set[str]:
         return self.pairs[pair]["adjective"] | self.pairs[pair]["verb"]
 
-    def alike(self, pair: Lemmas) -> set[Lemmas]:
-        """The pair, and all whose words share a synonym list with its own, as either kind."""
+    def with_synonyms(self, pair: Lemmas) -> set[Lemmas]:
+        """The pair and every pair of synonyms of its words, both as adjective and as verb pairs."""
         kind, modifier, noun = pair
         return set(product(_KINDS, self._related(modifier, kind), self._related(noun, "noun")))
 
     def _related(self, word: str, role: str) -> set[str]:
         lists = self.synonyms.get(role, {}).values()
         return {word}.union(*(words for words in lists if word in words))
+
+
+def items_of_pairs(
+    items: pa.Table, pairs: Collection[Lemmas], *columns: str
+) -> Iterator[tuple[Any, ...]]:
+    """The kind, modifier, noun and given columns of each item whose pair is one of `pairs`."""
+    table = items.select(["kind", "modifier", "noun", *columns])
+    for column, part in (("modifier", 1), ("noun", 2)):
+        table = table.filter(among(column, {pair[part] for pair in pairs}))
+    return (row for row in tuples(table, *table.column_names) if row[:3] in pairs)

@@ -1,4 +1,4 @@
-"""Held-out pairs where a model could learn from them: in train, or in val, which chooses it."""
+"""Look for held-out pairs in train, and in val, which is used to choose checkpoints."""
 
 import re
 from collections import defaultdict
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from primprep.audit.compositions.candidates import with_both_words
+from primprep.audit.compositions.held_out_pairs import HeldOutPairs, items_of_pairs
 from primprep.audit.contents import Contents, first_rows, tuples
 from primprep.audit.findings import Check, Finding
-from primprep.audit.recorded import Recorded
-from primprep.audit.suspects import with_both_words
 from primprep.engine.backend import Backend
 from primprep.language.builtin.lexicon import Lexicon
 from primprep.language.rules import find_pairs
@@ -37,35 +37,37 @@ class _Caption(NamedTuple):
 _Found = dict[_Caption, set[str]]
 
 
-def check_heldout(
-    contents: Contents, recorded: Recorded, parser: Backend[Parser] | None
+def check_leaks(
+    contents: Contents, held_out: HeldOutPairs, parser: Backend[Parser] | None
 ) -> Iterator[Finding]:
-    if not recorded.pairs:
-        yield _STORED.found("unchecked", "The manifest records no held-out pairs.")
+    if not held_out.pairs:
+        yield _STORED.finding("unchecked", "The manifest records no held-out pairs.")
         return
     splits = [split for split in contents.splits if split not in contents.tests]
-    stored = _in_items(contents, splits, recorded)
-    yield _judge_items(stored, sum(len(contents.splits[split]) for split in splits), recorded)
+    stored = _in_items(contents, splits, held_out)
+    yield _judge_items(stored, sum(len(contents.splits[split]) for split in splits), held_out)
 
     lexicon = Lexicon()
-    lemmas, total = _suspects(contents, splits, recorded, lexicon)
-    parsed = _in_parses(list(lemmas), recorded, parser) if parser else {}
+    lemmas, total = _candidates(contents, splits, held_out, lexicon)
+    parsed = _in_parses(list(lemmas), held_out, parser) if parser else {}
     yield _judge_parses(parsed, len(lemmas), total, parser, contents)
 
     unlinked = {c: words for c, words in lemmas.items() if c not in stored and c not in parsed}
-    yield _judge_neighbours(unlinked, recorded, lexicon)
+    yield _judge_neighbours(unlinked, held_out, lexicon)
 
 
-def _in_items(contents: Contents, splits: list[str], recorded: Recorded) -> _Found:
+def _in_items(contents: Contents, splits: list[str], held_out: HeldOutPairs) -> _Found:
     found: _Found = defaultdict(set)
     for split in splits:
-        for row in contents.pairs_among(split, recorded.counts_as, *_Caption._fields[1:]):
-            found[_Caption(split, *row[3:])].update(recorded.counts_as[row[:3]])
+        for row in items_of_pairs(
+            contents.splits[split], held_out.counts_as, *_Caption._fields[1:]
+        ):
+            found[_Caption(split, *row[3:])].update(held_out.counts_as[row[:3]])
     return found
 
 
-def _suspects(
-    contents: Contents, splits: list[str], recorded: Recorded, lexicon: Lexicon
+def _candidates(
+    contents: Contents, splits: list[str], held_out: HeldOutPairs, lexicon: Lexicon
 ) -> tuple[dict[_Caption, list[str]], int]:
     """The stored lemmas of the captions that are worth parsing, and the number of all captions."""
     tables = []
@@ -74,12 +76,12 @@ def _suspects(
         table = table.take(first_rows(table, *_Caption._fields[1:]))
         tables.append(table.add_column(0, "split", pa.repeat(split, len(table))))
     captions = pa.concat_tables(tables)
-    suspected = with_both_words(captions["text"].combine_chunks(), recorded, lexicon)
-    rows = tuples(captions.filter(suspected), *captions.column_names)
+    has_both = with_both_words(captions["text"].combine_chunks(), held_out, lexicon)
+    rows = tuples(captions.filter(has_both), *captions.column_names)
     return {_Caption(*caption): lemmas for *caption, lemmas in rows}, len(captions)
 
 
-def _in_parses(captions: list[_Caption], recorded: Recorded, parser: Backend[Parser]) -> _Found:
+def _in_parses(captions: list[_Caption], held_out: HeldOutPairs, parser: Backend[Parser]) -> _Found:
     found: _Found = defaultdict(set)
     if not captions:
         return found
@@ -89,21 +91,21 @@ def _in_parses(captions: list[_Caption], recorded: Recorded, parser: Backend[Par
             batch = captions[first : first + _BATCH]
             for caption, tokens in zip(batch, model.parse([c.text for c in batch]), strict=True):
                 for pair in find_pairs(tokens):
-                    if names := recorded.counts_as.get((pair.kind, pair.modifier, pair.noun)):
+                    if names := held_out.counts_as.get((pair.kind, pair.modifier, pair.noun)):
                         found[caption].update(names)
             advance(len(batch))
     return found
 
 
-def _judge_items(found: _Found, items: int, recorded: Recorded) -> Finding:
+def _judge_items(found: _Found, items: int, held_out: HeldOutPairs) -> Finding:
     if found:
         message = f"Train or val has items of a held-out pair, in {_extent(found)}."
-        return _STORED.found("fail", message, _examples(found), captions=len(found))
+        return _STORED.finding("fail", message, _examples(found), captions=len(found))
     message = (
         f"None of the {items:,} items of train and val is one of the "
-        f"{counted(len(recorded.pairs), 'held-out pair')} or a synonym."
+        f"{counted(len(held_out.pairs), 'held-out pair')} or a synonym."
     )
-    return _STORED.found("pass", message, captions=0)
+    return _STORED.finding("pass", message, captions=0)
 
 
 def _judge_parses(
@@ -111,10 +113,10 @@ def _judge_parses(
 ) -> Finding:
     built_with = contents.manifest.models.get("parser")
     if parser is None:
-        return _PARSED.found(
+        return _PARSED.finding(
             "unchecked",
             f"The build parsed with {built_with.name if built_with else 'an unrecorded parser'}, "
-            "which an audit does not load unasked. Pass --parser to parse the captions again.",
+            "which an audit loads only on request. Pass `parser=` to parse the captions again.",
         )
     name = parser.record.name
     who = f"The build's own parser, {name}," if built_with else f"The parser {name}"
@@ -125,17 +127,17 @@ def _judge_parses(
     scope = f"{parsed:,} of the {total:,} captions of train and val have both words of one"
     if found:
         message = f"{who} finds a held-out pair in {_extent(found)}; {scope}."
-        return _PARSED.found("fail", message, _examples(found), **figures)
-    return _PARSED.found("pass", f"{who} finds no held-out pair, though {scope}.", (), **figures)
+        return _PARSED.finding("fail", message, _examples(found), **figures)
+    return _PARSED.finding("pass", f"{who} finds no held-out pair, though {scope}.", (), **figures)
 
 
 def _judge_neighbours(
-    lemmas: dict[_Caption, list[str]], recorded: Recorded, lexicon: Lexicon
+    lemmas: dict[_Caption, list[str]], held_out: HeldOutPairs, lexicon: Lexicon
 ) -> Finding:
-    """What a reader with no grammar takes for the pair: "red bus stop", "a dog and man eat"."""
+    """Captions with a pair's words next to each other but not linked, as in "red bus stop"."""
     found: _Found = defaultdict(set)
     for caption, words in lemmas.items():
-        # A participle's stored lemma is "fly" or, if it was tagged as no verb, "flying".
+        # A participle's stored lemma is "fly", or "flying" if it was not tagged as a verb.
         verbs = {w: lexicon.lemma(w, "VBG") for w in _PARTICIPLE.findall(caption.text.lower())}
         verbs |= {verb: verb for verb in verbs.values()}
         for first, second in pairwise(words):
@@ -143,17 +145,17 @@ def _judge_neighbours(
             if first in verbs:  # "An eating horse", but not "people eat horses".
                 spellings.append(("verb", verbs[first], second))
             for spelling in spellings:
-                if names := recorded.counts_as.get(spelling):
+                if names := held_out.counts_as.get(spelling):
                     found[caption].update(names)
     if not found:
         message = "No other caption of train or val has a held-out pair's words side by side."
-        return _ADJACENT.found("pass", message, captions=0)
+        return _ADJACENT.finding("pass", message, captions=0)
     message = (
-        f"In train and val, a held-out pair's words stand side by side in {_extent(found)}, where "
+        f"In train and val, a held-out pair's words are side by side in {_extent(found)}, where "
         'the pair rules do not link them. Some mean the pair ("a man and a woman ride"), and some '
         'do not ("red bus stop").'
     )
-    return _ADJACENT.found("warn", message, _examples(found), captions=len(found))
+    return _ADJACENT.finding("warn", message, _examples(found), captions=len(found))
 
 
 def _extent(found: _Found) -> str:
