@@ -19,7 +19,7 @@ from primprep.sources import read_corpus
 from primprep.sources.boxes import box_rows, check_boxes
 from primprep.sources.corpus import Media
 from primprep.sources.features import FeatureFault, open_features
-from primprep.splits.exported import read_exported_split
+from primprep.splits.exported import read_composition_split
 from primprep.splits.holdout import Holdout, choose_pairs
 from primprep.splits.image_lists import read_image_lists
 from primprep.vision.video import VideoFault, decode_frames, probe_video
@@ -135,7 +135,7 @@ def test_published_lists(new_folder, data):
 @given(st.data())
 def test_an_exported_split(new_folder, data):
     def check(path):
-        exported = read_exported_split(path)
+        exported = read_composition_split(path)
         if exported and exported.synonyms:
             assert_usable_pairs(exported.heldout_pairs, exported.synonyms)
             assert len(exported.split_of) == sum(len({*s.media}) for s in exported.splits.values())
