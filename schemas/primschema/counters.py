@@ -1,6 +1,6 @@
 """Counter-based random numbers, for whole arrays at once.
 
-NumPy's generators may change between releases, and stored masks and episodes must not. The bits
+NumPy's generators may change between releases, but stored masks and episodes must not. The bits
 for an item are the SplitMix64 sequence that starts at mix(xxh3(item id) ^ stream).
 """
 

@@ -1,4 +1,4 @@
-"""The digests that the format pins. Changing any of them changes ids, splits or checksums."""
+"""The digests of the format. Changing any of them changes ids, splits or checksums."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ def _canonical(value: object) -> bytes:
 
 
 def digest(value: object) -> str:
-    """128 bits, in hex, of anything that JSON can hold."""
+    """A 128-bit digest, in hex, of anything that JSON can hold."""
     return xxhash.xxh3_128_hexdigest(_canonical(value))
 
 
@@ -35,8 +35,8 @@ def file_sha256(path: Path) -> str:
 
 
 def item_id(media_id: str, text_id: str, *spans: tuple[int, int]) -> str:
-    """The same item has the same id in every build, whatever its row or split."""
-    # The `digest` of [media_id, text_id, *spans], spelt out because there are millions.
+    """An item's id, which is the same in every build, whatever its row or split."""
+    # This equals `digest([media_id, text_id, *spans])`, but is faster, and there are millions.
     ids = f"{_ENCODER.encode(media_id)},{_ENCODER.encode(text_id)}"
     places = "".join([f",[{start},{end}]" for start, end in spans])
     return xxhash.xxh3_128_hexdigest(f"[{ids}{places}]".encode())

@@ -1,4 +1,4 @@
-"""manifest.json: what a dataset holds and how it was made, with nothing of where or when."""
+"""manifest.json: what a dataset holds and how it was made. It records no paths and no times."""
 
 import json
 from pathlib import PureWindowsPath
@@ -23,33 +23,51 @@ class _Record(BaseModel):
 
 
 class ModelRecord(_Record):
-    """A model that a build ran: everything about it that decides its output."""
+    """A model that a build ran, with everything that affects its output."""
 
     name: str
+    """The model's name."""
     weights_sha256: str
+    """The digest of its weights."""
     options: dict[str, JsonValue] = {}
+    """The settings that affect its output."""
     libraries: dict[str, str] = {}
+    """The versions of the libraries that ran it."""
     precision: str = "fp32"
+    """The floating-point precision that it ran in."""
     caveats: list[str] = []
+    """What to state beside any result, such as test images that it was trained on."""
 
 
 class FileRecord(_Record):
+    """One file of the dataset."""
+
     size: int
+    """Its size in bytes."""
     sha256: str
+    """The SHA-256 of its content, in hex."""
 
 
 class ShardRecord(_Record):
     """A tar of samples and the Parquet file that indexes it."""
 
     tar: str
+    """The tar's path within the dataset."""
     index: str
+    """The Parquet file's path within the dataset."""
     media: int
+    """The number of samples: one for each image or video."""
     items: int
+    """The number of items."""
 
 
 class SplitRecord(_Record):
+    """One split of the dataset."""
+
     shards: list[ShardRecord]
+    """Its shards, in order."""
     novelty: dict[str, int] = {}
+    """For compositions, the numbers of seen, novel and unseen items."""
 
     @property
     def media(self) -> int:
@@ -61,45 +79,72 @@ class SplitRecord(_Record):
 
 
 class EpisodesRecord(_Record):
+    """The meta-learning episodes of a composition dataset."""
+
     shots: int
+    """The number of items in each of an episode's three lists."""
     count: int
+    """The number of episodes."""
     seed: int
+    """The seed that drew them."""
     files: list[str]
+    """The Parquet files that hold them."""
 
 
 class Tally(_Record):
     """What became of the records of one kind: read = kept + excluded + dropped."""
 
     read: int
+    """Records found in the source."""
     kept: int
+    """Records that are in the dataset."""
     excluded: int
+    """Records left out on purpose."""
     dropped: int
+    """Records left out as bad data. rejects.parquet lists them."""
     repaired: int
+    """Records that were corrected. rejects.parquet lists them too."""
     excluded_by_reason: dict[str, int]
+    """The excluded records, counted by reason."""
 
 
 class Manifest(_Record):
+    """What a dataset holds, and how it was made."""
+
     format_version: int = FORMAT_VERSION
+    """The version of the format."""
     task: str
+    """The task's name: compositions, vqa, tvg, or one of your own."""
     name: str
+    """The dataset's name."""
     corpus: str
+    """The corpus that it was built from."""
     credit: str = ""
+    """Who made that corpus."""
     feature_dim: int
     """Width of a feature row; 0 in a dataset without features."""
     settings: dict[str, JsonValue] = {}
+    """The build's settings that affect its output."""
     models: dict[str, ModelRecord] = {}
+    """The models that the build ran, by role."""
     counts: dict[RecordKind, Tally] = {}
+    """What became of the source's records: `media`, `text` and `box`."""
     splits: dict[str, SplitRecord]
+    """The splits, by name."""
     episodes: EpisodesRecord | None = None
+    """The episodes, if there are any."""
     statistics: dict[str, JsonValue] = {}
+    """Figures that the build computed, such as the counts of each held-out pair."""
     warnings: list[str] = []
+    """What the build warned of."""
     files: dict[str, FileRecord]
+    """The dataset's other files, by their paths within it."""
 
     @field_validator("files", "splits")
     @classmethod
     def _stay_inside(cls, named: dict[str, object]) -> dict[str, object]:
         for name in named:
-            # As any system would read it: servers undo %2e, and Windows knows \ and drives.
+            # Allow for every reader: servers decode %2e, and Windows has \ and drive letters.
             path = PureWindowsPath(unquote(name))
             if path.anchor or ".." in path.parts or "\0" in name:
                 raise ValueError(f"{name} lies outside the dataset")

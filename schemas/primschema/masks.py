@@ -22,7 +22,10 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True, kw_only=True)
 class ModalityMasks:
-    """Each is [items, longest item], and false past an item's end."""
+    """The sets and masks of the words, or of the regions or clips.
+
+    Each is a boolean array of shape [items, longest item], and is false past an item's end.
+    """
 
     high: Flags
     low: Flags
@@ -32,7 +35,7 @@ class ModalityMasks:
 
 @dataclass(frozen=True, kw_only=True)
 class Masks:
-    """Each of an item's two samples masks words or visual primitives, never both."""
+    """The masks of a batch. A sample masks either words or regions (clips), and never both."""
 
     words: ModalityMasks
     visual: ModalityMasks
@@ -50,7 +53,17 @@ def draw_masks(
     rates: MaskRates | None = None,
     moment_clips: Sequence[Sequence[int]] | None = None,
 ) -> Masks:
-    """Takes the dataset's columns of the same names, unpadded; `moment_clips` is for videos."""
+    """Draw one epoch's equivariant and invariant masks for a batch of items.
+
+    Args:
+        item_ids: Each item's `item_id`.
+        word_effects: Each item's column of that name, unpadded.
+        visual_effects: Likewise.
+        seed: With the build's seed, the masks are the ones that the dataset stores.
+        epoch: Each epoch has other masks.
+        rates: How much is masked. By default, as in the paper.
+        moment_clips: For videos, each item's column of that name.
+    """
     rates = rates or MaskRates()
     columns = [word_effects, visual_effects, *([] if moment_clips is None else [moment_clips])]
     if any(len(column) != len(item_ids) for column in columns):
@@ -96,10 +109,12 @@ class _Primitives(NamedTuple):
 
 
 def _pad(rows: Sequence[ArrayLike], moments: Sequence[Sequence[int]] | None) -> _Primitives:
-    # float32 is what datasets store, so that ties are the same ties for every caller.
+    # float32 is what datasets store, so every caller gets the same ties.
     arrays = [np.asarray(row, np.float32) for row in rows]
     if any(array.ndim != 1 for array in arrays):
-        raise ValueError("Each item needs a list of effects. Only train has visual ones by default")
+        raise ValueError(
+            "Each item needs a list of effects. By default only train has visual effects"
+        )
     lengths = np.array([len(array) for array in arrays], np.intp)
     real = np.arange(lengths.max(initial=0)) < lengths[:, None]
     effects = np.zeros(real.shape, np.float32)
@@ -124,7 +139,7 @@ def _mask(
     high_share, equivariant_share, invariant_share = shares
     width = real.shape[1]
 
-    # No epoch here: ties are broken once for an item, so its sets never change.
+    # Ties are broken without the epoch, so that an item's high and low sets never change.
     high = _first(real, high_share, -effects, ~in_moment, draws.bits(width, modality, "ties"))
     if strict:
         high |= real & (effects == effects.max(axis=1, keepdims=True, initial=0))
@@ -144,7 +159,7 @@ def _mask(
 
 
 def _first(members: Flags, share: float, *sort_keys: NDArray[Any]) -> Flags:
-    """The first ceil(share x size) members of each row, by the keys in turn."""
+    """The first ceil(share x size) members of each row, when sorted by the keys."""
     # In integers, since ceil(0.7 * 10) is 7 but ceil(0.07 * 100) is 8 in floating point.
     numerator, denominator = Fraction(share).limit_denominator(10**6).as_integer_ratio()
     wanted = -(-numerator * members.sum(axis=1, keepdims=True) // denominator)
@@ -155,6 +170,6 @@ def _first(members: Flags, share: float, *sort_keys: NDArray[Any]) -> Flags:
 
 
 def _sum(effects: NDArray[np.float32], flags: Flags) -> NDArray[np.float64]:
-    """From left to right: `sum` pairs terms by position, so padding could change its last bit."""
+    """Add from left to right. `sum` adds pairwise, so padding could change the last bit."""
     running: NDArray[np.float64] = np.cumsum(effects * flags, axis=1, dtype=np.float64)
     return running[:, -1] if running.shape[1] else np.zeros(len(running))

@@ -1,4 +1,4 @@
-"""Open a dataset, and read any item's arrays by byte offset. Every byte served is checked."""
+"""Open a dataset, and read any item's arrays by byte offset. Everything read is checksummed."""
 
 import hashlib
 import os
@@ -94,7 +94,7 @@ class Dataset:
 
     @property
     def filesystem(self) -> Any:
-        """The fsspec file system that holds it. Ask again after a fork."""
+        """The fsspec file system that holds the dataset. Do not keep it across a fork."""
         return self.storage.filesystem
 
     def path(self, name: str) -> str:
@@ -104,7 +104,8 @@ class Dataset:
     def items(self, split: str, columns: Sequence[str] | None = None) -> pa.Table:
         """A split's items, a row each, in stored order.
 
-        A column that is newer than the dataset is null if `columns` names it, and else absent.
+        An older dataset may lack a column. It is then null if `columns` names it, and otherwise
+        absent.
         """
         record = self._split(split)
         tables = [self.table(shard.index, columns) for shard in record.shards]
@@ -205,7 +206,7 @@ class Dataset:
     def features_of(self, items: Sequence[Item]) -> list[NDArray[np.float16]]:
         """Each item's `features`, in order. This is the quick way to read a batch.
 
-        The arrays may be parts of one allocation, so copy any that is to outlive the rest.
+        The arrays may share one buffer. Copy any that you keep, so that the rest can be freed.
         """
         if not self.manifest.feature_dim:
             return [np.empty((item["row_count"], 0), np.float16) for item in items]
@@ -249,7 +250,7 @@ class Dataset:
         return Span(self.path(name), offset, size)
 
     def _record(self, name: str) -> FileRecord:
-        """Only what the manifest lists is ever opened, and its names stay inside the dataset."""
+        """A file's manifest entry. Only listed files are opened, so none is outside the dataset."""
         if name not in self.manifest.files:
             raise DatasetError(f"{name} is not a file of {self.root}. {_REMEDY}")
         return self.manifest.files[name]
@@ -287,7 +288,7 @@ class Dataset:
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except PermissionError:
-            # Such as lost+found, beside the dataset.
+            # Skip a neighbouring folder that cannot be read, such as lost+found.
             if folder == self.storage.root:
                 raise
             return None

@@ -52,7 +52,7 @@ class Verification(NamedTuple):
 
 
 def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None) -> list[str]:
-    """Every fault found, each naming its file. `advance` is told as files are finished."""
+    """Every problem found, each naming its file. `advance` gets the count of files finished."""
     manifest = dataset.manifest
     shards = [shard for split in manifest.splits.values() for shard in split.shards]
     sharded = {name for shard in shards for name in (shard.tar, shard.index)}
@@ -70,7 +70,7 @@ def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None
 
 
 class _DigestingReader(io.RawIOBase):
-    """Reads a file once, from start to end, and then says whether it was the manifest's."""
+    """Reads a file from start to end, and compares its size and digest with the manifest's."""
 
     def __init__(self, dataset: Dataset, name: str) -> None:
         self._name, self._expected = name, dataset.manifest.files[name]
@@ -133,7 +133,7 @@ def _disagreement(
             return f"{shard.index} has no column {field.name} of type {field.type}"
     samples = [list(rows) for _, rows in groupby(table.to_pylist(), itemgetter("sample_key"))]
     if (len(samples), len(table)) != (shard.media, shard.items):
-        return f"{shard.index} has other numbers of samples and items than the manifest gives"
+        return f"{shard.index} and the manifest disagree on the number of samples or items"
 
     with tarfile.open(fileobj=file, mode="r|", bufsize=_TAR_BUFFER_BYTES) as tar:
         for rows, stored in zip_longest(samples, _samples_in(tar)):
@@ -166,9 +166,10 @@ def _same_items(rows: list[dict[str, Any]], members: _Members, schema: pa.Schema
     columns = pa.struct([field for field in schema if field.name not in _LOCATION_COLUMNS])
     try:
         typed = pa.array(stored, columns).to_pylist()
+        unindexed = set().union(*stored or ()) - indexed[0].keys()
     except (TypeError, ValueError, OverflowError):
         return False
-    return orjson.dumps(typed) == orjson.dumps(indexed)
+    return not unindexed and orjson.dumps(typed) == orjson.dumps(indexed)
 
 
 def _sample_fault(
@@ -197,7 +198,7 @@ def _check_columns_agree(schemas: dict[str, pa.Schema]) -> Iterator[str]:
 
 
 def _check_for_strays(dataset: Dataset) -> Iterator[str]:
-    """Other tools find shards by pattern, so they would read one that the manifest lacks."""
+    """Find shards that the manifest does not list. Tools that glob would read them."""
     for split in dataset.manifest.splits:
         for name in (f"{split}/{file}" for file in dataset.storage.names_in(dataset.path(split))):
             if name.endswith((".tar", ".parquet")) and name not in dataset.manifest.files:

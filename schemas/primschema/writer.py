@@ -52,7 +52,7 @@ def write_shard(
         for sample in samples:
             if unknown := set().union(*sample.items) - names:
                 raise ValueError(f"{sample.media_id} has {min(unknown)!r}, which is not a column")
-            # Never a user's id: WebDataset cuts a key at its first dot and merges what then agrees.
+            # The key is not the media id: WebDataset cuts keys at a dot, so two ids could merge.
             location = _add_sample(tar, f"{number:05d}-{media:06d}", sample)
             items += sample.items
             locations += [location | {"shard": tar_name}] * len(sample.items)
@@ -78,7 +78,9 @@ def _add_sample(tar: BinaryIO, key: str, sample: Sample) -> dict[str, Any]:
     arrays = {field: array.astype(dtype) for field, array, dtype in given if array is not None}
     row_counts = {len(array) for array in arrays.values()}
     if len(row_counts) != 1:
-        raise ValueError(f"{sample.media_id} needs features, boxes, or a row of each for each")
+        raise ValueError(
+            f"{sample.media_id} needs features or boxes, with equally many rows if both"
+        )
 
     location: dict[str, Any] = {"sample_key": key, "row_count": row_counts.pop()}
     for field, array in arrays.items():

@@ -13,7 +13,6 @@ from primprep.cli.findings import audit_json, printed_audit
 from primprep.cli.terminal import plain_table
 from primprep.report.overview import Overview, overview
 from primprep.report.task_report import TaskReport
-from primschema._shared.spelling import as_flags
 from primschema._shared.text import byte_size, counted, printable
 from primschema.display.colours import effect_tint
 from primschema.display.drawing import Drawing, Masked, draw_item
@@ -87,7 +86,7 @@ def glance(inspection: Inspection) -> Iterator[RenderableType]:
     for item in report.choose_items(contents, _EXAMPLES):
         yield _example(draw_item(dataset, item), dataset.task)
     for warning in manifest.warnings:
-        yield Text(f"The build warned: {printable(as_flags(warning))}", "yellow")
+        yield Text(f"The build warned: {printable(warning)}", "yellow")
     yield printed_audit(inspection.audit, examples=0)
 
 

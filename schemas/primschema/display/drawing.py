@@ -99,7 +99,7 @@ def _effects(dataset: Dataset, item: Item) -> Drawing:
         )
     ]
     if dataset.task.medium == "video":
-        moment = f"{item['start']:.1f} to {item['end']:.1f} s of {item['duration']:.1f}"
+        moment = f"{item['start']:.1f} to {item['end']:.1f} s of {item['duration']:.1f} s"
         drawing = Drawing(item, words, _clips(item), headline=f"True moment {moment}")
     else:
         drawing = Drawing(item, words, _scored_boxes(dataset, item))

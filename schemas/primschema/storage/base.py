@@ -1,4 +1,4 @@
-"""What the reader needs of a place that holds files."""
+"""The interface through which the reader gets a dataset's files."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ class Span(NamedTuple):
 
 
 class Storage(ABC):
-    """It holds nothing open, so it can be pickled and forked.
+    """A folder of files. It keeps nothing open, so it can be pickled and forked.
 
     A missing file raises FileNotFoundError with its `filename`. No method checks content.
     """
@@ -36,12 +36,12 @@ class Storage(ABC):
 
     @abstractmethod
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
-        """Each span's bytes, writable; fewer of them where the file ends too soon."""
+        """Each span's bytes, as a writable array, which is short if the file ends too soon."""
 
     @abstractmethod
     def chunks(self, path: str, size: int) -> Iterator[bytes]:
-        """A file that should have `size` bytes, in order. A longer one gives more than that."""
+        """A file in chunks. If it is longer than `size`, more than `size` bytes are given."""
 
     @abstractmethod
     def names_in(self, folder: str) -> list[str]:
-        """What lies directly in a folder; nothing if it is absent or cannot be listed."""
+        """The names directly in a folder, or none if it is absent or cannot be listed."""

@@ -1,4 +1,4 @@
-"""A dataset in a folder, read with no layer between the kernel and the arrays."""
+"""A dataset in a local folder. Arrays are read straight into their buffers."""
 
 import os
 from collections import defaultdict
@@ -54,14 +54,14 @@ class LocalStorage(Storage):
 
 
 def _allocate(sizes: list[int]) -> list[NDArray[np.uint8]]:
-    """Parts of one block: faulting in a buffer for each takes longer than filling them all."""
+    """Buffers cut from one block. Allocating each apart would take longer than the reads."""
     *starts, total = accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0)
     block = np.empty(total, np.uint8)
     return [block[start : start + size] for start, size in zip(starts, sizes, strict=True)]
 
 
 def _fill(buffer: NDArray[np.uint8], file: FileIO) -> NDArray[np.uint8]:
-    """Network file systems may give less than was asked for before the file ends."""
+    """Read until the buffer is full or the file ends. Network file systems give short reads."""
     filled = file.readinto(buffer.data)
     while filled < len(buffer):
         if not (more := file.readinto(buffer.data[filled:])):

@@ -1,4 +1,4 @@
-"""A sample's arrays, from the bytes of a .npy member, checked against the item's columns."""
+"""Decode a sample's arrays from their .npy members, and check them against the item's columns."""
 
 from functools import cache
 from typing import Any
@@ -23,7 +23,7 @@ class Member:
         self._width = width
 
     def decode(self, data: NDArray[np.uint8], item: Item) -> NDArray[Any]:
-        """A view of `data`. A ValueError gives the fault, in words that follow the tar's name."""
+        """The array, as a view of `data`. A ValueError's message reads on from the tar's name."""
         view, rows = data.data, item["row_count"]
         # The index gives the shape, which saves parsing the .npy header: most of np.load's time.
         header = len(view) - rows * self._width * self._dtype.itemsize

@@ -1,4 +1,4 @@
-"""A dataset at a URL, read by concurrent ranged requests that are tried again when they fail."""
+"""A dataset at a URL, read by concurrent ranged requests, with retries."""
 
 import errno
 import os
@@ -23,11 +23,11 @@ Answer = TypeVar("Answer")
 RETRY_PAUSES_SECONDS = (0.2, 0.5, 1.5, 4.0)
 _REQUESTS_IN_FLIGHT = 16
 _CHUNKS_IN_FLIGHT = 8
-# Apart from the generator that users seed, and not copied by a fork.
+# Independent of the generator that users seed, and different in each forked process.
 _jitter = random.SystemRandom()
 
-# A forked child must not collect the file systems that it inherits: closing their connections
-# would take them out of the event queue that it shares with its parent.
+# A forked child must not garbage-collect the file systems that it inherits. Closing their
+# connections would take them out of the event queue that it shares with its parent.
 _kept_alive: dict[int, Any] = {}
 # fsspec would open an archive, such as zip://, afresh for every read.
 _uncached: dict[tuple[int, int, str], tuple[Any, str]] = {}
@@ -50,7 +50,7 @@ class RemoteStorage(Storage):
 
     def read(self, path: str, size: int = 0) -> bytes:
         cat_file = self.filesystem.cat_file
-        return _persist(path, lambda: bytes(cat_file(path)), lambda got: len(got) >= size)
+        return _with_retries(path, lambda: bytes(cat_file(path)), lambda got: len(got) >= size)
 
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
         fetched = self._fetch_all([(span, span.size) for span in spans])
@@ -76,13 +76,13 @@ class RemoteStorage(Storage):
         filesystem = self.filesystem
         filesystem.invalidate_cache()
         try:
-            paths = _persist(folder, lambda: filesystem.ls(folder, detail=False))
+            paths = _with_retries(folder, lambda: filesystem.ls(folder, detail=False))
         except (FileNotFoundError, AccessDeniedError):
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     def _connect(self) -> tuple[Any, str]:
-        """Not kept on `self`: there is one for each process, and for each thread if need be."""
+        """The file system and root path. Not kept on `self`, as each process needs its own."""
         user = os.getpid(), threading.get_ident(), self._url
         if user in _uncached:
             return _uncached[user]
@@ -103,7 +103,7 @@ class RemoteStorage(Storage):
 
     def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[bytes]:
         if requests and not self._serves_ranges:
-            # Once and alone, or a server that ignores ranges would send many whole shards at once.
+            # Test with one request. A server that ignores ranges would send many whole shards.
             self._fetch(Span(requests[0][0].path, 0, 1), 0)
             self._serves_ranges = True
         return list(_threads(os.getpid()).map(lambda request: self._fetch(*request), requests))
@@ -118,7 +118,7 @@ class RemoteStorage(Storage):
                     return b""
                 raise
 
-        data = _persist(span.path, request, lambda got: len(got) >= least)
+        data = _with_retries(span.path, request, lambda got: len(got) >= least)
         if len(data) > span.size:
             raise DatasetError(
                 f"The server of {span.path} ignores range requests, which reading a shard needs. "
@@ -133,15 +133,15 @@ def _threads(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_REQUESTS_IN_FLIGHT, "primschema-read")
 
 
-def _persist(
-    path: str, request: Callable[[], Answer], is_whole: Callable[[Answer], bool] = lambda _: True
+def _with_retries(
+    path: str, request: Callable[[], Answer], is_complete: Callable[[Answer], bool] = lambda _: True
 ) -> Answer:
-    """Ask until the answer is whole. The last answer is returned even if it is not."""
+    """Retry until the answer is complete. The last answer is returned even if it is not."""
     pauses = list(RETRY_PAUSES_SECONDS)
     while True:
         try:
             answer = request()
-            if is_whole(answer) or not pauses:
+            if is_complete(answer) or not pauses:
                 return answer
         except DatasetError:
             raise

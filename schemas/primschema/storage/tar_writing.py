@@ -1,4 +1,4 @@
-"""The bytes that `tarfile` and `numpy.save` would write, in a tenth of their time."""
+"""Write the same bytes as `tarfile` and `numpy.save`, about ten times as fast."""
 
 import io
 import tarfile

@@ -60,7 +60,8 @@ def test_words_and_boxes_are_drawn_as_stored(report, primprep, built):
 
     words = [span for span in page.all("span", "word") if "title" in span.attributes]
     for at, effect in enumerate(item["word_effects"]):
-        assert words[at].attributes["style"] == f"background:{effect_tint(effect)}"
+        tint = f"background:{effect_tint(effect)}" if effect else None
+        assert words[at].attributes.get("style") == tint
         assert words[at].has("high") == (at in item["word_high"])
     boxes = Dataset(built / "vqa").boxes(item)
     drawn = page.all("rect", "box")[: len(boxes)]

@@ -61,7 +61,7 @@ def check_pair_coverage(contents: Contents, held_out: HeldOutPairs) -> list[Find
     )
     untested = [name for name, pair in pairs.items() if not pair.test_items]
     if untested:
-        message += f" It has none for {len(untested):,} of {counted(len(pairs), 'held-out pair')}."
+        message += f" {len(untested):,} of {counted(len(pairs), 'held-out pair')} went untested."
     size = TEST_SIZE.finding(
         "warn" if len(novel) < ENOUGH_ITEMS or untested else "pass",
         message,
