@@ -1,7 +1,7 @@
 """What the pipeline knows of a task."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from primschema.errors import PrimError
@@ -50,6 +50,7 @@ class Task:
                 f"The task {self.name!r} has a label function, so it must be on images, with "
                 'corpus="captions" or corpus="vqa".'
             )
+        object.__setattr__(self, "format", replace(self.format, whole_image_first=True))
 
     @property
     def name(self) -> str:
