@@ -13,13 +13,18 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from primschema import draw_masks
 from primtrain import EffectsObjective, maml_loss, map_loss
-from primtrain.data.draws import MASKINGS
-from primtrain.data.effect_items import EFFECT_COLUMNS, Request
-from primtrain.data.masks import BatchMasks, Hidden, draw_batch_masks
-from primtrain.data.pairs import PairRequest
+from primtrain.data.batcher import Request
+from primtrain.data.masks import (
+    EFFECT_COLUMNS,
+    PAIR_MASKS,
+    BatchMasks,
+    Hidden,
+    draw_effect_masks,
+    mask_rates,
+)
+from primtrain.data.pair_batches import PairRequest
 from primtrain.data.vocabulary import MASK
 from primtrain.objectives.pretrain import word_loss
-from primtrain.objectives.supervised import WithEffects
 from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
 
@@ -31,6 +36,7 @@ from .timing import Row, Way, require
 
 _SHOTS, _INNER_RATE = 32, 0.01
 _NAIVE = {"2d-tan": naive_tan.tan, "ms-2d-tan": naive_tan.ms_tan, "glt": naive_glt.glt}
+_OWN_LOSSES = {"vqa": F.cross_entropy, "tvg": map_loss}
 
 
 def _experiment(bench: Bench, dataset: Path, **flags: Any) -> Experiment:
@@ -65,10 +71,13 @@ def maml(bench: Bench) -> Iterator[Row]:
 
     profile = "paper" if bench.on_gpu else "default"
     run = _experiment(bench, one_item_an_image(bench), method="pretrain", profile=profile)
-    model, items = run.initial_model(), run.task.items(run.task.benchmark.train)
-    rows, hidden = np.arange(3 * _SHOTS), MASKINGS.repeat(_SHOTS, 0)
+    model, batcher = (
+        run.initial_model(),
+        run.task.batcher(run.benchmark, run.benchmark.train, run.config),
+    )
+    rows, hidden = np.arange(3 * _SHOTS), PAIR_MASKS.repeat(_SHOTS, 0)
     support, query = (
-        items.batch(PairRequest(rows[part], hidden[part])).to(run.hardware.device)
+        batcher.batch_hiding(PairRequest(rows[part], hidden[part])).to(run.hardware.device)
         for part in (slice(2 * _SHOTS), slice(2 * _SHOTS, None))
     )
     inner = torch.optim.SGD(model.parameters(), _INNER_RATE)
@@ -115,17 +124,16 @@ def steps(bench: Bench) -> Iterator[Row]:
 
 def _step(bench: Bench, work: str, target: str, dataset: Path, **flags: Any) -> Row:
     run = _experiment(bench, dataset, **flags)
-    settings, train, model = run.settings, run.task.benchmark.train, run.initial_model()
-    items = run.task.items(train)
-    objective = WithEffects(items, settings)
+    task, train, model = run.task.format.name, run.benchmark.train, run.initial_model()
+    objective, rates = run.phases()[0].objective, mask_rates(run.benchmark.dataset)
     rows = objective.steps(epoch=0, ranks=1)[0][0].request.rows
-    batch = items.batch(Request(rows)).to(run.hardware.device)
+    batch = objective.load(Request(rows)).to(run.hardware.device)
     columns = {"item_id", *EFFECT_COLUMNS, "moment_clips"} & set(train.column_names)
     stored = train.select(sorted(columns)).take(rows).to_pylist()
     naive = EffectsObjective(
         lambda *inputs: _NAIVE[flags["model"]](model, *inputs),
-        F.cross_entropy if items.task == "vqa" else map_loss,
-        task=items.task,
+        _OWN_LOSSES[task],
+        task=task,
         mask_token=MASK,
         in_turn=True,
     )
@@ -138,7 +146,7 @@ def _step(bench: Bench, work: str, target: str, dataset: Path, **flags: Any) -> 
         return naive(*inputs(), labels=batch.labels, masks=_masks_one_by_one(stored))
 
     def ours() -> Tensor:
-        masks = draw_batch_masks(stored, 0, 0, items.mask_rates)
+        masks = draw_effect_masks(stored, 0, 0, rates)
         return objective.loss(model, batch._replace(inputs=inputs(), masks=masks))
 
     baseline, *way = _sides(model, naive_step, ours)

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from primtrain.cli import main
-from primtrain.loop.phases import plan_phases
 from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
 from training.toy import TINY_MODEL, draw_episodes, read, world, write_dataset
@@ -29,21 +28,21 @@ def datasets(tmp_path_factory):
 
 @pytest.fixture
 def compare_steps(datasets, device, full_size):
-    """The first step of a run's last stage, with no dropout, beside the CPU's in fp32."""
+    """The first step of a run's last phase, with no dropout, beside the CPU's in fp32."""
 
     def compare(model, precision, **flags):
         flags |= {"profile": "paper", "batch_size": 8} if full_size else {}
         flags |= {"initialisation": "balanced"} if "tan" in model else {}
         flags |= {"dataset": str(datasets[TASKS[model]]), "model": model, "dropout": 0}
         run = Experiment(RunSettings(device=device, precision=precision, **flags))
-        *_, stage = plan_phases(run.task, run.episodes, run.settings, run.hardware)
-        batch = stage.objective.load(stage.objective.steps(0, 1)[0][0].request)
+        phase = run.phases()[-1]
+        batch = phase.objective.load(phase.objective.steps(0, 1)[0][0].request)
         on_device = run.initial_model()
         on_cpu = deepcopy(on_device).cpu()
 
-        (expected := stage.objective.loss(on_cpu, batch.to(torch.device("cpu")))).backward()
-        with stage.hardware.autocast():
-            loss = stage.objective.loss(on_device, batch.to(run.hardware.device))
+        (expected := phase.objective.loss(on_cpu, batch.to(torch.device("cpu")))).backward()
+        with phase.hardware.autocast():
+            loss = phase.objective.loss(on_device, batch.to(run.hardware.device))
         loss.backward()
         return loss.item() / expected.item(), gradient(on_device), gradient(on_cpu)
 
@@ -54,7 +53,7 @@ def gradient(model):
     return torch.cat([w.grad.flatten().cpu() for w in model.parameters() if w.grad is not None])
 
 
-def first_stage(model):
+def first_phase(model):
     return {"method": "pretrain"} if TASKS[model] == "compositions" else {}
 
 
@@ -66,12 +65,12 @@ def assert_equal_steps(loss_ratio, found, expected):
 
 @pytest.mark.parametrize("model", TASKS)
 def test_a_step_in_fp32(compare_steps, model):
-    assert_equal_steps(*compare_steps(model, "fp32", **first_stage(model)))
+    assert_equal_steps(*compare_steps(model, "fp32", **first_phase(model)))
 
 
 @pytest.mark.parametrize("model", TASKS)
 def test_a_step_in_bf16(compare_steps, model):
-    loss_ratio, found, expected = compare_steps(model, "bf16", **first_stage(model))
+    loss_ratio, found, expected = compare_steps(model, "bf16", **first_phase(model))
     assert loss_ratio == pytest.approx(1, abs=0.02)
     assert not torch.equal(found, expected)
     assert torch.cosine_similarity(found.double(), expected.double(), dim=0) > 0.98

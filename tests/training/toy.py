@@ -15,9 +15,9 @@ from primschema.manifest import MANIFEST_NAME, EpisodesRecord, SplitRecord
 from primschema.tables import EPISODES
 from primschema.tasks import FORMATS
 from primschema.writer import Sample, seal, write_shard
-from primtrain.data.pairs import PairItems, View
+from primtrain.data.pair_batches import InputLimits, PairBatcher
 from primtrain.data.vocabulary import Vocabulary
-from primtrain.tasks import open_benchmark
+from primtrain.tasks import find_task, open_benchmark
 
 COLOURS = ("red", "green", "blue", "white")
 SHAPES = {"ball": "rolls", "box": "stands", "kite": "flies"}
@@ -134,6 +134,10 @@ def draw_episodes(train, seed=0, count=8, shots=4):
     return episodes
 
 
+def methods(task):
+    return [method.name for method in find_task(task).methods]
+
+
 def read(run, name):
     return json.loads((run / name).read_text())
 
@@ -152,10 +156,10 @@ def step_loss(objective, model, step):
     return sum(part.weight * objective.loss(model, objective.load(part.request)) for part in step)
 
 
-def pair_items(root, split="train", max_tokens=64, max_regions=100, visual_input="all"):
-    """A split's items, and the training vocabulary."""
+def pair_batcher(root, split="train", max_tokens=64, max_regions=100, visual_input="all"):
+    """A split's batcher, and the training vocabulary."""
     dataset = Dataset(root)
     vocabulary = Vocabulary.from_texts(dataset.items("train")["words"])
     table = open_benchmark(dataset).splits[split]
-    view = View(max_tokens, max_regions, visual_input)
-    return PairItems(dataset, table, vocabulary, view), vocabulary
+    limits = InputLimits(max_tokens, max_regions, visual_input)
+    return PairBatcher(dataset, table, vocabulary, limits), vocabulary

@@ -1,7 +1,14 @@
-"""What the commands can be told. Each field is a flag that later releases must keep."""
+"""The keywords of the API. Each is also a flag and a TOML key, which later releases must keep.
 
+The right value of many depends on the model, and so on the dataset's task. Those default to None.
+A run records the values that it used, as `Run.settings`.
+"""
+
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -10,181 +17,235 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
-from primschema._shared.settings import Settings
+from primschema._shared.settings import (
+    DatasetSetting,
+    OptionalDataset,
+    OptionalPath,
+    PathSetting,
+    Settings,
+    default,
+)
 from primtrain.models import VisualInput
-from primtrain.models.presets import MODELS
 
-_WithCommas = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
-_Share = Annotated[float, Field(ge=0, le=1)]
+if TYPE_CHECKING:
+    from primschema._shared.settings import Converted
+
+    _PathLike = str | os.PathLike[str]
+    _ResultPath = PathSetting
+    _OptionalResultPath = OptionalPath
+    _ResultPaths = Converted[Sequence[_PathLike], list[Path]]
+    _Model = Converted[str | type | None, str | None]
+    _Counts = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
+    _Shares = Converted[Sequence[float] | str, tuple[float, ...]]
+else:
+
+    def _path_of(given: object) -> object:
+        """A `Run` or `Predictions` stands for its path."""
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    def _reference_to(given: object) -> object:
+        return f"{given.__module__}:{given.__qualname__}" if isinstance(given, type) else given
+
+    def _split_at_commas(given: object) -> object:
+        return given.split(",") if isinstance(given, str) else given
+
+    _ResultPath = Annotated[PathSetting, BeforeValidator(_path_of)]
+    _OptionalResultPath = _ResultPath | None
+    _ResultPaths = list[_ResultPath]
+    _Model = Annotated[str | None, BeforeValidator(_reference_to)]
+    _Counts = Annotated[tuple[PositiveInt, ...] | None, BeforeValidator(_split_at_commas)]
+    _Share = Annotated[float, Field(ge=0, le=1)]
+    _Shares = Annotated[tuple[_Share, ...], BeforeValidator(_split_at_commas)]
 
 
 class HardwareSettings(Settings):
     device: str = "auto"
-    """cpu, cuda, cuda:N, or auto: a GPU if there is one."""
+    """cpu, cuda, cuda:N, or auto, which uses a GPU if there is one."""
     workers: NonNegativeInt | None = None
-    """Processes that read batches. [default: 0 on a CPU, up to 4 on a GPU]"""
+    """How many processes load batches. [default: 0 on a CPU, up to 4 on a GPU]"""
+
+    @field_validator("device")
+    @classmethod
+    def _check_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+            raise ValueError("choose auto, cpu, cuda or cuda:N")
+        return device
 
 
 class _TrainingSettings(HardwareSettings):
-    """A default that is "by the model" is a placeholder, which `planning.settle` replaces."""
-
-    dataset: str
+    dataset: DatasetSetting = Field(kw_only=False)
     """A dataset's folder or URL, or a folder with one dataset in it."""
-    out: Path | None = None
-    """The folder to write. An unfinished run in it is resumed. [default: one under runs/]"""
+    out: OptionalPath = default(None)
+    """The folder to write. An unfinished run in it is resumed. [default: a folder in runs/]"""
     overwrite: bool = False
-    """Start afresh, whatever run --out holds."""
+    """Start afresh, and replace any run that is in `out=`."""
     snapshot_seconds: NonNegativeFloat = 300
-    """How often, within an epoch, to save what resuming needs."""
+    """How often, within an epoch, to save the state that resuming needs."""
     profile: Literal["default", "paper"] = "default"
-    """paper: the published model size and hyper-parameters. Other flags override it."""
-    model: str | None = None
-    """vlbert, lxmert, 2d-tan, ms-2d-tan, glt or module:Class. [default: vlbert, 2d-tan or glt]"""
-    init: Path | None = None
-    """A finished run on the same items to start from. It takes the place of pre-training."""
+    """paper chooses the published model size and hyperparameters. Other settings override it."""
+    model: _Model = default(None)
+    """vlbert, lxmert, 2d-tan, ms-2d-tan, glt, or your own as module:Class.
+    [default: vlbert, 2d-tan or glt, by the task]"""
+    init: _OptionalResultPath = default(None)
+    """A finished run on the same items to start from. It replaces pre-training."""
     seed: NonNegativeInt = 0
-    """Decides the initial weights, the order, the masks and the dropout."""
+    """The seed of the initial weights, the order, the masks and the dropout."""
 
-    width: PositiveInt = 1
-    """Size of the model's vectors. [default: by the model]"""
-    depth: PositiveInt = 1
-    """Transformer layers (LXMERT's of the text alone), or convolutions. [default: by the model]"""
-    vision_depth: NonNegativeInt = 1
-    """LXMERT's layers of the regions alone."""
-    cross_depth: PositiveInt = 2
-    """LXMERT's cross layers."""
-    heads: PositiveInt = 4
-    """Attention heads."""
-    dropout: float = Field(0, ge=0, lt=1)
-    """Dropout rate. [default: by the model]"""
-    max_tokens: int = Field(64, ge=4)
-    """The longest text that is read; in GLT, sentence. [default: by the model]"""
-    max_regions: PositiveInt = 100
-    """Feature rows that VL-BERT and LXMERT read, the whole image among them."""
-    visual_input: VisualInput = "all"
-    """Their ablations: image zeroes every region but the whole image, and none zeroes that too."""
+    width: PositiveInt | None = None
+    """The model's hidden size. [default: by the model]"""
+    depth: PositiveInt | None = None
+    """The number of transformer or convolution layers. In LXMERT, of text-only layers.
+    [default: by the model]"""
+    vision_depth: NonNegativeInt | None = None
+    """The number of LXMERT's vision-only layers. [default: by the profile]"""
+    cross_depth: PositiveInt | None = None
+    """The number of LXMERT's cross-attention layers. [default: by the profile]"""
+    heads: PositiveInt | None = None
+    """The number of attention heads. [default: by the profile]"""
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """The dropout rate. [default: by the model]"""
+    max_tokens: int | None = Field(default=None, ge=4)
+    """The most tokens that are read of a text, or in GLT of a sentence. [default: by the model]"""
+    max_regions: PositiveInt | None = None
+    """The most regions that VL-BERT and LXMERT read, counting the whole image. [default: 100]"""
+    visual_input: VisualInput | None = None
+    """An ablation of those two: image zeroes every region but the whole image, and none zeroes
+    that too. [default: all]"""
 
     epochs: PositiveInt | None = None
-    """Passes over the items; after --init, of the one stage. [default: 3 to 30, by the items]"""
-    batch_size: PositiveInt = 1
-    """Items in a step, over all ranks. [default: by the model]"""
-    learning_rate: PositiveFloat = 1
+    """Passes over the training items. With `init=` and a method that uses episodes, passes over
+    the episodes. [default: 3 to 30, fewer for a larger dataset]"""
+    batch_size: PositiveInt | None = None
+    """The items in a step, counted over all ranks. [default: by the model]"""
+    learning_rate: PositiveFloat | None = None
     """AdamW's peak learning rate. [default: by the model]"""
-    weight_decay: NonNegativeFloat = 0
-    """AdamW's, on matrices. [default: by the model]"""
+    weight_decay: NonNegativeFloat | None = None
+    """AdamW's weight decay, which applies to matrices only. [default: by the model]"""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """auto is bf16 on a GPU that has it. Episodes and scores are always in fp32."""
-    schedule: Literal["linear", "constant"] = "linear"
-    """linear: warm up, then decay to zero."""
-    clip_norm: PositiveFloat = 1
-    """Largest norm of the gradient. [default: by the model]"""
-    patience: NonNegativeInt = 10
-    """Stop after this many epochs with no better val score; 0 never stops early."""
+    """auto is bf16 on a GPU that has it. Episodes and evaluation always use fp32."""
+    schedule: Literal["linear", "constant"] | None = None
+    """The learning rate schedule. linear warms up and then decays to zero.
+    [default: linear, but constant in the paper profile]"""
+    clip_norm: PositiveFloat | None = None
+    """Clip the gradient to this norm. [default: by the model]"""
+    patience: NonNegativeInt | None = None
+    """Stop after this many epochs with no better val score. 0 never stops early.
+    [default: 10, but 0 in a grounding model's paper profile]"""
 
     episodes: PositiveInt | None = None
     """Use only this many of the dataset's episodes."""
     meta_epochs: PositiveInt | None = None
     """Passes over the episodes. [default: 1]"""
-    meta_batch_size: PositiveInt = 4
-    """Episodes in a step."""
-    meta_learning_rate: PositiveFloat = 1e-4
-    """AdamW's peak learning rate on episodes."""
+    meta_batch_size: PositiveInt | None = None
+    """The episodes in a step. [default: by the profile]"""
+    meta_learning_rate: PositiveFloat | None = None
+    """AdamW's peak learning rate on episodes. [default: by the profile]"""
     inner_steps: PositiveInt | None = None
-    """Steps of adaptation to a support set. [default: 1, but 3 for reptile]"""
-    inner_learning_rate: PositiveFloat = 1e-2
-    """The size of those steps, which are plain gradient descent."""
-
-    @model_validator(mode="after")
-    def _check_model(self) -> Self:
-        if self.model and self.model not in MODELS and ":" not in self.model:
-            raise ValueError(
-                f"--model is {self.model!r}: choose from {', '.join(MODELS)}, or give module:Class"
-            )
-        return self
+    """Gradient steps that adapt the model to a support set. [default: 1, but 3 for reptile]"""
+    inner_learning_rate: PositiveFloat | None = None
+    """The learning rate of those steps, which use plain SGD. [default: by the profile]"""
 
 
 class RunSettings(_TrainingSettings):
     method: str | None = None
-    """For compositions: pretrain, or what follows it: maml, fomaml, reptile, finetune. Otherwise
-    effects or baseline. [default: maml, or effects]"""
+    """For compositions: pretrain, or pre-training followed by maml, fomaml, reptile or finetune.
+    For VQA and grounding: effects or baseline. [default: maml or effects, by the task]"""
     shots: PositiveInt | None = None
-    """Use only this many items of each of an episode's three lists."""
+    """Use only this many items from each of an episode's three lists."""
 
-    invariant_weight: NonNegativeFloat = 0
-    """Of the model's own loss on the invariant sample. [default: the paper's for the task]"""
-    ssl_weight: NonNegativeFloat = 0
-    """Of the loss on the equivariant sample. [default: the paper's for the task]"""
-    contrastive_weight: NonNegativeFloat = 0
-    """Of the contrastive loss. [default: the paper's for the task]"""
+    invariant_weight: NonNegativeFloat | None = None
+    """The weight of the model's own loss on the invariant sample. [default: the paper's]"""
+    ssl_weight: NonNegativeFloat | None = None
+    """The weight of the loss on the equivariant sample. [default: the paper's]"""
+    contrastive_weight: NonNegativeFloat | None = None
+    """The weight of the contrastive loss. [default: the paper's]"""
 
-    kernel: PositiveInt = 3
-    """The side of a convolution over a map of moments; odd."""
-    clips: PositiveInt = 1
-    """The side of 2D-TAN's map; MS-2D-TAN's window and longest moment. [default: by the model]"""
-    anchors: PositiveInt = 1
-    """Moments up to this long begin at every clip; longer ones thin out. [default: by the model]"""
-    moment_features: Literal["pool", "conv"] = "pool"
-    """How 2D-TAN makes a moment's feature from its clips'."""
-    initialisation: Literal["published", "balanced"] = "balanced"
-    """A grounding model's start. The published one needs thousands of steps to get going."""
-    lstm_layers: NonNegativeInt = 0
-    """Over the words; 0 gives GLT none. [default: by the model]"""
-    word_dim: PositiveInt = 64
-    """Size of a grounding model's learnt word vectors."""
-    glove: Path | None = None
-    """A GloVe text file, whose frozen vectors take their place."""
-    max_answers: PositiveInt = 3129
-    """A VQA model chooses among this many of the commonest training answers."""
+    kernel: PositiveInt | None = None
+    """The kernel size of the convolutions over a map of moments. It must be odd.
+    [default: by the model]"""
+    clips: PositiveInt | None = None
+    """The side of 2D-TAN's map, or MS-2D-TAN's window and longest moment.
+    [default: by the model]"""
+    anchors: PositiveInt | None = None
+    """Candidate moments up to this long start at every clip. Longer ones are sparser.
+    [default: by the model]"""
+    moment_features: Literal["pool", "conv"] | None = None
+    """How 2D-TAN combines the features of a moment's clips. [default: pool]"""
+    initialisation: Literal["published", "balanced"] | None = None
+    """How a grounding model's weights start. From published, learning takes thousands of steps
+    to begin. [default: balanced, but published in the paper profile]"""
+    lstm_layers: NonNegativeInt | None = None
+    """The number of LSTM layers over the words. GLT can have 0. [default: by the model]"""
+    word_dim: PositiveInt | None = None
+    """The size of a grounding model's learnt word vectors. [default: by the profile]"""
+    glove: OptionalPath = default(None)
+    """A GloVe text file. Its frozen vectors replace the learnt ones."""
+    max_answers: PositiveInt | None = None
+    """A VQA model chooses among this many of the commonest training answers. [default: 3129]"""
 
 
 class StudySettings(_TrainingSettings):
-    shots: Annotated[tuple[PositiveInt, ...] | None, _WithCommas] = None
-    """The values of K, with commas between. [default: 2, 4, 8, ... up to the dataset's]"""
+    shots: _Counts = default(None)
+    """The numbers of shots to try, such as 2,4,8. [default: 2, 4, 8, ... up to the dataset's]"""
 
 
-class TrainedSettings(HardwareSettings):
-    run: Path
-    """The folder that `primtrain run` wrote."""
-    dataset: str | None = None
+class SavedRunSettings(HardwareSettings):
+    run: _ResultPath = Field(kw_only=False)
+    """A run's folder."""
+    dataset: OptionalDataset = default(None)
     """Where the run's dataset is now, if it has moved."""
 
 
-class EvalSettings(TrainedSettings):
+class EvalSettings(SavedRunSettings):
     sensitivity: bool = False
-    """Replace critical words in the texts, and write sensitivity.csv and .png into the run."""
-    kappa: Annotated[tuple[_Share, ...], _WithCommas] = (0.1, 0.25, 0.5, 0.75, 1)
-    """The shares of critical words to replace. [default: 0.1,0.25,0.5,0.75,1]"""
+    """Test how predictions change when nouns, verbs, adjectives and adverbs are replaced. This
+    writes sensitivity.csv and sensitivity.png into the run."""
+    kappa: _Shares = default((0.1, 0.25, 0.5, 0.75, 1))
+    """The shares of those words to replace. [default: 0.1,0.25,0.5,0.75,1]"""
     split: str | None = None
-    """The split of that test. [default: novel_composition, closure or test]"""
+    """The split that the test uses. [default: novel_composition, closure or test]"""
 
     @model_validator(mode="after")
     def _check_test(self) -> Self:
         if not self.sensitivity and {"kappa", "split"} & self.model_fields_set:
-            raise ValueError("--kappa and --split are for --sensitivity")
+            raise ValueError("`kappa=` and `split=` are for `sensitivity=True`")
         return self
 
 
-class PredictSettings(TrainedSettings):
-    out: Path | None = None
+class PredictSettings(SavedRunSettings):
+    out: OptionalPath = default(None)
     """A .jsonl or .parquet file. [default: predictions.jsonl in the run]"""
+
+    @model_validator(mode="after")
+    def _check_suffix(self) -> Self:
+        if self.out and self.out.suffix not in (".jsonl", ".parquet"):
+            raise ValueError(f"`out='{self.out}'` must end in .jsonl or .parquet")
+        return self
 
 
 class ScoreSettings(Settings):
-    dataset: str
+    dataset: DatasetSetting = Field(kw_only=False)
     """The dataset's folder or URL."""
-    predictions: Path
-    """A .jsonl, .json, .csv or .parquet file, with a row for each item of some scored splits."""
-    out: Path | None = None
-    """A folder for metrics.json and the items' scores, which `primtrain compare` reads."""
+    predictions: _ResultPath = Field(kw_only=False)
+    """A .jsonl, .json, .csv or .parquet file, with a row for each item of the splits to score."""
+    out: OptionalPath = default(None)
+    """A folder for metrics.json and each item's scores. It can then be compared like a run."""
 
 
 class CompareSettings(Settings):
-    runs: list[Path]
-    """Folders from `run` or `score`. The others are compared with the first."""
+    runs: _ResultPaths = Field(kw_only=False, min_length=1)
+    """Runs, or folders of scored predictions. Each is compared with the first."""
     metric: str | None = None
-    """[default: accuracy, or R1@0.5]"""
-    out: Path = Path("comparison.png")
-    """The plot. A CSV file of its figures goes beside it."""
+    """The metric to compare. [default: the task's main one, such as accuracy or R1@0.5]"""
+    out: PathSetting = default(Path("comparison.png"))
+    """The plot to write: .png, .pdf or .svg. A CSV file of its numbers goes beside it."""
+
+    @model_validator(mode="after")
+    def _check_suffix(self) -> Self:
+        if self.out.suffix not in (".png", ".pdf", ".svg"):
+            raise ValueError(f"`out='{self.out}'` must end in .png, .pdf or .svg")
+        return self

@@ -12,9 +12,9 @@ from torch.utils.data import DataLoader
 
 from primschema import Dataset, DatasetError, draw_masks
 from primtrain import ShardDataset, ShardSampler, collate
+from primtrain.objectives import Hyperparameters
 from primtrain.objectives.pretrain import Pretraining
-from primtrain.settings import RunSettings
-from training.toy import image, pair_items, world, write_dataset
+from training.toy import image, pair_batcher, world, write_dataset
 
 
 class Ids:
@@ -63,6 +63,15 @@ def test_batches_are_padded_and_can_be_lean(tmp_path):
         ShardDataset(root, "train", columns=["caption"])
 
 
+def test_an_open_dataset_or_a_filtered_table_can_be_served(toy_dataset):
+    dataset = Dataset(toy_dataset)
+    whole = ShardDataset(dataset, "test")
+    part = ShardDataset.from_table(dataset, dataset.items("test").take([5, 2]), columns=["noun"])
+    assert part.item_ids == [whole[5]["item_id"], whole[2]["item_id"]]
+    assert part[1].keys() == {"item_id", "noun", "features", "boxes"}
+    assert torch.equal(part[1]["features"], whole[2]["features"])
+
+
 def test_no_features_and_no_items_are_fine(tmp_path):
     root = write_dataset(tmp_path, [image("1", "old red bus", (0, 2), (1, 2))])
     (batch,) = DataLoader(ShardDataset(root, "train"), batch_size=2, collate_fn=collate)
@@ -102,13 +111,13 @@ def test_a_resumed_pass_is_the_rest_of_its_epoch_and_the_next_is_whole():
 
 
 def test_the_sampler_gives_the_batches_and_masks_of_primtrain_run(toy_dataset):
-    dataset, (items, _) = ShardDataset(toy_dataset, "train"), pair_items(toy_dataset)
+    dataset, (items, _) = ShardDataset(toy_dataset, "train"), pair_batcher(toy_dataset)
     sampler, ids = ShardSampler(dataset, 50, seed=5), dataset.item_ids
     sampler.set_epoch(2)
-    steps = Pretraining(items, RunSettings(dataset="", batch_size=50, seed=5)).steps(2, 1)
-    for batch, (part,) in zip(loader(dataset, sampler), steps, strict=True):
+    objective = Pretraining(items, Hyperparameters(epochs=3, batch_size=50, seed=5))
+    for batch, (part,) in zip(loader(dataset, sampler), objective.steps(2, 1), strict=True):
         assert batch["item_id"] == [ids[row] for row in part.request.rows]
-        assert batch["epoch_masks"].tolist() == part.request.targets.tolist()
+        assert torch.equal(batch["epoch_masks"], objective.load(part.request).inputs.targets)
 
 
 @pytest.mark.parametrize("workers", [{}, {"num_workers": 2, "persistent_workers": True}])

@@ -118,7 +118,7 @@ def test_any_family_has_a_harmless_row_of_its_own(tmp_path, capsys):
     ]
     train = [scene("train", [[1]], ("what", ["yes"], [1]))]
     benchmark = open_benchmark(Dataset(write_dataset(tmp_path, train, test=test, task="vqa")))
-    print_metrics(benchmark.metrics({"test": pa.table({"answer": ["yes"] * 10})}), as_json=False)
+    print_metrics(benchmark.metrics({"test": pa.table({"answer": ["yes"] * 10})}))
     rows = [line.split(None, 1) for line in capsys.readouterr().out.splitlines()]
     right, wrong = "1.0000 [1.000, 1.000]", "0.0000 [0.000, 0.000]"
     assert {row[0]: row[1].strip() for row in rows if row[0].startswith("accuracy/")} == {

@@ -11,7 +11,8 @@ from primschema import Dataset
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.loop.hardware import Hardware
 from primtrain.models import ModelConfig
-from primtrain.tasks import CompositionTask, open_benchmark
+from primtrain.tasks import find_task, open_benchmark
+from primtrain.tasks.predictor import Predictor
 from training.toy import image, write_dataset
 
 TRAIN = ["Red bus", "red cat", "big cat"]
@@ -40,8 +41,8 @@ def predict(root, val=(), test=()):
     config = ModelConfig(
         name="", vocabulary=tokens, vocabulary_size=len(tokens), feature_dim=0, width=1, dropout=0
     )
-    task = CompositionTask(benchmark, config, Hardware.choose("cpu", 0))
-    return benchmark, task.predict_groups(FixedAnswers(benchmark.vocabulary))
+    predictor = Predictor(find_task("compositions"), benchmark, config, Hardware.choose("cpu", 0))
+    return benchmark, predictor.predict_groups(FixedAnswers(benchmark.vocabulary))
 
 
 def score(root, val=(), test=()):

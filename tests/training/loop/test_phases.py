@@ -8,8 +8,7 @@ import pytest
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from primtrain.objectives import METHODS
-from training.toy import BRIEFLY, draw_episodes, read, weights, world, write_dataset
+from training.toy import BRIEFLY, draw_episodes, methods, read, weights, world, write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +55,7 @@ def test_every_method_starts_from_init_and_ends_somewhere_else(
     primtrain, toy_dataset, toy_run, tmp_path
 ):
     start, ends = load_file(toy_run / "model.safetensors")["words.weight"], set()
-    for method in METHODS["compositions"]:
+    for method in methods("compositions"):
         out = tmp_path / method
         flags = ("--init", toy_run, "--method", method, "--epochs", "2")
         err = primtrain("run", toy_dataset, "--out", out, *flags).err
@@ -64,7 +63,7 @@ def test_every_method_starts_from_init_and_ends_somewhere_else(
         end = load_file(out / "model.safetensors")["words.weight"]
         assert 0 < (end - start).abs().max() < 0.02
         ends.add(end.numpy().tobytes())
-    assert len(ends) == len(METHODS["compositions"])
+    assert len(ends) == len(methods("compositions"))
 
 
 def test_harm_to_val_is_reported_and_not_hidden(primtrain, toy_dataset, toy_run, tmp_path):
@@ -89,9 +88,9 @@ def test_without_episodes_only_the_default_method_goes_on(
 
 def test_more_shots_or_episodes_than_there_are_is_refused(refusal, toy_dataset, tmp_path):
     out = ("--out", tmp_path / "run")
-    assert "--shots 5 --count 8`" in refusal("run", toy_dataset, *out, "--shots", "5")
-    assert "--shots 4 --count 9`" in refusal("run", toy_dataset, *out, "--episodes", "9")
-    assert "--shots 6 --count 8`" in refusal("study", toy_dataset, *out, "--shots", "2,6")
+    assert "Draw 8 episodes of 5 shots" in refusal("run", toy_dataset, *out, "--shots", "5")
+    assert "Draw 9 episodes of 4 shots" in refusal("run", toy_dataset, *out, "--episodes", "9")
+    assert "Draw 8 episodes of 6 shots" in refusal("study", toy_dataset, *out, "--shots", "2,6")
     assert not (tmp_path / "run").exists()
 
 

@@ -11,8 +11,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from primtrain.objectives import METHODS
-from training.toy import TINY_MODEL, read, weights, world, write_dataset
+from training.toy import TINY_MODEL, methods, read, weights, world, write_dataset
 from training.toy_effects import SMALL
 
 # AdamW magnifies the rounding in a gradient that is nothing else, up to its learning rate.
@@ -56,11 +55,11 @@ def test_every_method_on_two_ranks_is_as_on_one(primtrain, datasets, toy_run, tm
     commands = {
         method: (datasets["compositions"], "--init", toy_run, "--method", method, "--device=cpu")
         + (("--meta-batch-size", size) if method != "pretrain" else (*GENTLY, "--dropout=0"))
-        for method, size in zip(METHODS["compositions"], (0, 3, 1, 3, 3), strict=True)
+        for method, size in zip(methods("compositions"), (0, 3, 1, 3, 3), strict=True)
     } | {
         f"{task}-{method}": (datasets[task], "--method", method, *flags, *GENTLY, "--dropout=0")
         for task, flags in SMALL.items()
-        for method in METHODS[task]
+        for method in methods(task)
     }
     shared = [("run", *flags, "--out", tmp_path / name) for name, flags in commands.items()]
     refused = ("run", datasets["vqa"], "--out", datasets["vqa"] / "run")

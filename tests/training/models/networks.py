@@ -4,9 +4,10 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from primtrain.data.pairs import PairInputs
+from primtrain.data.pair_batches import PairInputs
 from primtrain.data.vocabulary import PAD
-from primtrain.models import ModelConfig, build_model
+from primtrain.models import ModelConfig
+from primtrain.models.presets import PRESETS
 
 WIDTH, HEADS, WORDS = 12, 3, 20
 MODELS = ("vlbert", "lxmert")
@@ -27,7 +28,7 @@ def make_model(name, feature_dim=5, depth=2, scrambled=True, dropout=0.1):
         heads=HEADS,
         dropout=dropout,
     )
-    model = build_model(config).double().eval()
+    model = PRESETS[config.name].model_class(config).double().eval()
     # A fresh model barely mixes tokens, and VL-BERT ignores the image, which would hide faults.
     for parameter in model.parameters() if scrambled else ():
         nn.init.normal_(parameter, std=0.5)

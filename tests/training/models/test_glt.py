@@ -6,7 +6,8 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from primtrain.data.vocabulary import PAD, SPECIAL_TOKENS
-from primtrain.models import ModelConfig, build_model
+from primtrain.models import ModelConfig
+from primtrain.models.presets import PRESETS
 from training.models.naive_glt import DROPPED, naive_logits
 
 CONTENT = ["ball", "big", "color", "cube", "it", "left", "red", "what"]
@@ -40,7 +41,7 @@ def make_model(bilstm=False, scrambled=True, width=6, dropout=0.25):
         max_tokens=30,
         lstm_layers=int(bilstm),
     )
-    model = build_model(config).double().eval()
+    model = PRESETS[config.name].model_class(config).double().eval()
     # Fresh weights make every choice uniform and every length's norm alike, which hides faults.
     for name, parameter in model.named_parameters() if scrambled else ():
         is_gain = "norm" in name and name.endswith("weight")

@@ -5,9 +5,9 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from primtrain.data.vocabulary import MASK
-from primtrain.models import ModelConfig, build_model
+from primtrain.models import ModelConfig
 from primtrain.models.layers import fourier
-from primtrain.models.presets import MODELS
+from primtrain.models.presets import PRESETS
 from primtrain.models.tan.moment_features import MomentFeatures
 from training.models.naive_tan import naive_ms_tan, naive_tan
 
@@ -16,7 +16,7 @@ def make(name, **shape):
     torch.manual_seed(0)
     sizes = {"vocabulary_size": 9, "feature_dim": 3, "width": 6, "word_dim": 4, "dropout": 0.2}
     config = ModelConfig(name=name, lstm_layers=2, **sizes | shape)
-    model = build_model(config).double().eval()
+    model = PRESETS[config.name].model_class(config).double().eval()
     # A fresh 2D-TAN's output barely depends on its input, so any two versions would agree.
     for key, parameter in model.named_parameters():
         nn.init.normal_(parameter, std=2 if "convolution.weight" in key else 0.5)
@@ -119,9 +119,9 @@ def test_the_published_maps_have_their_published_numbers_of_cells():
 
 
 def test_the_paper_profile_has_the_published_228_million_gated_weights():
-    values = MODELS["ms-2d-tan"].values("paper")
+    values = PRESETS["ms-2d-tan"].values("paper")
     with torch.device("meta"):
-        model = build_model(
+        model = PRESETS["ms-2d-tan"].build(
             ModelConfig(name="ms-2d-tan", vocabulary_size=9, feature_dim=1024, **values)
         )
     gated = sum(p.numel() for name, p in model.named_parameters() if ".layers." in name)
@@ -131,7 +131,7 @@ def test_the_paper_profile_has_the_published_228_million_gated_weights():
 @pytest.mark.parametrize("name", ["2d-tan", "ms-2d-tan"])
 def test_a_masked_word_is_the_zero_vector_and_stays_so(name):
     sizes = {"vocabulary_size": 9, "feature_dim": 3, "width": 6, "dropout": 0}
-    model = build_model(ModelConfig(name=name, **sizes))
+    model = PRESETS[name].build(ModelConfig(name=name, **sizes))
     maps = model(torch.tensor([[MASK, 5]]), torch.randn(1, 4, 3), torch.tensor([4]))
     maps[0].logits.sum().backward()
     vectors = model.word_vectors.weight

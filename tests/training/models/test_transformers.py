@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from primtrain.data.pairs import PairInputs
+from primtrain.data.pair_batches import PairInputs
 from primtrain.data.vocabulary import PAD
 from primtrain.models.layers.dropout import Dropout
 from training.models.networks import HEADS, MODELS, WIDTH, WORDS, make_inputs, make_model

@@ -8,7 +8,6 @@ import torch
 from primschema import Dataset, DatasetError
 from primtrain import fomaml_loss, maml_loss, reptile_loss
 from primtrain.data.episodes import Episodes
-from primtrain.loop.phases import plan_phases
 from primtrain.objectives.pretrain import word_loss
 from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
@@ -16,7 +15,7 @@ from training.toy import (
     LISTS,
     draw_episodes,
     loaded_steps,
-    pair_items,
+    pair_batcher,
     step_loss,
     world,
     write_dataset,
@@ -25,15 +24,11 @@ from training.toy import (
 HIDDEN = {"support_modifier": (True, False), "support_noun": (False, True), "query": (True, True)}
 
 
-def objective_of(run, settings):
-    return list(plan_phases(run.task, run.episodes, settings, run.hardware))[-1].objective
-
-
 def prepare(dataset, method, **flags):
     """An experiment on 5 episodes of 3 shots, 2 to a step, and its objective."""
     size = {"episodes": 5, "shots": 3, "meta_batch_size": 2, "width": 8, "heads": 2}
-    run = Experiment(RunSettings(dataset=str(dataset), method=method, **size, **flags))
-    return run, objective_of(run, run.settings)
+    run = Experiment(RunSettings(dataset=str(dataset), method=method, **size | flags))
+    return run, run.phases()[-1].objective
 
 
 def contents(*batches):
@@ -84,11 +79,9 @@ def test_finetune_sees_the_very_same_items_and_masks_in_as_many_steps(toy_datase
 
 
 def test_finetunes_parts_add_up_to_the_loss_of_one_batch(toy_dataset):
-    run, _ = prepare(toy_dataset, "finetune")
-    settings = run.settings.model_copy(update={"meta_batch_size": 5})
-    objective = objective_of(run, settings)
+    run, objective = prepare(toy_dataset, "finetune", meta_batch_size=5)
     model, (step,) = run.initial_model().eval(), objective.steps(0, 1)
-    whole = pair_items(toy_dataset)[0].batch(run.episodes.everything())
+    whole = pair_batcher(toy_dataset)[0].batch_hiding(run.episodes.everything())
     torch.testing.assert_close(step_loss(objective, model, step), word_loss(model, whole))
 
 

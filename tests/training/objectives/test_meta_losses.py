@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from primtrain import fomaml_loss, maml_loss, reptile_loss
-from primtrain.data.pairs import PairBatch
+from primtrain.data.pair_batches import PairBatch
 from primtrain.objectives.pretrain import word_loss
 from training.models.networks import MODELS, WORDS, make_inputs, make_model
 

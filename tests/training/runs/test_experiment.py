@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from primschema import Dataset
-from primtrain.runs.resolution import default_epochs, settle
+from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
+from primtrain.tasks import find_task
 from training.toy import (
     BRIEFLY,
     TINY_MODEL,
@@ -199,19 +199,15 @@ def test_the_paper_profile_sets_the_size_and_flags_override_it(primtrain, tmp_pa
 
 
 def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
-    given = RunSettings(dataset="any", profile="paper", model="lxmert", cross_depth=3)
-    settings = settle(given, Dataset(toy_dataset), None)
-    assert (settings.depth, settings.vision_depth, settings.cross_depth) == (9, 5, 3)
-    assert settings.inner_learning_rate == settings.meta_learning_rate == 5e-5
+    run = Experiment(RunSettings(toy_dataset, profile="paper", model="lxmert", cross_depth=3))
+    config, values = run.config, run.choices.hyperparameters
+    assert (config.depth, config.vision_depth, config.cross_depth) == (9, 5, 3)
+    assert values.inner_learning_rate == values.meta_learning_rate == 5e-5
 
 
 def test_larger_datasets_get_fewer_epochs():
-    assert [default_epochs("compositions", n) for n in (10, 3_000, 100_000, 10**7)] == [
-        30,
-        30,
-        10,
-        3,
-    ]
+    task = find_task("compositions")
+    assert [task.default_epochs(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
 
 
 def test_help_needs_no_torch():

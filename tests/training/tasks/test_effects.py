@@ -9,8 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from primschema import Dataset, MaskRates, draw_masks
-from primtrain.data.effect_items import Epoch, Queries, Request
+from primschema import Dataset, draw_masks
+from primtrain.data.batcher import Epoch, Request
+from primtrain.data.effect_batches import QueryBatcher
 from primtrain.data.vocabulary import Vocabulary
 from training.toy import read, weights, write_dataset
 from training.toy_effects import SMALL, question_world, video, video_world
@@ -89,11 +90,11 @@ def test_a_window_moves_features_moment_and_masks_together(tmp_path):
     train = [video(str(n), np.arange(n)[:, None], 2.0 * n, ("a b", 2, 6)) for n in (3, 9, 12)]
     dataset = Dataset(write_dataset(tmp_path, train, task="tvg"))
     table = dataset.items("train")
-    items = Queries(dataset, table, Vocabulary.from_texts(table["words"]), window=4)
+    items = QueryBatcher(dataset, table, Vocabulary.from_texts(table["words"]), window=4)
     columns = [table[name].to_pylist() for name in ("item_id", "word_effects", "visual_effects")]
     offsets = set()
     for epoch in range(60):
-        batch = items.batch(Request(np.arange(3), Epoch(7, epoch, MaskRates())))
+        batch = items.batch(Request(np.arange(3), Epoch(7, epoch, with_masks=True)))
         whole = draw_masks(*columns, moment_clips=[[1, 2]] * 3, seed=7, epoch=epoch)
         _, features, counts = batch.inputs
         first = features[:, 0].long()
@@ -105,7 +106,7 @@ def test_a_window_moves_features_moment_and_masks_together(tmp_path):
     assert offsets == {
         (n, offset) for n, places in enumerate((1, 6, 9)) for offset in range(places)
     }
-    assert items.test_batch(np.arange(3)).inputs[2].tolist() == [3, 9, 12]
+    assert items.batch(Request(np.arange(3))).inputs[2].tolist() == [3, 9, 12]
 
 
 def test_glove_vectors_are_frozen_and_cover_words_that_only_the_test_has(primtrain, tmp_path):

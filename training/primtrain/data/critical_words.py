@@ -1,4 +1,4 @@
-"""Texts with a share of their nouns, verbs, adjectives and adverbs replaced by others."""
+"""Replace some of a text's critical words: its nouns, verbs, adjectives and adverbs."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from primschema.hashing import draw
 
-# By the first two letters of a Penn tag. Particles count as adverbs, as they do for word effects.
+# Keyed by the first two letters of a Penn tag. Particles count as adverbs, as in word effects.
 _CLASSES = {"NN": "noun", "VB": "verb", "JJ": "adjective", "RB": "adverb", "RP": "adverb"}
 _RESOLUTION = 2**32
 
 
 class CriticalWords:
-    """Draws replacements from the words of the same class in `tables`, as often as they occur."""
+    """Draws each replacement from the words of the same class in `tables`, by frequency."""
 
     def __init__(self, *tables: pa.Table) -> None:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -23,16 +23,16 @@ class CriticalWords:
             for _, words, classes in _texts(table):
                 for position, word_class in classes.items():
                     counts[word_class][words[position].lower()] += 1
-        # A class of one word has no other to offer.
+        # A class with only one word has no replacement.
         self._urns = {name: _Urn(words) for name, words in counts.items() if len(words) > 1}
 
     def replace(self, table: pa.Table, share: float, seed: int) -> pa.Table:
-        """A larger share replaces the same words in the same way, and more."""
+        """Replace a share of each text's critical words. A larger share extends a smaller one."""
         texts = []
         for item_id, words, classes in _texts(table):
             positions = [position for position, name in classes.items() if name in self._urns]
             positions.sort(key=lambda position: draw(seed, "critical", item_id, position))
-            # Rounded at random, or short texts would take the share far from the one asked for.
+            # Round at random, so that the share is right on average even for short texts.
             chance = draw(seed, "rounding", item_id) % _RESOLUTION / _RESOLUTION
             for position in positions[: int(share * len(positions) + chance)]:
                 ticket = draw(seed, "replacement", item_id, position)
@@ -50,7 +50,7 @@ class _Urn:
         self._end_of = dict(zip(self._words, self._ends, strict=True))
 
     def other(self, word: str, ticket: int) -> str:
-        """The word at `ticket`, once `word` itself is taken out."""
+        """Choose any word but `word`, using the random number `ticket`."""
         own, end = self._counts[word.lower()], self._end_of[word.lower()]
         ticket %= self._ends[-1] - own
         return self._words[bisect_right(self._ends, ticket + own * (ticket >= end - own))]

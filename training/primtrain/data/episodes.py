@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from primschema import Dataset, DatasetError
 from primschema.hashing import digest
-from primtrain.data.draws import MASKINGS
-from primtrain.data.pairs import PairRequest
+from primtrain.data.masks import PAIR_MASKS
+from primtrain.data.pair_batches import PairRequest
 
-# In the order of MASKINGS: each list hides the modifier, the noun, or both.
+# In the order of PAIR_MASKS: each list hides the modifier, the noun, or both.
 _LISTS = ("support_modifier", "support_noun", "query")
 
 
@@ -22,11 +22,14 @@ class Episodes:
     rows: NDArray[np.intp]
     """[episodes, 3, shots]: the two halves of the support set, then the query set."""
     digest: str
-    """Of the item ids in `rows`. The run format pins it."""
+    """The digest of the item ids in `rows`. Runs store it, so it cannot change."""
 
     @classmethod
     def read(cls, dataset: Dataset, train_ids: pa.ChunkedArray, count: int, shots: int) -> Self:
-        """The first `shots` of each list of the first `count` episodes: a random sample of both."""
+        """Read the first `count` episodes, and the first `shots` items of each of their lists.
+
+        Both are stored in random order, so this is a random sample.
+        """
         table = dataset.episodes().slice(0, count)
         lists = (pc.list_flatten(pc.list_slice(table[name], 0, shots)) for name in _LISTS)
         ids = pa.concat_arrays([entries.combine_chunks() for entries in lists])
@@ -49,9 +52,9 @@ class Episodes:
         return self._request(np.s_[episode, 2:])
 
     def everything(self) -> PairRequest:
-        """Each item as often as the episodes hold it, with the words that they hide."""
+        """All the items of all the episodes, repeats included, masked as the episodes are."""
         return self._request(np.s_[:, :])
 
     def _request(self, part: tuple[int | slice, slice]) -> PairRequest:
-        targets = np.broadcast_to(MASKINGS[:, None], (*self.rows.shape, 2))
+        targets = np.broadcast_to(PAIR_MASKS[:, None], (*self.rows.shape, 2))
         return PairRequest(self.rows[part].flatten(), targets[part].reshape(-1, 2).copy())

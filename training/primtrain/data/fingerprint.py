@@ -1,4 +1,7 @@
-"""Digests of what a split holds, whatever its shards and row order. The run format pins them."""
+"""Digests of a split's content, which do not depend on its shards or its row order.
+
+Runs store these digests, so the way that they are computed cannot change.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -15,7 +18,7 @@ class Fingerprint(BaseModel, frozen=True):
     count: int
     items: str
     features: str
-    """Apart from `items`, since runs on the same items with other features are comparable."""
+    """Kept apart from `items`, since runs on the same items compare even if features differ."""
 
     @classmethod
     def of(cls, table: pa.Table, item_columns: Sequence[str], media_columns: Sequence[str]) -> Self:
@@ -29,7 +32,7 @@ def digest_columns(table: pa.Table, names: Sequence[str]) -> str:
 
 
 def _column_digest(column: pa.ChunkedArray, step: int = 10_000) -> str:
-    """Of the values as lines of text; ASCII's separators delimit the lines and a list's entries."""
+    """Hash the values as text. ASCII separators end each value and divide a list's entries."""
     if pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type):
         column = pc.binary_join(column, "\x1f")
     state = xxhash.xxh3_128()

@@ -19,7 +19,7 @@ class Glove(NamedTuple):
 
     @classmethod
     def read(cls, path: Path, wanted: Collection[str]) -> Self:
-        """The vectors of those of the `wanted` words that the file has."""
+        """Read the vectors of the `wanted` words. A word that the file lacks is left out."""
         found: dict[str, Tensor] = {}
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             dimensions = len(file.readline().split()) - 1
@@ -28,15 +28,15 @@ class Glove(NamedTuple):
             for number, line in enumerate(file, 1):
                 last = last if line.isspace() else line
                 word, _, rest = line.partition(" ")
-                # More fields than that are a word with spaces in it, as the largest GloVe has.
+                # Extra fields mean a word with spaces in it. The largest GloVe file has some.
                 if word in wanted and len(fields := rest.split()) <= dimensions:
                     found[word] = _vector(fields, dimensions, f"Line {number} of {path}")
-        # The words after a cut would silently be unknown.
+        # In a truncated file, all the later words would silently become unknown.
         if last and len(last.split()) <= dimensions:
             raise PrimError(f"{path} ends in the middle of a vector. Download the file again.")
         if not found:
             raise PrimError(
-                f"{path} has a vector for none of the dataset's words. Give --glove an unzipped "
+                f"{path} has a vector for none of the dataset's words. Give `glove=` an unzipped "
                 "text file such as glove.6B.300d.txt, with no header line."
             )
         words = sorted(found)

@@ -1,5 +1,6 @@
 """Build batches in a given order, in this process or in workers."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, Protocol, Self, TypeVar
 
@@ -21,14 +22,17 @@ Batch = TypeVar("Batch", bound=Movable)
 def load_batches(
     build: Callable[[Request], Batch], requests: Sequence[Request], hardware: Hardware
 ) -> Iterator[Batch]:
-    """`build` each request, on the device. A request says everything, so workers hold no epoch."""
+    """Build the batch of each request, and move it to the device."""
+    workers = min(hardware.workers, len(requests))
     loader = DataLoader(
         _Builder(build),
         sampler=requests,
         batch_size=None,
-        num_workers=min(hardware.workers, len(requests)),
+        num_workers=workers,
+        # Forked workers need no `__main__` guard, and can use a task defined in a notebook.
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
         pin_memory=hardware.device.type == "cuda",
-        # Or the loader would draw from the generator that dropout uses.
+        # Otherwise the loader would draw from the generator that dropout uses.
         generator=torch.Generator(),
     )
     for batch in loader:
@@ -45,5 +49,5 @@ class _Builder(Dataset[Batch | Exception], Generic[Request, Batch]):
         try:
             return self._build(request)
         except (PrimError, OSError) as error:
-            # Raised in a worker, it would come back with a traceback pasted into its message.
+            # If a worker raised it, PyTorch would paste a traceback into its message.
             return error

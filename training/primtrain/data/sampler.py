@@ -1,4 +1,4 @@
-"""Which items each rank of someone's own training loop reads, and when."""
+"""The batch sampler: which items each rank reads in each step."""
 
 from collections.abc import Iterator
 
@@ -6,18 +6,23 @@ import numpy as np
 from torch.utils.data import Sampler
 
 from primschema.counters import item_keys
-from primtrain.data.draws import Rows, cut_batches, epoch_order
 from primtrain.data.shards import ShardDataset, Visit
+from primtrain.data.shuffling import Rows, cut_batches, epoch_order
 from primtrain.loop.ranks import Ranks
 
 
 class ShardSampler(Sampler[list[int | Visit]]):
     """A DataLoader's `batch_sampler`. Over all ranks, each pass gives every item exactly once.
 
-    `batch_size` counts the items of all ranks together, so the batches are the same however many
-    ranks share them, and the same as in `primtrain run` with that seed. With `train`, each pass is
-    the next epoch, with its own order and masks, and all ranks take equal numbers of steps.
-    Without, the order is the stored one. `rank` and `world_size` default to torch.distributed's.
+    Args:
+        dataset: The split to sample.
+        batch_size: The items in a step, counted over all ranks. The batches are therefore the
+            same for any number of ranks. `primtrain.train` gets the same ones from the same seed.
+        train: Make each pass the next epoch, with its own order and masks, and give all ranks the
+            same number of steps. If False, the items come in stored order.
+        seed: Decides the order and the masks.
+        rank: This process's rank. By default, it and `world_size` come from torch.distributed.
+        world_size: The number of ranks.
     """
 
     def __init__(
@@ -45,35 +50,44 @@ class ShardSampler(Sampler[list[int | Visit]]):
 
     @property
     def sampler(self) -> "ShardSampler":
-        """Where Lightning and Accelerate look for a batch sampler's `set_epoch`."""
+        """Itself. Lightning and Accelerate call `set_epoch` on this attribute."""
         return self
 
     def set_epoch(self, epoch: int, step: int = 0) -> None:
-        """Make the next pass this epoch, from 0, less its first `step` batches: to resume."""
+        """Resume: start the next pass at batch `step` of `epoch`. Both count from 0."""
         if epoch < 0 or not 0 <= step <= len(self):
             raise ValueError(f"There is no step {step} of epoch {epoch}; each has {len(self)}")
         self._epoch, self._step = epoch, step
 
+    def global_batches(self, epoch: int) -> list[Rows]:
+        """The rows of each batch of an epoch, before the ranks share it."""
+        if not self._train:
+            return self._stored_batches()
+        return cut_batches(epoch_order(self._keys, self._seed, epoch), self._batch_size)
+
     def __len__(self) -> int:
-        """This rank's batches in a whole epoch."""
-        return len(self._shares(np.arange(len(self._keys))))
+        """The number of batches that this rank gets in a whole epoch."""
+        return len(self._own_parts(self._stored_batches()))
 
     def __iter__(self) -> Iterator[list[int | Visit]]:
         if not self._train:
-            yield from (rows.tolist() for rows in self._shares(np.arange(len(self._keys))))
+            yield from (rows.tolist() for rows in self._own_parts(self._stored_batches()))
             return
-        # This runs at the first batch, so an iterator that is made and never used costs no epoch.
+        # This runs at the first batch, so an iterator that is never used does not skip an epoch.
         epoch, step = self._epoch, self._step
         self._epoch, self._step = epoch + 1, 0
-        for rows in self._shares(epoch_order(self._keys, self._seed, epoch))[step:]:
+        for rows in self._own_parts(self.global_batches(epoch))[step:]:
             yield [Visit(row, self._seed, epoch) for row in rows.tolist()]
 
-    def _shares(self, order: Rows) -> list[Rows]:
-        ranks, batches = self._given_ranks or Ranks.current(), cut_batches(order, self._batch_size)
+    def _stored_batches(self) -> list[Rows]:
+        return cut_batches(np.arange(len(self._keys)), self._batch_size)
+
+    def _own_parts(self, batches: list[Rows]) -> list[Rows]:
+        ranks = self._given_ranks or Ranks.current()
         if self._train and (smallest := min(map(len, batches), default=0)) < ranks.count:
             raise ValueError(
                 f"A batch of {smallest} items cannot be shared by {ranks.count} ranks. batch_size "
                 "counts all ranks' items: make it at least twice their number, or use fewer ranks."
             )
-        shares = (np.array_split(batch, ranks.count)[ranks.own] for batch in batches)
-        return [rows for rows in shares if len(rows)]
+        parts = (np.array_split(batch, ranks.count)[ranks.index] for batch in batches)
+        return [rows for rows in parts if len(rows)]

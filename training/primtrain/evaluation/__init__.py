@@ -1,10 +1,10 @@
-"""From a model to figures."""
+"""From predictions to metrics, tables and plots."""
 
 Metrics = dict[str, dict[str, float]]
-"""{split: {metric: value}}. A figure that is undefined, such as a mean of nothing, is left out."""
+"""{split: {metric: value}}. An undefined value, such as the mean of no items, is left out."""
 
 Rows = list[dict[str, str | float]]
-"""A table, for a CSV file. A row leaves out the figures that are undefined."""
+"""A table, as a dict for each row. A row leaves out its undefined values."""
 
 PRETRAINED = "pretrained_"
-"""Before a split's name: the model as it was before it trained on episodes."""
+"""The prefix of a split's name in the metrics of the model before it trained on episodes."""

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from primtrain.data.effect_items import EFFECT_COLUMNS
+from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
-from primtrain.evaluation.spelling import canonical
+from primtrain.evaluation.normalisation import canonical
 
 _QUORUM = 3
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -28,17 +28,21 @@ class AnswerBenchmark(Benchmark):
     item_columns = ("item_id", "media_id", "words", "answers", "family")
     other_columns = ("xpos", *EFFECT_COLUMNS)
     measures = ("accuracy",)
+    has_sensitivity_test = True
 
     @cached_property
     def answers(self) -> list[str]:
-        """Those of train, the commonest first; equals are in alphabetical order."""
+        """The training answers, the commonest first. Ties are in alphabetical order."""
         tally = pc.value_counts(pc.list_flatten(self.train["answers"])).to_pylist()
         tally.sort(key=lambda entry: (-entry["counts"], entry["values"]))
         return [entry["values"] for entry in tally]
 
     @cached_property
-    def _measure_of(self) -> dict[str, str]:
-        """Each family's. That of `x_low` must not take the name of an end of `x`'s interval."""
+    def _family_measures(self) -> dict[str, str]:
+        """The name of each question family's measure.
+
+        A family called `x_low` gets a trailing underscore, or it would clash with `x`'s interval.
+        """
         columns = (items["family"].unique().to_pylist() for items in self.splits.values())
         measures: dict[str, str] = {}
         taken: set[str] = set()
@@ -55,11 +59,11 @@ class AnswerBenchmark(Benchmark):
         accuracy = np.fromiter(map(answer_accuracy, *answers), np.float64)
         families = np.array(items["family"].to_pylist(), object)
         return {"accuracy": accuracy} | {
-            self._measure_of[family]: np.where(families == family, accuracy, np.nan)
+            self._family_measures[family]: np.where(families == family, accuracy, np.nan)
             for family in sorted(set(filter(None, families)))
         }
 
-    def blind(self, items: pa.Table) -> pa.Table:
+    def baseline(self, items: pa.Table) -> pa.Table:
         return pa.table({"answer": self.answers[:1] * items.num_rows})
 
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,14 +91,14 @@ def answer_accuracy(predicted: str, given: Sequence[str]) -> float:
     """
     if (annotators := len(given)) == 1:
         return float(canonical(predicted) == canonical(given[0]))
-    matches = list(map(_plain, given)).count(_plain(predicted))
+    matches = list(map(_vqa_normalised, given)).count(_vqa_normalised(predicted))
     quorum = min(_QUORUM, annotators - 1)
     without_a_match, without_another = (min(n / quorum, 1) for n in (matches - 1, matches))
     return (matches * without_a_match + (annotators - matches) * without_another) / annotators
 
 
 @lru_cache(maxsize=2**16)
-def _plain(answer: str) -> str:
-    """Free answers match whatever their punctuation, articles and spelling of small numbers."""
+def _vqa_normalised(answer: str) -> str:
+    """Remove punctuation and articles, and write small numbers as digits."""
     words = _SEPARATING.sub(" ", _JOINING.sub("", canonical(answer))).split()
     return " ".join(_DIGITS.get(word, word) for word in words if word not in ("a", "an", "the"))

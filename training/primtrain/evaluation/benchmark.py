@@ -1,8 +1,8 @@
-"""A dataset's scored items, and how predictions for them become figures. It knows no model."""
+"""The items of a dataset that are scored, and how predictions for them become metrics."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +12,36 @@ from primschema import Dataset, DatasetError
 from primschema.hashing import digest
 from primschema.tables import LOCATION_FIELDS
 from primtrain.data.fingerprint import Fingerprint
-from primtrain.evaluation import Metrics
+from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
 
 Tables = dict[str, pa.Table]
 """A table for each group of items that is scored, with a row for each item."""
 Scores = dict[str, NDArray[np.float64]]
-"""Each item's score by each measure; NaN where the measure leaves the item out."""
+"""Each item's score by each measure. It is NaN where the measure does not apply to the item."""
 
 
 class Benchmark(ABC):
-    # What decides an item's input, labels and groups. The run format pins both, for fingerprints.
-    item_columns: ClassVar[tuple[str, ...]]
-    media_columns: ClassVar[tuple[str, ...]] = ("features_xxh3", "boxes_xxh3", "width", "height")
-    other_columns: ClassVar[tuple[str, ...]] = ()
-    media_noun: ClassVar[str] = "images"
-    measures: ClassVar[tuple[str, ...]]
-    """The main ones, the foremost first."""
+    """Scores predictions. It never sees a model, so it can score the predictions of any.
+
+    Attributes:
+        splits: The items of each split.
+        groups: The items that are scored together. By default, each split but train is a group.
+        digest: Identifies all the items. It includes train, which decides what counts as novel.
+    """
+
+    # Runs store fingerprints of these two lists of columns, so neither can change.
+    item_columns: tuple[str, ...]
+    """The columns that decide an item's text, labels and group."""
+    media_columns: tuple[str, ...] = ("features_xxh3", "boxes_xxh3", "width", "height")
+    other_columns: tuple[str, ...] = ()
+    """Further columns to load."""
+    media_noun: str = "images"
+    measures: tuple[str, ...]
+    """The main measures, starting with the most important."""
+    internal_columns: tuple[str, ...] = ()
+    """The columns of our own predictions that are not written to a predictions file."""
+    has_sensitivity_test: bool = False
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
@@ -38,45 +51,64 @@ class Benchmark(ABC):
             split: dataset.items(split, list(dict.fromkeys(columns)))
             for split in dataset.manifest.splits
         }
-        self.train = self.splits["train"]
-        if not self.train.num_rows:
+        if not self.splits.get("train"):
             raise DatasetError(f"{dataset.root} has no training items. Build it from more data.")
+        self.train = self.splits["train"]
         self.fingerprints = {
             split: Fingerprint.of(table, self.item_columns, self.media_columns)
             for split, table in self.splits.items()
         }
         self.digest = digest({split: each.items for split, each in self.fingerprints.items()})
-        """Of all the items. Those of train count too, as they decide what is novel."""
         self.groups = self._groups()
 
     @abstractmethod
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores: ...
 
     @abstractmethod
-    def blind(self, items: pa.Table) -> pa.Table:
-        """The baseline's predictions: the best one answer, by the training labels alone."""
-
-    @abstractmethod
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """Check a row of someone's file, and keep what `score` reads. Raises ValueError."""
+        """Check a row of a predictions file, and keep what `score` reads. Raises ValueError."""
+
+    def baseline(self, items: pa.Table) -> pa.Table | None:
+        """The predictions of a baseline that always gives the answer that does best on train."""
+        return None
+
+    def can_validate(self) -> bool:
+        """Whether val has items that can choose a checkpoint."""
+        return bool(self.groups.get("val"))
+
+    def summary(self, items: pa.Table, predictions: pa.Table) -> dict[str, float]:
+        """The main measures with no intervals, which is quick enough for every epoch."""
+        scores = self.score(items, predictions)
+        return {name: float(scores[name].mean()) for name in self.measures}
 
     def item_scores(self, predictions: Tables) -> Tables:
-        """Each item's ids and its score by every measure, the baseline's among them."""
+        """Each item's ids, its score by every measure, and the baseline's scores."""
         tables = {}
         for group, predicted in predictions.items():
             items = self.groups[group]
             tables[group] = items.select(["item_id", "media_id"])
-            if items.num_rows:
-                scores, blind = self.score(items, predicted), self.score(items, self.blind(items))
-                scores |= {f"baseline_{name}": values for name, values in blind.items()}
-                for name, values in scores.items():
-                    tables[group] = tables[group].append_column(name, pa.array(values))
+            if not items.num_rows:
+                continue
+            scores = self.score(items, predicted)
+            if (baseline := self.baseline(items)) is not None:
+                scores |= {f"baseline_{n}": each for n, each in self.score(items, baseline).items()}
+            for name, values in scores.items():
+                tables[group] = tables[group].append_column(name, pa.array(values))
         return tables
 
     def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
-        """`scores` are their `item_scores`, from a caller that has them already."""
+        """Each group's means, with intervals. Pass `item_scores` if they are already computed."""
         scores = scores or self.item_scores(predictions)
         return {group: self._figures(table) for group, table in scores.items()}
+
+    def report(
+        self, final: Tables, scores: Tables, pretrained: Tables | None
+    ) -> tuple[Metrics, Rows | None]:
+        """The content of metrics.json, and of pairs.csv if the task has one.
+
+        `pretrained` holds the predictions of the model before it trained on episodes.
+        """
+        return self.metrics(final, scores), None
 
     def _groups(self) -> Tables:
         return {split: table for split, table in self.splits.items() if split != "train"}

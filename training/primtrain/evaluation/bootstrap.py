@@ -1,4 +1,7 @@
-"""95% percentile intervals. Items of one image or video go together, so those are resampled."""
+"""95% percentile bootstrap intervals.
+
+The items of one image or video are not independent, so whole images or videos are resampled.
+"""
 
 from functools import lru_cache
 from typing import Any, Self
@@ -13,7 +16,7 @@ _BOUNDS = (0.025, 0.975)
 
 class Bootstrap:
     def __init__(self, images: NDArray[Any]) -> None:
-        """`images` names each item's image. The order of the items is immaterial."""
+        """`images` names each item's image. The order of the items does not matter."""
         self._image_of_item = np.unique(images, return_inverse=True)[1]
         self.images = int(self._image_of_item.max(initial=-1)) + 1
 
@@ -22,9 +25,10 @@ class Bootstrap:
         return cls(items["media_id"].to_numpy())
 
     def ratio(self, name: str, amounts: NDArray[Any], counts: NDArray[Any]) -> dict[str, float]:
-        """sum(amounts) / sum(counts), each given per item, as `name`, `name_low` and `name_high`.
+        """Compute sum(amounts) / sum(counts) as `name`, with `name_low` and `name_high`.
 
-        Where nothing counts there is no figure, and where one image counts there is no interval.
+        Both arrays have an entry for each item. If all the counts are zero, the result is empty.
+        If only one image has a count, there is no interval.
         """
         totals = np.stack([np.bincount(self._image_of_item, each) for each in (amounts, counts)])
         counting_images = np.count_nonzero(totals[1])
@@ -38,7 +42,7 @@ class Bootstrap:
         return figures | {f"{name}_low": float(low), f"{name}_high": float(high)}
 
     def mean(self, name: str, values: NDArray[Any]) -> dict[str, float]:
-        """Items whose value is NaN do not count."""
+        """The mean of the values that are not NaN, with its interval."""
         counted = ~np.isnan(values)
         return self.ratio(name, np.where(counted, values, 0), counted)
 

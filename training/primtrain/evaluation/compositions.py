@@ -1,4 +1,4 @@
-"""Scores for hidden pairs, as fractions. Wherever an axis has length 2, it is modifier, noun."""
+"""Scores for hidden pairs, as fractions. An axis of length 2 holds the modifier, then the noun."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from primschema import DatasetError
-from primtrain.data.pairs import pair_positions
+from primtrain.data.pair_batches import pair_positions
 from primtrain.data.vocabulary import Vocabulary, lower_words
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import Bootstrap
-from primtrain.evaluation.spelling import canonical
+from primtrain.evaluation.normalisation import canonical
 
 WORDS = ("modifier", "noun")
 LOSSES = ("modifier_loss", "noun_loss")
@@ -26,7 +26,7 @@ _NOVELTIES = ("seen", "novel", "unseen")
 
 
 class CompositionBenchmark(Benchmark):
-    """Predictions have the columns WORDS, and those of our own models LOSSES too."""
+    """Predictions have the columns in WORDS. Our own models' also have those in LOSSES."""
 
     item_columns = (
         "item_id",
@@ -40,6 +40,7 @@ class CompositionBenchmark(Benchmark):
         "heldout_pairs",
     )
     measures = ("accuracy", "both_accuracy")
+    internal_columns = LOSSES
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -56,7 +57,7 @@ class CompositionBenchmark(Benchmark):
             "noun_accuracy": correct[:, 1],
         }
 
-    def blind(self, items: pa.Table) -> pa.Table:
+    def baseline(self, items: pa.Table) -> pa.Table:
         return pa.Table.from_pylist([self._commonest_words] * items.num_rows)
 
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,17 +65,33 @@ class CompositionBenchmark(Benchmark):
             raise ValueError("it needs a `modifier` and a `noun`, each a word")
         return {name: row[name].strip().lower() for name in WORDS}
 
+    def can_validate(self) -> bool:
+        """Val needs at least one label that is in the vocabulary."""
+        return super().can_validate() and self.unknown_share(self.groups["val"]) < 1
+
+    def summary(self, items: pa.Table, predictions: pa.Table) -> dict[str, float]:
+        cross_entropy = float(np.nanmean(_losses(predictions)))
+        return {"cross_entropy": cross_entropy} | super().summary(items, predictions)
+
+    def report(
+        self, final: Tables, scores: Tables, pretrained: Tables | None
+    ) -> tuple[Metrics, Rows]:
+        if not pretrained:
+            return self.metrics(final, scores), self.by_pair(final)
+        pairs = self.by_pair(final) + self.by_pair(pretrained, PRETRAINED)
+        return self.with_changes(pretrained, final, scores), pairs
+
     def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
         metrics = super().metrics(predictions, scores)
         for group, predicted in predictions.items():
             if (items := self.groups[group]).num_rows:
                 metrics[group]["unknown_label_share"] = self.unknown_share(items)
             if items.num_rows and LOSSES[0] in predicted.column_names:
-                metrics[group] |= _per_word("cross_entropy", items, losses_of(predicted))
+                metrics[group] |= _per_word("cross_entropy", items, _losses(predicted))
         return metrics
 
     def with_changes(self, before: Tables, after: Tables, scores: Tables | None = None) -> Metrics:
-        """Both models' metrics, and after minus before, with paired intervals."""
+        """The metrics of both models, and the change between them with paired intervals."""
         metrics = self.metrics(after, scores)
         for group, items in self.groups.items():
             if not items.num_rows:
@@ -82,7 +99,7 @@ class CompositionBenchmark(Benchmark):
             old, new = self.score(items, before[group]), self.score(items, after[group])
             for name in self.measures:
                 metrics[group] |= Bootstrap.of(items).mean(f"{name}_change", new[name] - old[name])
-            change = losses_of(after[group]) - losses_of(before[group])
+            change = _losses(after[group]) - _losses(before[group])
             metrics[group] |= _per_word("cross_entropy_change", items, change)
         return metrics | {PRETRAINED + group: row for group, row in self.metrics(before).items()}
 
@@ -93,7 +110,7 @@ class CompositionBenchmark(Benchmark):
             if group not in predictions or not (items := self.groups[group]).num_rows:
                 continue
             scores, images = self.score(items, predictions[group]), items["media_id"].to_numpy()
-            pairs = sorted(_members(items).items(), key=lambda each: (-len(each[1]), each[0]))
+            pairs = sorted(_rows_by_pair(items).items(), key=lambda each: (-len(each[1]), each[0]))
             for pair, members in pairs:
                 bootstrap = Bootstrap(images[members])
                 row: dict[str, str | float] = {"split": prefix + group, "pair": pair}
@@ -104,12 +121,13 @@ class CompositionBenchmark(Benchmark):
         return rows
 
     def unknown_share(self, items: pa.Table) -> float:
+        """The share of the items' labels that are not in the vocabulary."""
         known = set(self.vocabulary.tokens)
         return float(np.mean([word not in known for word in self._labels(items).flat]))
 
     def _groups(self) -> Tables:
         for split, table in self.splits.items():
-            # Such items would be in no group, and so silently in no figure.
+            # Such items would belong to no group, and be silently left out of every metric.
             if strange := set(table["novelty"].unique().to_pylist()).difference(_NOVELTIES):
                 raise DatasetError(
                     f"The {split} split of {self.dataset.root} has items whose novelty is "
@@ -117,14 +135,14 @@ class CompositionBenchmark(Benchmark):
                 )
         novelty = pc.field("novelty")
         return {
-            # A novel item must have no say in the choice of a checkpoint.
+            # Novel items must not influence the choice of a checkpoint.
             "val": self.splits["val"].filter(novelty != "novel"),
             **{f"test_{name}": self.splits["test"].filter(novelty == name) for name in _NOVELTIES},
         }
 
     @cached_property
     def _commonest_words(self) -> dict[str, str]:
-        """Of equals, the first in the alphabet."""
+        """The commonest training modifier and noun. A tie goes to the first in the alphabet."""
         tallies = [Counter[str](words) for words in self._labels(self.train).T]
         return {
             name: min(tally.items(), key=lambda entry: (-entry[1], entry[0]))[0]
@@ -138,7 +156,7 @@ class CompositionBenchmark(Benchmark):
         return np.array(words.to_pylist(), object).reshape(-1, 2)
 
 
-def losses_of(predictions: pa.Table) -> NDArray[np.float64]:
+def _losses(predictions: pa.Table) -> NDArray[np.float64]:
     return _side_by_side(predictions, LOSSES)
 
 
@@ -150,8 +168,8 @@ def _per_word(name: str, items: pa.Table, values: NDArray[np.float64]) -> dict[s
     return Bootstrap.of(items).ratio(name, np.nansum(values, axis=1), np.isfinite(values).sum(1))
 
 
-def _members(items: pa.Table) -> dict[str, list[int]]:
-    """A novel item counts for each held-out pair that it matches; others, for their lemmas."""
+def _rows_by_pair(items: pa.Table) -> dict[str, list[int]]:
+    """The rows of each pair. A novel item counts for every held-out pair that it matches."""
     columns = (items[name].to_pylist() for name in ("heldout_pairs", *WORDS))
     members = defaultdict(list)
     for row, (held_out, modifier, noun) in enumerate(zip(*columns, strict=True)):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from primtrain.data.effect_items import EFFECT_COLUMNS
+from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.models.moment_maps import IOU_ROUNDING, iou
 
@@ -30,6 +30,7 @@ class MomentBenchmark(Benchmark):
     other_columns = ("xpos", "moment_clips", *EFFECT_COLUMNS)
     media_noun = "videos"
     measures = ("R1@0.5", "R1@0.7", "mIoU")
+    has_sensitivity_test = True
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
         """R5 is left out where no item has a second moment, as it would only repeat R1."""
@@ -46,13 +47,13 @@ class MomentBenchmark(Benchmark):
         measures = recalls | {"mIoU": overlaps[:, 0]}
         return {name: 100 * values.double().numpy() for name, values in measures.items()}
 
-    def blind(self, items: pa.Table) -> pa.Table:
+    def baseline(self, items: pa.Table) -> pa.Table:
         moments = _durations(items) * self.fixed_moment
         return pa.table({"moments": moments[:, None].tolist()})
 
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
         try:
-            given = _unpacked(row.get("moments")) or [[row.get("start"), row.get("end")]]
+            given = _parse_moments(row.get("moments")) or [[row.get("start"), row.get("end")]]
             moments = [_moment(pair) for pair in given]
         except (TypeError, ValueError, OverflowError, RecursionError):
             raise ValueError(
@@ -73,7 +74,7 @@ class MomentBenchmark(Benchmark):
 
     @cached_property
     def fixed_moment(self) -> Tensor:
-        """The shares of a duration that give the best R1@0.5 on train."""
+        """The start and end, as fractions of the duration, that give the best R1@0.5 on train."""
         truth = _truth(self.train) / _durations(self.train)
         edges = torch.linspace(0, 1, _FIXED_MOMENT_STEPS + 1, dtype=truth.dtype)
         candidates = torch.combinations(edges)
@@ -81,8 +82,8 @@ class MomentBenchmark(Benchmark):
         return candidates[torch.cat(hits).argmax()]
 
 
-def _unpacked(moments: Any) -> Any:
-    """A CSV cell holds the list as text: JSON, or with Python's tuples, as pandas writes it."""
+def _parse_moments(moments: Any) -> Any:
+    """Parse a list that a CSV cell holds as text: JSON, or Python tuples as pandas writes them."""
     if not isinstance(moments, str):
         return moments
     return json.loads(moments.replace("(", "[").replace(")", "]").strip() or "[]")

@@ -1,4 +1,4 @@
-"""Figures as pictures."""
+"""Plots of metrics."""
 
 import math
 from pathlib import Path
@@ -15,7 +15,7 @@ _PANELS = {"test_seen": "Seen pairs", "test_novel": "Novel pairs"}
 
 
 def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
-    """Each method's change in accuracy over shots. All the runs share one pre-trained model."""
+    """Plot each method's change in accuracy from the shared pre-trained model, against shots."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     panels = figure.subplots(1, len(_PANELS))
     for axes, split in zip(panels, _PANELS, strict=True):
@@ -26,7 +26,7 @@ def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
 
 
 def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> None:
-    """A line for each label: the mean of its runs, in a band from their least to their greatest."""
+    """Draw a line for each label: the mean of its runs, in a band that shows their range."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     panels = figure.subplots(1, 2)
     titles = {metric: metric, "unchanged_share": "Share of predictions unchanged"}
@@ -43,7 +43,7 @@ def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> 
 
 
 def plot_differences(rows: Rows, metric: str, path: Path) -> None:
-    """A column for each split: the entries' figures, and below them their differences."""
+    """Draw a column for each split: the runs' values, and below them their differences."""
     splits, labels = (list(dict.fromkeys(row[name] for row in rows)) for name in ("split", "run"))
     titles = {metric: metric} | ({"difference": f"minus {labels[0]}"} if labels[1:] else {})
     size = (2 + 2.2 * len(splits), len(titles) * (1 + 0.3 * len(labels)))

@@ -1,4 +1,4 @@
-"""Predictions as files: those that our models write, and those that anyone's did."""
+"""Write our models' predictions to a file, and read the predictions of any model from one."""
 
 import codecs
 import csv
@@ -15,29 +15,27 @@ from primschema import PrimError
 from primschema._shared.console import say, warn
 from primschema._shared.files import atomic_path
 from primtrain.evaluation.benchmark import Benchmark, Tables
-from primtrain.evaluation.compositions import LOSSES
 
 _DIGEST = "items_digest"
 _IDS = ("item_id", "media_id", "text_id")
 _READ = ("item_id", "modifier", "noun", "answer", "start", "end", "moments")
 
 
-def check_suffix(path: Path) -> Path:
-    if path.suffix not in (".jsonl", ".parquet"):
-        raise PrimError(f"--out {path} must end in .jsonl or .parquet.")
-    return path
-
-
-def write_predictions(path: Path, benchmark: Benchmark, predictions: Tables) -> None:
-    rows = [
+def prediction_rows(benchmark: Benchmark, predictions: Tables) -> list[dict[str, Any]]:
+    """A record for each item: its ids, its group, its prediction and the digest of the dataset."""
+    internal = benchmark.internal_columns
+    return [
         {**ids, "split": group, **predicted, _DIGEST: benchmark.digest}
         for group, table in predictions.items()
         for ids, predicted in zip(
             benchmark.groups[group].select(_IDS).to_pylist(),
-            table.select([name for name in table.column_names if name not in LOSSES]).to_pylist(),
+            table.select([name for name in table.column_names if name not in internal]).to_pylist(),
             strict=True,
         )
     ]
+
+
+def write_predictions(path: Path, rows: list[dict[str, Any]]) -> None:
     with atomic_path(path) as partial:
         if path.suffix == ".parquet":
             pq.write_table(pa.Table.from_pylist(rows), partial)
@@ -46,7 +44,7 @@ def write_predictions(path: Path, benchmark: Benchmark, predictions: Tables) -> 
 
 
 def read_predictions(path: Path, benchmark: Benchmark) -> Tables:
-    """For each group of which the file has any item. It must then have them all."""
+    """Read the predictions for each group. The file must cover a group wholly or not at all."""
     found: dict[str, dict[str, Any]] = {}
     for place, row in _rows(path):
         try:
@@ -66,13 +64,13 @@ def read_predictions(path: Path, benchmark: Benchmark) -> Tables:
         elif len(missing) < len(ids):
             raise PrimError(
                 f"{path} lacks {len(missing):,} of the {len(ids):,} items of {group}, such as "
-                f"{missing[0]}. A score on the rest would compare with nothing: predict them all."
+                f"{missing[0]}. A score on only the rest would not be comparable: predict them all."
             )
         else:
             say(f"{path} has no item of {group}, which is left out.")
-    if strangers := sorted(found.keys() - scored):
+    if unknown := sorted(found.keys() - scored):
         raise PrimError(
-            f"{path} has {len(strangers):,} ids, such as {strangers[0]!r:.50}, that are no val or "
+            f"{path} has {len(unknown):,} ids, such as {unknown[0]!r:.50}, that are no val or "
             f"test item of {benchmark.dataset.root}. Use the item_id column of that dataset."
         )
     if not found:
@@ -93,11 +91,12 @@ def _prediction(row: object, benchmark: Benchmark) -> tuple[str, dict[str, Any]]
             f"it was made on other items than those of {benchmark.dataset.root}, as its "
             f"`{_DIGEST}` shows. Name the dataset that the model used"
         )
-    return row["item_id"].strip(), benchmark.read_prediction(row)
+    values = {name: row[name] for name in row if name not in (*_IDS, "split", _DIGEST)}
+    return row["item_id"].strip(), benchmark.read_prediction(values)
 
 
 def _rows(path: Path) -> Iterator[tuple[str, object]]:
-    """Each record, and where it stands."""
+    """Yield each record's place in the file, for messages, and the record."""
     suffix, place = path.suffix.lower(), ""
     try:
         if suffix == ".parquet":

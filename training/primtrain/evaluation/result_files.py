@@ -9,7 +9,7 @@ from primtrain.evaluation import Rows
 
 
 def write_csv(path: Path, rows: Rows) -> None:
-    """A figure that a row leaves out is an empty cell."""
+    """A value that a row leaves out becomes an empty cell."""
     fullest_first = sorted(rows, key=len, reverse=True)
     columns = dict.fromkeys(name for row in fullest_first for name in row)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
@@ -19,7 +19,7 @@ def write_csv(path: Path, rows: Rows) -> None:
 
 
 def read_csv(path: Path) -> Rows:
-    """A table of figures, in which only the split is text."""
+    """Read a table in which every column but `split` holds numbers."""
     with path.open(encoding="utf-8", newline="") as file:
         return [
             {name: cell if name == "split" else float(cell) for name, cell in row.items()}
@@ -27,8 +27,8 @@ def read_csv(path: Path) -> Rows:
         ]
 
 
-def opens_with(path: Path, *columns: str) -> bool:
-    """Whether `write_csv` could have written this file, from rows that begin with these columns."""
+def header_starts_with(path: Path, *columns: str) -> bool:
+    """Whether this is a CSV file whose first columns are these. It tells ours from a user's."""
     header = ",".join([*columns, ""]).encode()
     if not path.is_file():
         return False

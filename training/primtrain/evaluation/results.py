@@ -1,4 +1,4 @@
-"""A model's figures, and their files: those of a run, or of `primtrain score --out`."""
+"""A model's metrics and its score on each item, and the files that hold them."""
 
 import json
 from pathlib import Path
@@ -7,16 +7,12 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from torch import nn
 
 from primschema import Dataset, PrimError
 from primschema._shared.files import atomic_path
-from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Tables
-from primtrain.evaluation.compositions import CompositionBenchmark
 from primtrain.evaluation.result_files import write_csv, write_json
-from primtrain.loop.snapshots import Tensors
-from primtrain.tasks.task import AnyTask
 
 METRICS, SCORES, PAIRS = "metrics.json", "scores.parquet", "pairs.csv"
 
@@ -26,7 +22,7 @@ class ItemScores(NamedTuple):
     items: str
     """The digest of the dataset's items."""
     measure: str
-    """The task's foremost."""
+    """The task's main measure."""
 
     def write(self, folder: Path) -> None:
         tables = [
@@ -40,13 +36,13 @@ class ItemScores(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """Each group's items are in the order of their ids."""
+        """Read the scores, with each group's items sorted by id."""
         try:
             table = pq.ParquetFile(folder / SCORES).read()
             about = json.loads(table.schema.metadata[b"primtrain"])
         except (OSError, ValueError, KeyError, TypeError):
             raise PrimError(
-                f"{folder} has no readable {SCORES}. Name a finished run, or the --out of "
+                f"{folder} has no readable {SCORES}. Name a finished run, or the `out=` of "
                 "`primtrain score`."
             ) from None
         tables = {
@@ -64,25 +60,11 @@ class Results(NamedTuple):
     @classmethod
     def of(cls, benchmark: Benchmark, final: Tables, pretrained: Tables | None = None) -> Self:
         tables = benchmark.item_scores(final)
-        scores = ItemScores(tables, benchmark.digest, benchmark.measures[0])
-        if not isinstance(benchmark, CompositionBenchmark):
-            return cls(benchmark.metrics(final, tables), scores, None)
-        if not pretrained:
-            return cls(benchmark.metrics(final, tables), scores, benchmark.by_pair(final))
-        pairs = benchmark.by_pair(final) + benchmark.by_pair(pretrained, PRETRAINED)
-        return cls(benchmark.with_changes(pretrained, final, tables), scores, pairs)
-
-    @classmethod
-    def of_model(cls, task: AnyTask, model: nn.Module, pretrained: Tensors | None) -> Self:
-        """`pretrained` is the model as it was before episodes, and replaces its weights."""
-        final = task.predict_groups(model)
-        if not pretrained:
-            return cls.of(task.benchmark, final)
-        model.load_state_dict(pretrained)
-        return cls.of(task.benchmark, final, task.predict_groups(model))
+        metrics, pairs = benchmark.report(final, tables, pretrained)
+        return cls(metrics, ItemScores(tables, benchmark.digest, benchmark.measures[0]), pairs)
 
     def write(self, folder: Path) -> None:
-        self.scores.write(folder)  # First, as `score` knows its own folders by this file.
+        self.scores.write(folder)  # First, as `score` recognises its folders by this file.
         if self.pairs is not None:
             write_csv(folder / PAIRS, self.pairs)
         write_json(folder / METRICS, self.metrics)
@@ -90,4 +72,4 @@ class Results(NamedTuple):
 
 def refuse_inside_dataset(out: Path, dataset: Dataset) -> None:
     if out.resolve().is_relative_to(Path(dataset.root).resolve()):
-        raise PrimError(f"{out} lies inside the dataset {dataset.root}. Choose an --out elsewhere.")
+        raise PrimError(f"{out} lies inside the dataset {dataset.root}. Choose another `out=`.")

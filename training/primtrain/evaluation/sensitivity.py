@@ -27,10 +27,11 @@ def sensitivity_test(
     words, original = CriticalWords(benchmark.train, items), predict(items)
 
     def measure(predictions: pa.Table) -> dict[str, float]:
-        scores = benchmark.score(items, predictions)
-        same = [a == b for a, b in zip(_best(original), _best(predictions), strict=True)]
-        figures = {name: float(scores[name].mean()) for name in benchmark.measures}
-        return figures | {"unchanged_share": float(np.mean(same))}
+        same = [
+            a == b
+            for a, b in zip(_top_predictions(original), _top_predictions(predictions), strict=True)
+        ]
+        return benchmark.summary(items, predictions) | {"unchanged_share": float(np.mean(same))}
 
     rows: Rows = [{"split": split, "kappa": 0.0, **measure(original)}]
     for kappa in sorted(set(kappas) - {0}):
@@ -40,17 +41,17 @@ def sensitivity_test(
     return rows
 
 
-def _best(predictions: pa.Table) -> list[object]:
+def _top_predictions(predictions: pa.Table) -> list[object]:
     """Each item's answer, or its first moment."""
     values = predictions.column(0).to_pylist()
     return [value[0] if isinstance(value, list) else value for value in values]
 
 
 def _choose_split(benchmark: Benchmark, split: str | None) -> str:
-    if benchmark.dataset.manifest.task == "compositions":
-        raise PrimError("--sensitivity is for runs on questions or on queries about videos.")
+    if not benchmark.has_sensitivity_test:
+        raise PrimError("`sensitivity=True` is for runs on questions or on queries about videos.")
     usable = [name for name, items in benchmark.groups.items() if items.num_rows]
     split = split or next((name for name in _PREFERRED_SPLITS if name in usable), "test")
     if split not in usable:
-        raise PrimError(f"{split} has no items to test. Choose a --split of {', '.join(usable)}.")
+        raise PrimError(f"{split} has no items to test. Choose a `split=` of {', '.join(usable)}.")
     return split

@@ -1,7 +1,6 @@
 """Where a run computes, and in which precision."""
 
 import os
-import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,14 +21,14 @@ class Hardware:
 
     @classmethod
     def choose(cls, device: str, workers: int | None, precision: str = "fp32") -> Self:
-        """Settle what the settings leave open, and refuse what the machine lacks."""
+        """Make the automatic choices, and refuse a device or precision that the machine lacks."""
         chosen = _find_device(device)
         on_gpu = chosen.type == "cuda"
         has_bf16 = on_gpu and torch.cuda.get_device_capability(chosen) >= (8, 0)
         if precision == "auto":
             precision = "bf16" if has_bf16 else "fp32"
         if precision == "bf16" and on_gpu and not has_bf16:
-            raise PrimError(f"{chosen} has no bf16 arithmetic. Use --precision fp32.")
+            raise PrimError(f"{chosen} has no bf16 arithmetic. Use `precision='fp32'`.")
         if workers is None:
             workers = min(_GPU_WORKERS, (os.cpu_count() or 1) - 1) if on_gpu else 0
         if on_gpu:
@@ -47,10 +46,10 @@ class Hardware:
 
 
 def _prepare_gpu(device: torch.device) -> None:
-    torch.cuda.set_device(device)  # Or pinning memory would open a context on GPU 0 too.
+    torch.cuda.set_device(device)  # Otherwise pinning memory would also open a context on GPU 0.
     # By default cuDNN computes "fp32" convolutions and LSTMs in TF32, with a 10-bit mantissa.
     torch.backends.cudnn.allow_tf32 = False
-    # cuDNN's attention makes a new plan for each shape, and almost every batch has its own.
+    # cuDNN's attention makes a new plan for each shape, and almost every batch has a new shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
 
 
@@ -59,12 +58,9 @@ def _find_device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
         return torch.device(name)
-    gpu = re.fullmatch(r"cuda(?::([0-9]+))?", name)
-    if not gpu:
-        raise PrimError(f"--device is {name!r}: choose auto, cpu, cuda or cuda:N.")
-    index, count = int(gpu[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-    if index >= count:
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
+    if index >= (count := torch.cuda.device_count()):
         raise PrimError(
-            f"This process needs cuda:{index}, but PyTorch finds {count} GPUs. Use --device cpu."
+            f"This process needs cuda:{index}, but PyTorch finds {count} GPUs. Use `device='cpu'`."
         )
     return torch.device("cuda", index)

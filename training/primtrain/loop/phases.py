@@ -1,4 +1,4 @@
-"""The stages of a run: ordinary epochs, then training on episodes. A run has either, or both."""
+"""The phases of a run: epochs over the items, then epochs over episodes. It has one or both."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,17 +7,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from primtrain.data.batcher import Batcher
 from primtrain.data.episodes import Episodes
 from primtrain.loop.hardware import Hardware
 from primtrain.loop.trainer import Plan, Recorder, Trainer
-from primtrain.objectives import Objective, find_method
-from primtrain.runs.resolution import uses_items
-from primtrain.settings import RunSettings
-from primtrain.tasks.task import AnyTask
+from primtrain.objectives import Hyperparameters, Method, Objective
 
 
 @dataclass(frozen=True)
-class Stage:
+class Phase:
     objective: Objective[Any, Any]
     plan: Plan
     learning_rate: float
@@ -31,34 +29,37 @@ class Stage:
 
 
 def plan_phases(
-    task: AnyTask, episodes: Episodes | None, settings: RunSettings, hardware: Hardware
-) -> Iterator[Stage]:
-    assert settings.method and settings.epochs
-    kind, items = task.benchmark.dataset.manifest.task, task.items(task.benchmark.train)
-    if uses_items(settings):
-        method = "pretrain" if episodes else settings.method
-        objective = find_method(kind, method)(items, settings)
-        plan = _plan(method, settings.epochs, settings)
-        yield Stage(objective, plan, settings.learning_rate, settings.weight_decay, hardware)
-    if episodes:
-        assert settings.meta_epochs
-        yield Stage(
-            find_method(kind, settings.method)(items, episodes, settings),
-            _plan(settings.method, settings.meta_epochs, settings),
-            settings.meta_learning_rate,
-            settings.weight_decay,
+    method: Method,
+    batcher: Batcher[Any],
+    episodes: Episodes | None,
+    values: Hyperparameters,
+    hardware: Hardware,
+    *,
+    from_scratch: bool,
+) -> Iterator[Phase]:
+    if method.uses_items(from_scratch):
+        first = method.pretraining or method
+        plan = _plan(first.name, values.epochs, values)
+        objective = first.objective(batcher, values)
+        yield Phase(objective, plan, values.learning_rate, values.weight_decay, hardware)
+    if method.uses_episodes:
+        yield Phase(
+            method.objective(batcher, episodes, values),
+            _plan(method.name, values.meta_epochs, values),
+            values.meta_learning_rate,
+            values.weight_decay,
             # bf16 has 8 bits of precision, and would round most of an inner step away.
             replace(hardware, precision="fp32"),
         )
 
 
-def _plan(name: str, epochs: int, settings: RunSettings) -> Plan:
+def _plan(name: str, epochs: int, values: Hyperparameters) -> Plan:
     shared = {"schedule", "clip_norm", "patience", "seed", "snapshot_seconds"}
-    return Plan(name, epochs, **settings.model_dump(include=shared))
+    return Plan(name, epochs, **values.model_dump(include=shared))
 
 
 def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
-    """The model's own; or, as in BERT, no decay of biases and normalisation gains."""
+    """The model's own groups, if it has any. Otherwise, as in BERT, only matrices decay."""
     if own_groups := getattr(model, "parameter_groups", None):
         return list(own_groups(weight_decay))
     return [

@@ -1,4 +1,4 @@
-"""The processes of one run under torchrun. A single process is one rank, and talks to nobody."""
+"""The processes of a run under torchrun. A run in a single process has one rank."""
 
 import atexit
 import os
@@ -18,12 +18,12 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Ranks:
-    own: int = 0
+    index: int = 0
     count: int = 1
 
     @classmethod
     def current(cls) -> Self:
-        """From the process group, or from torchrun's variables if that is yet to be made."""
+        """Read from the process group, or from torchrun's variables if there is no group yet."""
         if dist.is_available() and dist.is_initialized():
             return cls(dist.get_rank(), dist.get_world_size())
         return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
@@ -34,20 +34,21 @@ class Ranks:
         if ranks.count > 1 and not dist.is_initialized():
             dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
             atexit.register(dist.destroy_process_group)
-        if not ranks.leads:
+        if not ranks.is_leader:
             hush()
         return ranks
 
     @property
-    def leads(self) -> bool:
-        """The leader alone writes files and messages."""
-        return self.own == 0
+    def is_leader(self) -> bool:
+        """Only the leader, rank 0, writes files and messages."""
+        return self.index == 0
 
     def share(self, values: Sequence[Value]) -> Sequence[Value]:
-        return values[self.own :: self.count]
+        """This rank's share, when the values are dealt to the ranks in turn."""
+        return values[self.index :: self.count]
 
     def gather(self, share: list[Value]) -> list[Value]:
-        """Undo `share`, on every rank."""
+        """Undo `share`: give every rank all the values, in their first order."""
         if self.count == 1:
             return share
         shares: list[Any] = [None] * self.count
@@ -56,11 +57,11 @@ class Ranks:
         return [shares[place % self.count][place // self.count] for place in range(total)]
 
     def on_leader(self, work: Callable[[], Value]) -> Value:
-        """Every rank gets the leader's result, or its error, so that none is left waiting."""
+        """Run `work` on the leader. Every rank gets its result or its error, so none hangs."""
         if self.count == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_leader:
             try:
                 outcome[0] = work()
             except (PrimError, OSError) as error:
@@ -71,16 +72,16 @@ class Ranks:
         result: Value = outcome[0]
         return result
 
-    def copy_leader(self, model: nn.Module) -> None:
+    def broadcast_weights(self, model: nn.Module) -> None:
         if self.count > 1:
             for tensor in model.state_dict().values():
                 dist.broadcast(tensor, 0)
 
-    def sum_step(self, parameters: Iterable[nn.Parameter], loss: Tensor) -> Tensor:
-        """Sum the gradients, in place, and the loss.
+    def sum_gradients(self, parameters: Iterable[nn.Parameter], loss: Tensor) -> Tensor:
+        """Sum the gradients over the ranks, in place, and return the summed loss.
 
-        Not DistributedDataParallel, which cannot follow MAML's inner steps, and hangs when a rank
-        has nothing to do. A weight that no rank used keeps no gradient, as on one rank.
+        DistributedDataParallel cannot do this: it does not follow MAML's inner steps, and it hangs
+        when a rank has no work. A weight that no rank used gets no gradient, as on one rank.
         """
         if self.count == 1:
             return loss

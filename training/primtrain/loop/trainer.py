@@ -1,4 +1,4 @@
-"""The one training loop. It knows nothing of tasks, models or where results are kept."""
+"""The training loop that every task and method shares."""
 
 import math
 import time
@@ -19,8 +19,8 @@ from primtrain.loop.snapshots import (
     Progress,
     Snapshot,
     Tensors,
-    load_moments,
-    moments_of,
+    load_optimizer_state,
+    optimizer_state_of,
     weights_of,
 )
 from primtrain.objectives import Objective
@@ -31,6 +31,8 @@ _STEPS_PER_LOG_LINE = 20
 
 @dataclass(frozen=True)
 class Plan:
+    """The length and the schedule of one phase of training."""
+
     name: str
     epochs: int
     schedule: str
@@ -39,7 +41,7 @@ class Plan:
     """Epochs without a better validation score before stopping; 0 never stops."""
     seed: int = 0
     snapshot_seconds: float = math.inf
-    """Between snapshots within an epoch. Each epoch ends with one."""
+    """The time between snapshots within an epoch. Every epoch also ends with one."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Validation:
 
 
 class Recorder:
-    """Keeps nothing, as suits every rank but the leader."""
+    """Receives the loop's logs and weights. This base class discards them."""
 
     def log(self, event: str, epoch: int, step: int, figures: dict[str, float]) -> None: ...
 
@@ -85,20 +87,20 @@ class Trainer:
     def resume(self, snapshot: Snapshot) -> None:
         self._progress, self._kept = snapshot.progress, snapshot.kept
         self._model.load_state_dict(snapshot.weights)
-        load_moments(self._optimizer, snapshot.moments)
+        load_optimizer_state(self._optimizer, snapshot.optimizer_state)
 
     def fit(self, validation: Validation | None) -> int:
-        """Train, leave the model at its best epoch, or else its last, and return that epoch."""
+        """Train, then restore and return the best epoch. With no validation, that is the last."""
         plan, now = self._plan, self._progress
-        self._hardware.ranks.copy_leader(self._model)
+        self._hardware.ranks.broadcast_weights(self._model)
         while now.epochs < plan.epochs:
             if 0 < plan.patience <= now.epochs - now.kept_epoch:
                 say(f"Stopping early: val has not improved since epoch {now.kept_epoch}.")
                 break
             started = time.monotonic()
             loss = self._train_epoch()
-            # Running statistics, as of a user's BatchNorm, have drifted apart.
-            self._hardware.ranks.copy_leader(self._model)
+            # Running statistics, such as a BatchNorm's, differ between the ranks by now.
+            self._hardware.ranks.broadcast_weights(self._model)
             self._end_epoch(loss, validation, started)
         self._model.load_state_dict(self._kept)
         self._recorder.save_checkpoint(self._kept, now.kept_epoch)
@@ -127,13 +129,13 @@ class Trainer:
         self._optimizer.zero_grad()
         loss = torch.zeros((), device=self._hardware.device)
         for number, weight, batch in parts:
-            # With no generator's state to carry along, a resumed run drops out the same units.
+            # Seeding each step gives a resumed run the same dropout, with no state to save.
             self._hardware.seed(draw(plan.seed, "dropout", plan.name, now.steps, number))
             with self._hardware.autocast():
                 term = weight * self._objective.loss(model, batch)
             term.backward()
             loss += term.detach()
-        loss = self._hardware.ranks.sum_step(model.parameters(), loss)
+        loss = self._hardware.ranks.sum_gradients(model.parameters(), loss)
         norm = nn.utils.clip_grad_norm_(model.parameters(), plan.clip_norm)
         figures = {"loss": loss.item(), "gradient_norm": norm.item()}
         self._require_finite(figures)
@@ -176,8 +178,8 @@ class Trainer:
         self._last_snapshot = time.monotonic()
 
     def _take_snapshot(self) -> Snapshot:
-        weights, moments = weights_of(self._model), moments_of(self._optimizer)
-        return Snapshot(replace(self._progress), weights, self._kept, moments)
+        weights, state = weights_of(self._model), optimizer_state_of(self._optimizer)
+        return Snapshot(replace(self._progress), weights, self._kept, state)
 
     def _require_finite(self, figures: dict[str, float]) -> None:
         for name, value in figures.items():
@@ -185,7 +187,7 @@ class Trainer:
                 raise PrimError(
                     f"Training stopped at step {self._progress.steps + 1}, in {self._label()}: the "
                     f"{name.replace('_', ' ')} is {value}. Lower the learning rates, use "
-                    "--precision fp32, or check that the dataset's features are finite."
+                    "`precision='fp32'`, or check that the dataset's features are finite."
                 )
 
     def _label(self) -> str:

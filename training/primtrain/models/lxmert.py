@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from primtrain.data.pairs import PairInputs
+from primtrain.data.pair_batches import PairInputs
 from primtrain.data.vocabulary import PAD
 from primtrain.models import ModelConfig
 from primtrain.models.layers.bert import (

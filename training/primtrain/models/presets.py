@@ -1,26 +1,36 @@
-"""Each model's settings: small ones that a CPU can train, and the papers'."""
+"""The built-in models, each with small settings that a CPU can train and with its paper's."""
 
-from typing import Any, NamedTuple
-
-from primtrain.objectives import PAPER_WEIGHTS
-
-Values = dict[str, Any]
-
-
-class Preset(NamedTuple):
-    home: str
-    task: str
-    default: Values
-    """It names every setting that only some models have, if this one does."""
-    paper: Values
-    """Over the default."""
-
-    def values(self, profile: str) -> Values:
-        return self.default | (self.paper if profile == "paper" else {})
+from primschema import PrimError
+from primtrain.models.config import ModelConfig
+from primtrain.models.glt.model import GLT
+from primtrain.models.lxmert import Lxmert
+from primtrain.models.preset import Preset, Values
+from primtrain.models.tan.multi_scale import MultiScaleTan
+from primtrain.models.tan.single_scale import Tan
+from primtrain.models.vlbert import VLBert
 
 
-def _effect_weights(task: str) -> Values:
-    return {f"{term}_weight": weight for term, weight in PAPER_WEIGHTS[task]._asdict().items()}
+def _check_heads(config: ModelConfig) -> None:
+    if config.width % config.heads:
+        raise PrimError(f"`width={config.width}` is not a multiple of `heads={config.heads}`.")
+
+
+def _check_bilstm(config: ModelConfig) -> None:
+    if config.lstm_layers and config.width % 2:
+        raise PrimError(f"`width={config.width}` is odd, but a BiLSTM needs half of it each way.")
+
+
+def _check_grounding(config: ModelConfig) -> None:
+    clips, anchors = config.clips, config.anchors
+    if not config.lstm_layers:
+        raise PrimError("`lstm_layers=` is 0, but a grounding model needs one.")
+    if not config.kernel % 2:
+        raise PrimError(f"`kernel=` is {config.kernel}, but must be odd.")
+    if anchors != clips and (anchors % 2 or clips % anchors or (clips // anchors).bit_count() != 1):
+        raise PrimError(
+            f"`anchors={anchors}` must equal `clips={clips}`, or be even and a half, a quarter, "
+            "... of it."
+        )
 
 
 _BERT = {"width": 128, "depth": 2, "heads": 4, "dropout": 0.1}
@@ -45,7 +55,7 @@ _METAVL: Values = {
     "inner_learning_rate": 5e-5,
 }
 
-_GROUNDING: Values = _effect_weights("tvg") | {
+_GROUNDING: Values = {
     "width": 32,
     "word_dim": 64,
     "lstm_layers": 1,
@@ -69,41 +79,37 @@ _PAPER_GROUNDING: Values = {
     "patience": 0,
 }
 
-MODELS = {
-    "vlbert": Preset("primtrain.models.vlbert:VLBert", "compositions", _MASKED_WORDS, _METAVL),
+PRESETS = {
+    "vlbert": Preset(VLBert, _MASKED_WORDS, _METAVL, [_check_heads]),
     "lxmert": Preset(
-        "primtrain.models.lxmert:Lxmert",
-        "compositions",
+        Lxmert,
         _MASKED_WORDS | {"vision_depth": 1, "cross_depth": 2},
         _METAVL | {"depth": 9, "vision_depth": 5, "cross_depth": 5},
+        [_check_heads],
     ),
     "2d-tan": Preset(
-        "primtrain.models.tan.single_scale:Tan",
-        "tvg",
+        Tan,
         _GROUNDING | {"depth": 2, "clips": 8, "anchors": 8, "moment_features": "pool"},
         _PAPER_GROUNDING | {"depth": 8, "kernel": 5, "clips": 16, "anchors": 16, "lstm_layers": 3},
+        [_check_grounding],
     ),
     "ms-2d-tan": Preset(
-        "primtrain.models.tan.multi_scale:MultiScaleTan",
-        "tvg",
+        MultiScaleTan,
         _GROUNDING | {"depth": 1, "clips": 32, "anchors": 8},
         _PAPER_GROUNDING
         | {"kernel": 17, "clips": 64, "anchors": 16, "lstm_layers": 2, "dropout": 0.2},
+        [_check_bilstm, _check_grounding],
     ),
     "glt": Preset(
-        "primtrain.models.glt.model:GLT",
-        "vqa",
-        _effect_weights("vqa")
-        | {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}
+        GLT,
+        {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}
         | {"batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.075, "clip_norm": 0.6},
         {"width": 400, "lstm_layers": 1, "dropout": 0.25}
         | {"epochs": 40, "batch_size": 32, "learning_rate": 5e-4, "schedule": "constant"},
+        [_check_bilstm],
     ),
 }
 
-DEFAULT_MODELS = {"compositions": "vlbert", "tvg": "2d-tan", "vqa": "glt"}
 
-
-def preset_of(model: str, task: str) -> Preset:
-    """A user's own model is trained as its task's default one is."""
-    return MODELS.get(model, MODELS[DEFAULT_MODELS[task]])
+def select_presets(*names: str) -> dict[str, Preset]:
+    return {name: PRESETS[name] for name in names}

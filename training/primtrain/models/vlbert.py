@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from primtrain.data.pairs import PairInputs
+from primtrain.data.pair_batches import PairInputs
 from primtrain.data.vocabulary import PAD
 from primtrain.models import ModelConfig
 from primtrain.models.layers.bert import (

@@ -14,7 +14,7 @@ from primtrain.models.moment_maps import mean_over_cells
 def apply_mask(values: Tensor, mask: ArrayLike | Tensor, fill: int = 0) -> Tensor:
     """A copy of word ids [items, words] or features [items, rows, ...], filled where `mask` is set.
 
-    `mask` is one of `primschema.draw_masks`. The values may be padded further than it is.
+    `mask` comes from `primschema.draw_masks`. The values may have more padding than it has.
     """
     hidden = torch.as_tensor(mask, device=values.device)
     padding = values.shape[1] - hidden.shape[1]
@@ -28,7 +28,7 @@ def apply_mask(values: Tensor, mask: ArrayLike | Tensor, fill: int = 0) -> Tenso
 
 
 def answer_ssl_loss(equivariant: Tensor, labels: Tensor, u: Tensor) -> Tensor:
-    """L_ssl: the mean of u times the probability that the true answer keeps.
+    """L_ssl: the mean of u times the true answer's probability on the equivariant sample.
 
     `equivariant` is [items, answers]. `labels` are indices [items], or weights [items, answers].
     """

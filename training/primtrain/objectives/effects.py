@@ -1,7 +1,7 @@
 """The framework of Li et al. (2023) around any model: L_ms + L_ssl + L_cl as one loss."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,7 +9,6 @@ from torch import Tensor
 from primschema import Masks
 from primtrain.data.masks import BatchMasks
 from primtrain.models.moment_maps import MomentMap, soft_targets
-from primtrain.objectives import PAPER_WEIGHTS, Weights
 from primtrain.objectives.effect_losses import (
     answer_ssl_loss,
     apply_mask,
@@ -18,22 +17,43 @@ from primtrain.objectives.effect_losses import (
 )
 
 Output = Tensor | Sequence[MomentMap]
+OutputLoss = Callable[[Any, Tensor], Tensor]
+"""A model's own loss: `loss(output, labels)`."""
+
+
+class EffectWeights(NamedTuple):
+    """The weights of the terms that effects add to a model's own loss."""
+
+    invariant: float
+    ssl: float
+    contrastive: float
+
+
+PAPER_WEIGHTS = {"tvg": EffectWeights(0.2, 20.0, 0.1), "vqa": EffectWeights(0.3, 30.0, 3.0)}
 
 
 class EffectsObjective:
-    """Wraps `model(words, features, *others)` and its own `loss(output, labels)`.
+    """A model's own loss, plus the losses on its invariant and equivariant samples.
 
-    For "vqa" the output is logits [items, answers], and labels are indices or weights of answers.
-    For "tvg" it is a list of `MomentMap`, and labels are moments [items, 2] in its spans' unit.
+    Each weight defaults to the paper's for the task. A sample that no term needs is not run.
 
-    The weights default to the paper's for the task, and a sample that no term needs is not run.
-    The samples go through the model as one batch, unless `in_turn`.
+    Args:
+        model: Called as `model(words, features, *others)`.
+        loss: The model's own loss, called as `loss(output, labels)`.
+        task: For "vqa", the output is logits [items, answers], and the labels are indices or
+            weights of answers. For "tvg", the output is a list of `MomentMap`, and the labels are
+            moments [items, 2] in the same unit as its spans.
+        mask_token: The id that replaces a masked word.
+        invariant_weight: The weight of the model's own loss on the invariant sample.
+        ssl_weight: The weight of the loss on the equivariant sample.
+        contrastive_weight: The weight of the contrastive loss.
+        in_turn: Run the samples through the model one after another, and not as one batch.
     """
 
     def __init__(
         self,
         model: Callable[..., Output],
-        loss: Callable[[Any, Tensor], Tensor],
+        loss: OutputLoss,
         *,
         task: Literal["vqa", "tvg"],
         mask_token: int,
@@ -47,7 +67,7 @@ class EffectsObjective:
         given = zip(
             (invariant_weight, ssl_weight, contrastive_weight), PAPER_WEIGHTS[task], strict=True
         )
-        self._weights = Weights(*(paper if own is None else own for own, paper in given))
+        self._weights = EffectWeights(*(paper if own is None else own for own, paper in given))
         self._model = model
         self._loss = loss
         self._mask_token = mask_token
@@ -61,8 +81,10 @@ class EffectsObjective:
         labels: Tensor,
         masks: BatchMasks | Masks,
     ) -> Tensor:
-        """A batch's loss. Each input has a row for each item; `masks` is from `collate`, or
-        from `primschema.draw_masks`.
+        """Compute a batch's loss.
+
+        Each input has a row for each item. `masks` is the `epoch_masks` that `collate` gives, or
+        comes from `primschema.draw_masks`.
         """
         weights = self._weights
         samples = {"original": (words, features, *others)}
@@ -101,13 +123,13 @@ def _rows(output: Output, rows: slice) -> Output:
 
 
 def _probabilities(output: Output) -> list[Tensor]:
-    """A tensor for each scale; answers have one."""
+    """One tensor for each scale of a grounding model, or a single one for answers."""
     if isinstance(output, Tensor):
-        return [_widened(output).softmax(1)]
-    return [_widened(cells.logits).sigmoid().where(cells.valid, 0) for cells in output]
+        return [_at_least_fp32(output).softmax(1)]
+    return [_at_least_fp32(cells.logits).sigmoid().where(cells.valid, 0) for cells in output]
 
 
-def _widened(logits: Tensor) -> Tensor:
+def _at_least_fp32(logits: Tensor) -> Tensor:
     """Half precision is too coarse for the difference of two cosines near 1."""
     return logits.to(torch.promote_types(logits.dtype, torch.float32))
 

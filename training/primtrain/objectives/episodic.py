@@ -6,13 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from primtrain.data.draws import cut_batches, shuffled
 from primtrain.data.episodes import Episodes
-from primtrain.data.pairs import PairBatch, PairItems
-from primtrain.objectives import Part
+from primtrain.data.pair_batches import PairBatch, PairBatcher
+from primtrain.data.shuffling import cut_batches, shuffled
+from primtrain.objectives import Hyperparameters, Part
 from primtrain.objectives.meta_losses import fomaml_loss, maml_loss, reptile_loss
 from primtrain.objectives.pretrain import word_loss
-from primtrain.settings import RunSettings
 
 
 class Episode(NamedTuple):
@@ -24,15 +23,14 @@ class Episode(NamedTuple):
 
 
 class _MetaTraining:
-    def __init__(self, items: PairItems, episodes: Episodes, settings: RunSettings) -> None:
-        assert settings.inner_steps
-        self.steps_per_epoch = math.ceil(len(episodes) / settings.meta_batch_size)
-        self._items = items
+    def __init__(self, batcher: PairBatcher, episodes: Episodes, values: Hyperparameters) -> None:
+        self.steps_per_epoch = math.ceil(len(episodes) / values.meta_batch_size)
+        self._batcher = batcher
         self._episodes = episodes
-        self._batch_size = settings.meta_batch_size
-        self._inner_lr = settings.inner_learning_rate
-        self._inner_steps = settings.inner_steps
-        self._seed = settings.seed
+        self._batch_size = values.meta_batch_size
+        self._inner_lr = values.inner_learning_rate
+        self._inner_steps = values.inner_steps
+        self._seed = values.seed
 
     def steps(self, epoch: int, ranks: int) -> list[list[Part[int]]]:
         order = shuffled(len(self._episodes), self._seed, epoch)
@@ -45,7 +43,7 @@ class _MetaTraining:
 class Maml(_MetaTraining):
     def load(self, request: int) -> Episode:
         sets = self._episodes.support(request), self._episodes.query(request)
-        return Episode(*map(self._items.batch, sets))
+        return Episode(*map(self._batcher.batch_hiding, sets))
 
     def loss(self, model: nn.Module, batch: Episode) -> Tensor:
         return maml_loss(
@@ -64,7 +62,7 @@ class Reptile(_MetaTraining):
     """As in the paper, it reads no query set."""
 
     def load(self, request: int) -> PairBatch:
-        return self._items.batch(self._episodes.support(request))
+        return self._batcher.batch_hiding(self._episodes.support(request))
 
     def loss(self, model: nn.Module, batch: PairBatch) -> Tensor:
         return reptile_loss(

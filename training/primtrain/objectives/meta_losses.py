@@ -52,7 +52,7 @@ def fomaml_loss(
     inner_lr: float,
     inner_steps: int = 1,
 ) -> Tensor:
-    """The same value as `maml_loss`; its gradient is the query's, at the adapted weights."""
+    """The value of `maml_loss`, with the query loss's gradient at the adapted weights."""
     learner = _Learner(model, loss)
     adapted = learner.adapt(support, inner_lr, inner_steps, second_order=False)
     return learner.loss_at(adapted, query)
@@ -66,16 +66,17 @@ def reptile_loss(
     inner_lr: float,
     inner_steps: int,
 ) -> Tensor:
-    """The inner steps' mean loss. Its gradient is (initial - adapted) / (inner_lr * inner_steps).
+    """The mean loss of the inner steps, with Reptile's update as its gradient.
 
-    SGD at the rate epsilon * inner_lr * inner_steps thus moves epsilon of the way to the adapted
-    weights. With one inner step, this is ordinary training on the support set.
+    The gradient is (initial - adapted) / (inner_lr * inner_steps). So SGD at the rate
+    epsilon * inner_lr * inner_steps moves epsilon of the way to the adapted weights. With one
+    inner step, this is ordinary training on the support set.
     """
     _require_steps(inner_steps)
     learner = _Learner(model, loss)
     initial = weights = learner.weights()
     terms = []
-    # Summing the gradients keeps the digits that subtracting two close weights would lose.
+    # Summing the gradients is more precise than subtracting two nearly equal weights.
     for _ in range(inner_steps):
         value, gradients = learner.differentiate(weights, support, second_order=False)
         weights = _descend(weights, gradients, inner_lr)
@@ -85,7 +86,7 @@ def reptile_loss(
 
 
 class _Learner(nn.Module):
-    """A model with its loss, so that the loss sees the real model while its weights are swapped."""
+    """Wraps a model and its loss, so that the loss can call any method under `functional_call`."""
 
     def __init__(self, model: nn.Module, loss: LossFunction[Any]) -> None:
         super().__init__()

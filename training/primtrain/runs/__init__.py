@@ -1,1 +1,1 @@
-"""Runs: putting one together, its folder on disk, and what is done with finished ones."""
+"""Runs: training one, its folder on disk, and evaluating or comparing finished ones."""

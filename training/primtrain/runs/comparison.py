@@ -1,4 +1,4 @@
-"""`primtrain compare`: runs side by side, with paired intervals on their differences."""
+"""Compare runs, with paired confidence intervals on their differences."""
 
 import re
 from collections import defaultdict
@@ -14,32 +14,30 @@ from primschema._shared.text import printable
 from primtrain.evaluation import Rows
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity
-from primtrain.evaluation.result_files import opens_with, read_csv, write_csv
+from primtrain.evaluation.result_files import header_starts_with, read_csv, write_csv
 from primtrain.evaluation.results import ItemScores
-from primtrain.runs.folder import RECORD, RunFolder
-from primtrain.runs.writer import SENSITIVITY
+from primtrain.runs.folder import RECORD, SENSITIVITY, RunFolder
+from primtrain.runs.outputs import Comparison
 from primtrain.settings import CompareSettings
 
 Entries = dict[str, list[Path]]
-"""Runs that differ in their seed alone are one entry."""
+"""The runs under each label. Runs that differ only in their seed share one."""
 
 
-def compare(settings: CompareSettings) -> Rows:
+def compare(settings: CompareSettings) -> Comparison:
     """A row for each split and entry. An item's score is its mean over the entry's seeds."""
-    if settings.out.suffix not in (".png", ".pdf", ".svg"):
-        raise PrimError(f"--out {settings.out} must end in .png, .pdf or .svg.")
     figures = settings.out.with_suffix(".csv")
-    if figures.exists() and not opens_with(figures, "split", "run", "seeds"):
+    if figures.exists() and not header_starts_with(figures, "split", "run", "seeds"):
         raise PrimError(
-            f"The plot's figures would replace {figures}, which `primtrain compare` did not "
-            "write. Choose another --out."
+            f"The plot's numbers would replace {figures}, which `primtrain compare` did not "
+            "write. Choose another `out=`."
         )
     scores = {path: ItemScores.read(path) for path in settings.runs}
     first_path, first = next(iter(scores.items()))
     for path, own in scores.items():
         if own.items != first.items:
             raise PrimError(
-                f"{path} and {first_path} used different items, so their figures do not compare. "
+                f"{path} and {first_path} used different items, so their metrics do not compare. "
                 "Train or score both on one dataset."
             )
     entries, metric = _group_by_seed(list(scores)), settings.metric or first.measure
@@ -69,9 +67,7 @@ def compare(settings: CompareSettings) -> Rows:
 
     write_csv(figures, rows)
     plot_differences(rows, metric, settings.out)
-    say(f"The plot is {settings.out}, and its figures are beside it.")
-    _plot_sensitivities(entries, metric, settings.out)
-    return rows
+    return Comparison(rows, settings.out, _plot_sensitivities(entries, metric, settings.out))
 
 
 def _values(scores: ItemScores, split: str, metric: str) -> NDArray[np.float64]:
@@ -88,7 +84,7 @@ def _group_by_seed(paths: list[Path]) -> Entries:
         if (folder := RunFolder(path)).has(RECORD):
             record = folder.read_record()
             seed, key = record.settings.get("seed"), record.replicate_key()
-        # The same seed again is no replicate: it ran other code, or on other hardware.
+        # A repeated seed is not a replicate, so that run gets an entry of its own.
         groups[path if seed in groups[key] else key][seed] = path
 
     members = [list(group.values()) for group in groups.values() if group]
@@ -100,20 +96,21 @@ def _group_by_seed(paths: list[Path]) -> Entries:
 
 
 def _label(names: list[str]) -> str:
-    """Several seeds go by the first one's name, less its number."""
+    """Label several seeds with the first one's name, without its trailing number."""
     return (names[1:] and re.sub(r"[-_./]?(seed)?[-_]?\d+$", "", names[0])) or names[0]
 
 
-def _plot_sensitivities(entries: Entries, metric: str, beside: Path) -> None:
+def _plot_sensitivities(entries: Entries, metric: str, beside: Path) -> Path | None:
     if not all((path / SENSITIVITY).is_file() for paths in entries.values() for path in paths):
-        return
+        return None
     curves = {
         label: [read_csv(path / SENSITIVITY) for path in paths] for label, paths in entries.items()
     }
     tables = [rows for seeds in curves.values() for rows in seeds]
     if len({tuple((row["split"], row["kappa"]) for row in rows) for rows in tables}) > 1:
-        warn("The runs' sensitivity tests differ in --split or --kappa, so they are not plotted.")
+        warn("The runs' sensitivity tests differ in `split=` or `kappa=`, so they are not plotted.")
     elif metric in tables[0][0]:
         path = beside.with_stem(f"{beside.stem}-sensitivity")
         plot_sensitivity(curves, metric, path)
-        say(f"Their sensitivity tests are plotted in {path}.")
+        return path
+    return None

@@ -1,4 +1,4 @@
-"""Reading a run's folder: a released format, which every later release must open."""
+"""Read a run's folder. Its layout is a released format, which every later release must open."""
 
 import json
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ RECORD = "run.json"
 VOCABULARY = "vocabulary.json"
 WEIGHTS = "model.safetensors"
 PRETRAINED_WEIGHTS = "pretrained.safetensors"
+PREDICTIONS = "predictions.jsonl"
+SENSITIVITY = "sensitivity.csv"
 
 _REMEDY = "Copy the run again, or train it again."
 
@@ -31,8 +33,8 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
-    def holds(self, record: RunRecord) -> bool:
-        """Whether this very experiment has finished here."""
+    def has_finished(self, record: RunRecord) -> bool:
+        """Whether the folder holds a finished run of this experiment."""
         if not self.has(RECORD):
             return False
         found = self.read_record()
@@ -46,7 +48,7 @@ class RunFolder:
         )
 
     def read_record(self) -> RunRecord:
-        """The record alone: its model has no vocabulary."""
+        """Read run.json. The model's vocabulary is left empty."""
         path = self.path / RECORD
         if not path.is_file():
             raise PrimError(
@@ -63,7 +65,7 @@ class RunFolder:
             return RunRecord.model_validate(fields)
 
     def read_verified(self) -> RunRecord:
-        """The record with its vocabulary. A finished run's files are those that it ended with."""
+        """Read run.json and the vocabulary. Refuse a finished run whose files have changed."""
         record = self.read_record()
         digests = record.outcome.sha256 if record.outcome else {}
         for name in (WEIGHTS, VOCABULARY, PRETRAINED_WEIGHTS) if digests else ():
@@ -81,7 +83,7 @@ class RunFolder:
     def read_finished(self) -> RunRecord:
         record = self.read_verified()
         if not record.outcome:
-            raise PrimError(f"{self.path} has not finished. Run its command again to resume it.")
+            raise PrimError(f"{self.path} has not finished. Train it again, and it will resume.")
         return record
 
     def read_metrics(self) -> Metrics:
@@ -107,6 +109,7 @@ class RunFolder:
 
 @contextmanager
 def damage_reported(path: Path, remedy: str = _REMEDY) -> Iterator[None]:
+    """Turn the errors of reading a missing or damaged file into one that names the file."""
     try:
         yield
     except FileNotFoundError:

@@ -3,6 +3,7 @@
 import json
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
@@ -10,10 +11,15 @@ _LINES = "log.jsonl"
 _TENSORBOARD = "tensorboard"
 
 
-class RunLog:
-    """The logs in `folder`, which can be read as they grow.
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    with (folder / _LINES).open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
 
-    They begin with the first `kept_lines` of an earlier attempt, whose later steps are taken again.
+
+class RunLog:
+    """Writes the logs in `folder`, which can be read as they grow.
+
+    A resumed run keeps the first `kept_lines`. It repeats the later steps, so their lines go.
     """
 
     def __init__(self, folder: Path, kept_lines: int) -> None:
@@ -30,12 +36,12 @@ class RunLog:
         for line in earlier:
             self._plot(**json.loads(line))
 
-    def add(self, stage: str, event: str, epoch: int, step: int, figures: dict[str, float]) -> None:
-        line = {"stage": stage, "event": event, "epoch": epoch, "step": step, **figures}
+    def add(self, phase: str, event: str, epoch: int, step: int, figures: dict[str, float]) -> None:
+        line = {"stage": phase, "event": event, "epoch": epoch, "step": step, **figures}
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(line, allow_nan=False) + "\n")
         self.lines += 1
-        self._plot(stage, event, epoch, step, **figures)
+        self._plot(phase, event, epoch, step, **figures)
         self._board.flush()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""run.json: a released format, which every later release must open."""
+"""The content of run.json. It is a released format, which every later release must open."""
 
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ class _Record(BaseModel):
 
 
 class Origin(_Record):
-    """The run that `--init` named."""
+    """The run that `init=` named."""
 
     run: str
     weights_sha256: str
@@ -28,15 +28,15 @@ class Origin(_Record):
 
 class Outcome(_Record):
     epoch: int
-    """The epoch of the last stage whose checkpoint was kept."""
+    """The epoch whose checkpoint the last phase kept."""
     pretrained_epoch: int | None = None
-    """The same for pre-training, in a run that did both stages."""
+    """The same for pre-training, in a run that did both phases."""
     chosen_by: str
     sha256: dict[str, str]
 
 
 class RunRecord(_Record):
-    """Everything but the weights and the words that is needed to score a run again."""
+    """All that is needed to evaluate a run again, apart from its weights and vocabulary."""
 
     format_version: int = RUN_FORMAT_VERSION
     task: str
@@ -61,11 +61,12 @@ class RunRecord(_Record):
         return not self.differences(other)
 
     def differences(self, other: Self) -> str:
+        """Name the settings and the data in which two runs differ."""
         ours, theirs = self._identity(), other._identity()
         return ", ".join(name for name in ours | theirs if ours.get(name) != theirs.get(name))
 
     def replicate_key(self) -> str:
-        """The same for runs that differ in their seed alone, and in that of any --init."""
+        """A key that is equal for runs that differ only in their seed, or in their `init=`'s."""
         init = self.init and (self.init.experiment or self.init.weights_sha256)
         return digest(self._identity() | {"seed": None, "init": init})
 

@@ -1,11 +1,10 @@
-"""`primtrain score`: the figures of predictions that any model made."""
+"""Compute the metrics of a file of predictions, which any model may have made."""
 
 from pathlib import Path
 
 from primschema import Dataset, PrimError
-from primtrain.evaluation import Metrics
 from primtrain.evaluation.prediction_files import read_predictions
-from primtrain.evaluation.result_files import opens_with
+from primtrain.evaluation.result_files import header_starts_with
 from primtrain.evaluation.results import (
     METRICS,
     PAIRS,
@@ -15,30 +14,31 @@ from primtrain.evaluation.results import (
     refuse_inside_dataset,
 )
 from primtrain.runs.folder import RECORD
+from primtrain.runs.outputs import Evaluation
 from primtrain.settings import ScoreSettings
 from primtrain.tasks import open_benchmark
 
 
-def score(settings: ScoreSettings) -> Metrics:
+def score(settings: ScoreSettings) -> Evaluation:
     dataset, out = Dataset(settings.dataset), settings.out
     if out:
         refuse_inside_dataset(out, dataset)
-        _refuse_others_files(out)
+        _refuse_to_overwrite(out)
     benchmark = open_benchmark(dataset)
     results = Results.of(benchmark, read_predictions(settings.predictions, benchmark))
     if out:
         (out / PAIRS).unlink(missing_ok=True)
         results.write(out)
-    return results.metrics
+    return Evaluation(results.metrics, results.scores.measure)
 
 
-def _refuse_others_files(out: Path) -> None:
+def _refuse_to_overwrite(out: Path) -> None:
     if (out / RECORD).exists():
-        raise PrimError(f"{out} holds a run. Choose another --out.")
+        raise PrimError(f"{out} holds a run. Choose another `out=`.")
     for name in (SCORES, METRICS, PAIRS):
         if (out / name).exists() and not _is_from_score(out / name):
             raise PrimError(
-                f"{out} holds a {name} that `primtrain score` did not write. Choose another --out."
+                f"{out} holds a {name} that `primtrain score` did not write. Choose another `out=`."
             )
 
 
@@ -47,8 +47,8 @@ def _is_from_score(path: Path) -> bool:
         ItemScores.read(path.parent)
     except PrimError:
         return False
-    # A list of held-out pairs often has this name, and may have been put here since.
-    return path.name != PAIRS or opens_with(path, "split", "pair") or _has_no_rows(path)
+    # A user's list of held-out pairs often has this name too, so check the header.
+    return path.name != PAIRS or header_starts_with(path, "split", "pair") or _has_no_rows(path)
 
 
 def _has_no_rows(path: Path) -> bool:

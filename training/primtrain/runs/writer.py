@@ -1,4 +1,4 @@
-"""Writing a run's folder, from its start or from where an earlier attempt stopped."""
+"""Write a run's folder, from the start or from where an earlier attempt stopped."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -18,8 +18,10 @@ from primtrain.evaluation.results import METRICS, PAIRS, SCORES, Results
 from primtrain.loop.snapshots import ResumePoint, Snapshot, Tensors
 from primtrain.loop.trainer import Recorder
 from primtrain.runs.folder import (
+    PREDICTIONS,
     PRETRAINED_WEIGHTS,
     RECORD,
+    SENSITIVITY,
     VOCABULARY,
     WEIGHTS,
     RunFolder,
@@ -28,32 +30,30 @@ from primtrain.runs.folder import (
 from primtrain.runs.logs import RunLog
 from primtrain.runs.record import Outcome, RunRecord
 
-PREDICTIONS, SENSITIVITY = "predictions.jsonl", "sensitivity.csv"
-
 _RESUME = "resume.safetensors"
 _LOCK = ".lock"
-_OF_ONE_CHECKPOINT = (PREDICTIONS, SENSITIVITY, "sensitivity.png")
-_OF_ONE_RUN = (METRICS, SCORES, PAIRS, *_OF_ONE_CHECKPOINT, _RESUME, WEIGHTS, PRETRAINED_WEIGHTS)
+_CHECKPOINT_FILES = (PREDICTIONS, SENSITIVITY, "sensitivity.png")
+_RUN_FILES = (METRICS, SCORES, PAIRS, *_CHECKPOINT_FILES, _RESUME, WEIGHTS, PRETRAINED_WEIGHTS)
 
 
-class Attempt(Recorder):
-    """One go at a run, as seen by a rank that writes nothing."""
+class RunRecorder(Recorder):
+    """Receives all that a run saves. This base class discards it, as the other ranks must."""
 
-    def begin_stage(self, name: str, earlier_epochs: list[int]) -> None: ...
+    def begin_phase(self, name: str, earlier_epochs: list[int]) -> None: ...
 
     def save_pretrained(self, weights: Tensors) -> None: ...
 
     def finish(self, results: Results, epochs: list[int], chosen_by: str) -> None: ...
 
 
-class RunWriter(Attempt):
-    """Takes the folder when it is made, and keeps other runs out until it is closed."""
+class RunWriter(RunRecorder):
+    """The leader's recorder. It locks the folder against other runs until it is closed."""
 
     def __init__(self, path: Path, record: RunRecord, overwrite: bool) -> None:
         self.path = path
         self._folder = RunFolder(path)
         self._record = record
-        self._stage = ""
+        self._phase = ""
         self._earlier_epochs: list[int] = []
         self._refuse_other_files()
         path.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ class RunWriter(Attempt):
             try:
                 resources.enter_context(FileLock(path / _LOCK).acquire(blocking=False))
             except Timeout:
-                raise _Busy(f"Another run is writing to {path}. Choose another --out.") from None
+                raise _Busy(f"Another run is writing to {path}. Choose another `out=`.") from None
             self.resume_point = resume = None if overwrite else self._find_resume_point()
             self._clear(keep_progress=resume is not None)
             self.pretrained = self._folder.read_pretrained()
@@ -72,7 +72,7 @@ class RunWriter(Attempt):
 
     @classmethod
     def numbered(cls, path: Path, record: RunRecord, overwrite: bool) -> Self:
-        """The first of `path`, `path`-2, `path`-3, ... that is free, or has this run unfinished."""
+        """Use the first of `path`, `path`-2, ... that is free or holds this run unfinished."""
         path.parent.mkdir(parents=True, exist_ok=True)
         for number in count(1):
             candidate = path.with_name(f"{path.name}-{number}") if number > 1 else path
@@ -91,14 +91,14 @@ class RunWriter(Attempt):
     def __exit__(self, *exception: object) -> None:
         self._resources.close()
 
-    def begin_stage(self, name: str, earlier_epochs: list[int]) -> None:
-        self._stage, self._earlier_epochs = name, list(earlier_epochs)
+    def begin_phase(self, name: str, earlier_epochs: list[int]) -> None:
+        self._phase, self._earlier_epochs = name, list(earlier_epochs)
 
     def log(self, event: str, epoch: int, step: int, figures: dict[str, float]) -> None:
-        self._log.add(self._stage, event, epoch, step, figures)
+        self._log.add(self._phase, event, epoch, step, figures)
 
     def save_checkpoint(self, weights: Tensors, epoch: int) -> None:
-        about = {"checkpoint": f"{self._stage} epoch {epoch}"}
+        about = {"checkpoint": f"{self._phase} epoch {epoch}"}
         self._write(WEIGHTS, safetensors.torch.save(weights, about))
 
     def save_pretrained(self, weights: Tensors) -> None:
@@ -108,7 +108,7 @@ class RunWriter(Attempt):
         self._write(_RESUME, ResumePoint(take(), self._earlier_epochs, self._log.lines).to_bytes())
 
     def finish(self, results: Results, epochs: list[int], chosen_by: str) -> None:
-        """`epochs` has the epoch that each stage kept."""
+        """`epochs` has the epoch that each phase kept."""
         names = filter(self._folder.has, (WEIGHTS, VOCABULARY, PRETRAINED_WEIGHTS))
         outcome = Outcome(
             epoch=epochs[-1],
@@ -116,12 +116,11 @@ class RunWriter(Attempt):
             chosen_by=chosen_by,
             sha256={name: file_sha256(self.path / name) for name in names},
         )
-        for name in _OF_ONE_CHECKPOINT:  # Made meanwhile, from an earlier one.
+        for name in _CHECKPOINT_FILES:  # These would describe an earlier checkpoint.
             (self.path / name).unlink(missing_ok=True)
         results.write(self.path)
         self._write_record(self._record.model_copy(update={"outcome": outcome}))
         (self.path / _RESUME).unlink(missing_ok=True)
-        say(f"The run is in {self.path}.")
 
     def _find_resume_point(self) -> ResumePoint | None:
         if not self._folder.has(RECORD):
@@ -130,12 +129,12 @@ class RunWriter(Attempt):
         if not earlier.same_experiment(self._record) and (earlier.outcome or has_progress):
             raise PrimError(
                 f"{self.path} holds {'a finished' if earlier.outcome else 'an unfinished'} run "
-                f"that differs in {earlier.differences(self._record)}. Choose another --out, or "
-                "replace it with --overwrite."
+                f"that differs in {earlier.differences(self._record)}. Choose another `out=`, or "
+                "replace it with `overwrite=True`."
             )
         if earlier.outcome or not has_progress:
             return None
-        with damage_reported(self.path / _RESUME, "Start afresh with --overwrite."):
+        with damage_reported(self.path / _RESUME, "Start afresh with `overwrite=True`."):
             return ResumePoint.read(self.path / _RESUME)
 
     def _clear(self, keep_progress: bool) -> None:
@@ -144,8 +143,8 @@ class RunWriter(Attempt):
         if not keep_progress:
             if self._folder.has(RECORD):
                 say(f"Replacing the earlier run in {self.path}.")
-            # Results go first, so that they never stand beside another run's record.
-            for name in _OF_ONE_RUN:
+            # Delete the results first, so that they never lie beside another run's record.
+            for name in _RUN_FILES:
                 (self.path / name).unlink(missing_ok=True)
         self._write_record(self._record)
         write_json(self.path / VOCABULARY, self._record.model.vocabulary)
@@ -156,13 +155,13 @@ class RunWriter(Attempt):
         if not self.path.is_dir() or any(
             entry.name != _LOCK and entry.suffix != ".partial" for entry in self.path.iterdir()
         ):
-            raise PrimError(f"{self.path} holds something other than a run. Choose another --out.")
+            raise PrimError(f"{self.path} holds something other than a run. Choose another `out=`.")
 
     def _write_record(self, record: RunRecord) -> None:
         write_json(self.path / RECORD, record.model_dump(mode="json"))
 
     def _write(self, name: str, data: bytes) -> None:
-        # Not safetensors' save_file, which leaves a file that only its owner can read.
+        # safetensors' save_file would leave a file that only its owner can read.
         with atomic_path(self.path / name) as partial:
             partial.write_bytes(data)
 

@@ -1,26 +1,48 @@
-"""What joins a kind of dataset to its models: their input, and their output as predictions."""
+"""The tasks. To add one, write a file here and a line in TASKS, or call `register_task`."""
 
-from primschema import Dataset
-from primtrain.evaluation.answers import AnswerBenchmark
+from typing import TypeVar
+
+import primschema
+from primschema import Dataset, PrimError
+from primschema._shared.plugins import Registry
 from primtrain.evaluation.benchmark import Benchmark
-from primtrain.evaluation.compositions import CompositionBenchmark
-from primtrain.evaluation.moments import MomentBenchmark
-from primtrain.tasks.compositions import CompositionTask
-from primtrain.tasks.grounding import GroundingTask
-from primtrain.tasks.questions import QuestionTask
-from primtrain.tasks.task import AnyTask
+from primtrain.tasks.base import AnyTask, BaseTask
 
-TASKS: dict[str, type[AnyTask]] = {
-    "compositions": CompositionTask,
-    "vqa": QuestionTask,
-    "tvg": GroundingTask,
-}
-_BENCHMARKS: dict[str, type[Benchmark]] = {
-    "compositions": CompositionBenchmark,
-    "vqa": AnswerBenchmark,
-    "tvg": MomentBenchmark,
-}
+TaskClass = TypeVar("TaskClass", bound=type[AnyTask])
+
+TASKS: Registry[type[AnyTask]] = Registry(
+    "task",
+    "primtrain.tasks",
+    {
+        "compositions": "primtrain.tasks.compositions:CompositionTask",
+        "vqa": "primtrain.tasks.questions:QuestionTask",
+        "tvg": "primtrain.tasks.grounding:GroundingTask",
+    },
+)
+
+
+def register_task(task: TaskClass) -> TaskClass:
+    """Let the trainer use a subclass of `Task`, for datasets whose task has its format's name.
+
+    It returns the class, so it can be a decorator. It also registers the format with primschema.
+    An installed package can instead name the class in the entry point group `primtrain.tasks`.
+    """
+    task_format = _instantiate(task).format
+    TASKS.register(task_format.name, task)
+    primschema.register_task(task_format)
+    return task
+
+
+def find_task(name: str) -> AnyTask:
+    return _instantiate(TASKS[name])
 
 
 def open_benchmark(dataset: Dataset) -> Benchmark:
-    return _BENCHMARKS[dataset.manifest.task](dataset)
+    benchmark: Benchmark = find_task(dataset.manifest.task).benchmark(dataset)
+    return benchmark
+
+
+def _instantiate(task: type[AnyTask]) -> AnyTask:
+    if not (isinstance(task, type) and issubclass(task, BaseTask)):
+        raise PrimError(f"A task must be a subclass of primtrain.Task, and {task!r} is not.")
+    return task()

@@ -1,48 +1,56 @@
 """Find the moment of a video that a query describes."""
 
-from collections.abc import Callable
-
 import pyarrow as pa
 import torch
 from torch import nn
 
-from primtrain.data.draws import Rows
-from primtrain.data.effect_items import EffectBatch, Queries
+from primschema import Dataset
+from primschema.tasks import TVG
+from primtrain.data.effect_batches import EffectBatch, QueryBatcher
 from primtrain.data.glove import Glove
-from primtrain.data.vocabulary import lower_words
+from primtrain.data.vocabulary import Vocabulary, lower_words
 from primtrain.evaluation.moments import RANKS, MomentBenchmark
-from primtrain.models.moment_maps import top_moments
-from primtrain.models.presets import MODELS
-from primtrain.settings import RunSettings
-from primtrain.tasks.task import Lexicon, Task, checked
+from primtrain.models import ModelConfig
+from primtrain.models.moment_maps import map_loss, top_moments
+from primtrain.models.presets import select_presets
+from primtrain.objectives import Hyperparameters
+from primtrain.objectives.supervised import effect_methods
+from primtrain.tasks.base import BaseTask, Lexicon, check_logits
 
 _NMS_THRESHOLD = 0.5
 
 
-class GroundingTask(Task[MomentBenchmark, EffectBatch]):
-    # Steadier than a recall on a small split.
-    criterion = "mIoU"
+class GroundingTask(BaseTask[MomentBenchmark, EffectBatch]):
+    format = TVG
+    metric = MomentBenchmark.measures[0]
+    criterion = "mIoU"  # It is less noisy than a recall on a small split.
+    max_default_epochs = 12
+    models = select_presets("2d-tan", "ms-2d-tan")
+    methods = effect_methods("tvg", map_loss)
 
-    @classmethod
-    def lexicon(cls, benchmark: MomentBenchmark, settings: RunSettings) -> Lexicon:
-        if not (settings.glove and settings.model in MODELS):
-            return super().lexicon(benchmark, settings)
-        # Frozen vectors learn nothing, so a test word's says no more than the file does.
+    def benchmark(self, dataset: Dataset) -> MomentBenchmark:
+        return MomentBenchmark(dataset)
+
+    def lexicon(self, benchmark: MomentBenchmark, values: Hyperparameters) -> Lexicon:
+        if not values.glove:
+            return super().lexicon(benchmark, values)
+        # The vectors are frozen, so including the words of val and test leaks nothing.
         texts = (lower_words(table["words"]) for table in benchmark.splits.values())
-        glove = Glove.read(settings.glove, {w for words in texts for w in words.unique().tolist()})
+        glove = Glove.read(values.glove, {w for words in texts for w in words.unique().tolist()})
         return Lexicon(glove.vocabulary, vectors=glove.vectors)
 
-    def items(self, table: pa.Table) -> Queries:
-        window = self._config.clips if self._config.name == "ms-2d-tan" else None
-        return Queries(self.benchmark.dataset, table, self._vocabulary, window)
+    def batcher(
+        self, benchmark: MomentBenchmark, items: pa.Table, config: ModelConfig
+    ) -> QueryBatcher:
+        window = config.clips if config.name == "ms-2d-tan" else None
+        return QueryBatcher(benchmark.dataset, items, Vocabulary(config.vocabulary), window)
 
-    def _loader(self, items: pa.Table) -> Callable[[Rows], EffectBatch]:
-        return self.items(items).test_batch
-
-    def _predict(self, model: nn.Module, batch: EffectBatch, items: pa.Table) -> pa.Table:
+    def predict_batch(
+        self, model: nn.Module, batch: EffectBatch, items: pa.Table, config: ModelConfig
+    ) -> pa.Table:
         maps = model(*batch.inputs)
         for cells in maps:
-            checked(cells.logits.where(cells.valid, 0), tuple(cells.spans.shape[:2]), items)
+            check_logits(cells.logits.where(cells.valid, 0), tuple(cells.spans.shape[:2]), items)
         clips = top_moments(maps, max(RANKS), getattr(model, "nms_threshold", _NMS_THRESHOLD))
         clip_seconds = items["duration"].to_numpy() / items["row_count"].to_numpy()
         seconds = clips.cpu() * torch.from_numpy(clip_seconds)[:, None, None]

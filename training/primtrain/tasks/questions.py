@@ -1,32 +1,43 @@
-"""Answer a question about an image's regions, with one of the training answers."""
-
-from collections.abc import Callable
+"""Answer a question about an image's regions, by choosing one of the training answers."""
 
 import pyarrow as pa
 from torch import nn
+from torch.nn import functional as F
 
-from primtrain.data.draws import Rows
-from primtrain.data.effect_items import EffectBatch, Questions
+from primschema import Dataset
+from primschema.tasks import VQA
+from primtrain.data.effect_batches import EffectBatch, QuestionBatcher
+from primtrain.data.vocabulary import Vocabulary
 from primtrain.evaluation.answers import AnswerBenchmark
-from primtrain.settings import RunSettings
-from primtrain.tasks.task import Lexicon, Task, checked
+from primtrain.models import ModelConfig
+from primtrain.models.presets import select_presets
+from primtrain.objectives import Hyperparameters
+from primtrain.objectives.supervised import effect_methods
+from primtrain.tasks.base import BaseTask, Lexicon, check_logits
 
 
-class QuestionTask(Task[AnswerBenchmark, EffectBatch]):
-    criterion = "accuracy"
+class QuestionTask(BaseTask[AnswerBenchmark, EffectBatch]):
+    format = VQA
+    metric = criterion = AnswerBenchmark.measures[0]
+    models = select_presets("glt")
+    methods = effect_methods("vqa", F.cross_entropy)
 
-    @classmethod
-    def lexicon(cls, benchmark: AnswerBenchmark, settings: RunSettings) -> Lexicon:
-        answers = tuple(benchmark.answers[: settings.max_answers])
-        return super().lexicon(benchmark, settings)._replace(answers=answers)
+    def benchmark(self, dataset: Dataset) -> AnswerBenchmark:
+        return AnswerBenchmark(dataset)
 
-    def items(self, table: pa.Table) -> Questions:
-        return Questions(self.benchmark.dataset, table, self._vocabulary, self._config.answers)
+    def lexicon(self, benchmark: AnswerBenchmark, values: Hyperparameters) -> Lexicon:
+        answers = tuple(benchmark.answers[: values.max_answers])
+        return super().lexicon(benchmark, values)._replace(answers=answers)
 
-    def _loader(self, items: pa.Table) -> Callable[[Rows], EffectBatch]:
-        return self.items(items).test_batch
+    def batcher(
+        self, benchmark: AnswerBenchmark, items: pa.Table, config: ModelConfig
+    ) -> QuestionBatcher:
+        vocabulary = Vocabulary(config.vocabulary)
+        return QuestionBatcher(benchmark.dataset, items, vocabulary, config.answers)
 
-    def _predict(self, model: nn.Module, batch: EffectBatch, items: pa.Table) -> pa.Table:
-        answers = self._config.answers
-        logits = checked(model(*batch.inputs), (items.num_rows, len(answers)), items)
+    def predict_batch(
+        self, model: nn.Module, batch: EffectBatch, items: pa.Table, config: ModelConfig
+    ) -> pa.Table:
+        answers = config.answers
+        logits = check_logits(model(*batch.inputs), (items.num_rows, len(answers)), items)
         return pa.table({"answer": [answers[number] for number in logits.argmax(1).tolist()]})

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from primtrain.data.pairs import PairInputs
+from primtrain.data.pair_batches import PairInputs
 from primtrain.models.layers.dropout import Dropout
 
 _INITIAL_STD = 0.02

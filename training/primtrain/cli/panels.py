@@ -1,0 +1,17 @@
+"""The headings under which --help lists the flags."""
+
+_PANELS = {
+    "What to train": "model method profile init seed",
+    "Input and output": "dataset metric out overwrite snapshot_seconds",
+    "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
+    "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "
+    "inner_learning_rate",
+    "Effect losses": "invariant_weight ssl_weight contrastive_weight",
+    "Model size": "width depth dropout max_tokens lstm_layers max_answers",
+    "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input",
+    "2D-TAN and MS-2D-TAN": "clips anchors kernel moment_features initialisation word_dim glove",
+    "Sensitivity test": "sensitivity kappa split",
+    "Where the work runs": "device precision workers",
+}
+
+PANELS = {heading: names.split() for heading, names in _PANELS.items()}

@@ -1,0 +1,80 @@
+"""What the functions of the API return, apart from `Run`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from primtrain.evaluation import Metrics, Rows
+from primtrain.evaluation.tables import as_text, main_metric_table, rows_table
+from primtrain.runs.run import Run
+
+
+@dataclass(frozen=True, repr=False)
+class Sensitivity:
+    """The result of a sensitivity test."""
+
+    rows: Rows
+    """The main metrics for each `kappa`, with the share of predictions that did not change."""
+    plot: Path
+    """A CSV file of the rows lies beside it."""
+
+    def __repr__(self) -> str:
+        return f"Sensitivity, plotted in {self.plot}\n{as_text(rows_table(self.rows))}"
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The metrics of a checkpoint, or of a file of predictions."""
+
+    metrics: Metrics
+    """`{split: {metric: value}}`, as in a run's metrics.json."""
+    main_metric: str
+    sensitivity: Sensitivity | None = None
+
+    def __repr__(self) -> str:
+        text = f"Evaluation\n{as_text(main_metric_table(self.metrics, self.main_metric))}"
+        return f"{text}\n\n{self.sensitivity!r}" if self.sensitivity else text
+
+
+@dataclass(frozen=True, repr=False)
+class Predictions:
+    """A run's predictions. It can be passed to `score` in place of the file's path."""
+
+    rows: list[dict[str, Any]]
+    """A record for each val and test item, as in the file."""
+    path: Path
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    def __repr__(self) -> str:
+        return f"Predictions for {len(self.rows):,} items, in {self.path}"
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Runs side by side."""
+
+    rows: Rows
+    """A row for each split and run, with its difference from the first run."""
+    plot: Path
+    """A CSV file of the rows lies beside it."""
+    sensitivity_plot: Path | None
+    """Written if every run has had the same sensitivity test."""
+
+    def __repr__(self) -> str:
+        return f"Comparison, plotted in {self.plot}\n{as_text(rows_table(self.rows))}"
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """The runs of a data-efficiency study."""
+
+    runs: dict[str, Run]
+    """By the name of their folder, such as "maml-4" for MAML with 4 shots."""
+    plot: Path
+    """A CSV file of the runs' metrics lies beside it."""
+
+    def __repr__(self) -> str:
+        return f"Study of {', '.join(self.runs)}, plotted in {self.plot}"

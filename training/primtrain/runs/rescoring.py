@@ -1,0 +1,77 @@
+"""Evaluate a run's checkpoint again, or write its predictions, on the items that the run used."""
+
+from primschema import Dataset, PrimError
+from primschema._shared.console import warn
+from primtrain.evaluation.plots import plot_sensitivity
+from primtrain.evaluation.prediction_files import prediction_rows, write_predictions
+from primtrain.evaluation.result_files import write_csv
+from primtrain.evaluation.results import refuse_inside_dataset
+from primtrain.evaluation.sensitivity import sensitivity_test
+from primtrain.loop.hardware import Hardware
+from primtrain.runs.folder import PREDICTIONS, SENSITIVITY, RunFolder
+from primtrain.runs.outputs import Evaluation, Predictions, Sensitivity
+from primtrain.runs.record import RunRecord
+from primtrain.settings import EvalSettings, PredictSettings, SavedRunSettings
+from primtrain.tasks import find_task
+from primtrain.tasks.predictor import Predictor
+
+
+class _LoadedRun:
+    """A run's model on its device, with the dataset that the run used."""
+
+    def __init__(self, settings: SavedRunSettings) -> None:
+        hardware = Hardware.choose(settings.device, settings.workers)
+        self.is_leader = hardware.ranks.is_leader
+        self.folder = RunFolder(settings.run)
+        record = self.folder.read_verified()
+        if not record.outcome:
+            warn(f"{settings.run} has not finished: using the checkpoint that it has kept so far.")
+        task = find_task(record.task)
+        self.model = task.build_model(record.model).to(hardware.device)
+        self.folder.load_checkpoint(self.model)
+
+        dataset = Dataset(settings.dataset) if settings.dataset else _find_dataset(record)
+        if dataset.manifest.task != record.task:
+            raise PrimError(f"{dataset.root} is not a {record.task} dataset, as the run's was.")
+        self.benchmark = task.benchmark(dataset)
+        remedy = "Name the run's own dataset with `dataset=`, or train on this one."
+        record.refuse_other_data(self.benchmark.fingerprints, dataset, remedy)
+        self.predictor = Predictor(task, self.benchmark, record.model, hardware)
+
+
+def evaluate(settings: EvalSettings) -> Evaluation:
+    run = _LoadedRun(settings)
+    # First, since scoring leaves the pre-trained weights in the model.
+    sensitivity = _test_sensitivity(run, settings) if settings.sensitivity else None
+    results = run.predictor.results(run.model, run.folder.read_pretrained())
+    return Evaluation(results.metrics, results.scores.measure, sensitivity)
+
+
+def predict(settings: PredictSettings) -> Predictions:
+    run, out = _LoadedRun(settings), settings.out or settings.run / PREDICTIONS
+    refuse_inside_dataset(out, run.benchmark.dataset)
+    rows = prediction_rows(run.benchmark, run.predictor.predict_groups(run.model))
+    if run.is_leader:
+        write_predictions(out, rows)
+    return Predictions(rows, out)
+
+
+def _test_sensitivity(run: _LoadedRun, settings: EvalSettings) -> Sensitivity:
+    rows = sensitivity_test(
+        run.benchmark,
+        lambda items: run.predictor.predict(run.model, items, "replacing words"),
+        settings.split,
+        settings.kappa,
+    )
+    plot = (settings.run / SENSITIVITY).with_suffix(".png")
+    if run.is_leader:
+        write_csv(settings.run / SENSITIVITY, rows)
+        plot_sensitivity({settings.run.resolve().name: [rows]}, run.benchmark.measures[0], plot)
+    return Sensitivity(rows, plot)
+
+
+def _find_dataset(record: RunRecord) -> Dataset:
+    try:
+        return Dataset(record.dataset)
+    except PrimError as error:
+        raise PrimError(f"{error} If the run's dataset has moved, give `dataset=`.") from error
