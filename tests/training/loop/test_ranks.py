@@ -25,7 +25,7 @@ def torchrun(ranks, *commands, **environment):
         [
             *(sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"),
             *("--master-addr=127.0.0.1", f"--master-port={port}"),
-            Path(__file__).with_name("ranked.py"),
+            Path(__file__).with_name("run_commands.py"),
             json.dumps([list(map(str, command)) for command in commands]),
         ],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", **environment},

@@ -1,9 +1,16 @@
 """An interrupted run goes on to the weights of an unbroken one."""
 
 import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
+import torch
 
 from primtrain.cli import main
 from primtrain.loop.trainer import Trainer
@@ -67,6 +74,39 @@ def test_a_resumed_run_is_the_unbroken_run(
     for name in ("metrics.json", "run.json"):
         assert read(broken, name) == read(whole, name)
     assert not (broken / "resume.safetensors").exists()
+
+
+def test_a_run_killed_outright_resumes_to_the_unbroken_run(primtrain, toy_dataset, tmp_path):
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    command = ["run", str(toy_dataset), *FLAGS["compositions"], "--snapshot-seconds=0", "--out"]
+    script = Path(__file__).with_name("run_commands.py")
+    child = subprocess.run(
+        [sys.executable, script, json.dumps([[*command, str(killed)]])],
+        # The number of threads can change the last bits of a sum.
+        env=os.environ | {"KILL_AT_STEP": "13", "OMP_NUM_THREADS": str(torch.get_num_threads())},
+        capture_output=True,
+        text=True,
+    )
+    assert child.returncode == -signal.SIGKILL, child.stderr
+    assert not (killed / "metrics.json").exists()
+
+    assert "Resuming pretrain after step 13" in primtrain(*command, killed).err
+    primtrain(*command, whole)
+    assert weights(killed) == weights(whole)
+    assert read(killed, "metrics.json") == read(whole, "metrics.json")
+    assert curves(killed) == curves(whole)
+
+
+def test_a_run_that_the_first_release_left_unfinished_resumes(primtrain, tmp_path):
+    """The folder stands for users' runs. If this fails, mend the code and leave the folder."""
+    format_1 = Path(__file__).parents[1] / "format1"
+    run, whole = shutil.copytree(format_1 / "unfinished-run", tmp_path / "run"), tmp_path / "whole"
+    flags = ("--width=2", "--word-dim=2", "--depth=1", "--clips=4", "--anchors=4", "--epochs=4")
+    command = ("run", format_1 / "tvg", *flags, "--device=cpu", "--out")
+    assert "Resuming effects after step 2" in primtrain(*command, run).err
+    primtrain(*command, whole)
+    resumed, unbroken = ([line["loss"] for line in curves(each)] for each in (run, whole))
+    assert resumed == pytest.approx(unbroken, rel=1e-4)
 
 
 def test_the_same_command_finds_its_unfinished_run(

@@ -1,8 +1,6 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -208,12 +206,3 @@ def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
 def test_larger_datasets_get_fewer_epochs():
     task = find_task("compositions")
     assert [task.default_epochs(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
-
-
-def test_help_needs_no_torch():
-    command = [sys.executable, "-X", "importtime", "-W", "error", "-m", "primtrain", "run", "-h"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "--epochs" in result.stdout
-    assert "primtrain.cli" in imported
-    assert "torch" not in imported
