@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def train(settings: RunSettings) -> "Run":
     """Train a model on a dataset, choose its checkpoint on val, and evaluate it.
 
-    If the run is interrupted, the same call resumes it. `model=` may also be a module's class.
+    If the run is interrupted, the same call resumes it. `model=` may also be an `nn.Module` class.
     """
     from primtrain.runs.experiment import Experiment
 

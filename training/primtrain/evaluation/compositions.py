@@ -26,7 +26,7 @@ _NOVELTIES = ("seen", "novel", "unseen")
 
 
 class CompositionBenchmark(Benchmark):
-    """Predictions have the columns in WORDS. Our own models' also have those in LOSSES."""
+    """Predictions have the columns in WORDS. Our own models add those in LOSSES."""
 
     item_columns = (
         "item_id",

@@ -1,4 +1,4 @@
-"""Candidate moments: what a grounding model answers with, and the loss that it trains on."""
+"""Maps of candidate moments, which a grounding model returns, with their loss and ranking."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# Moments on a grid often have an IoU of exactly a threshold. Rounding must not decide those.
+# Moments on a grid often have an IoU exactly at a threshold. This tolerance absorbs rounding.
 IOU_ROUNDING = 1e-6
 TYPICAL_LOGIT = -3.0
-"""Of the mean soft target, which is about 0.05."""
+"""The logit of the mean soft target, which is about 0.05."""
 
 
 class MomentMap(NamedTuple):
@@ -21,11 +21,11 @@ class MomentMap(NamedTuple):
     spans: Tensor
     """[items, cells, 2]: each cell's start and end, in the clips that the model was given."""
     valid: Tensor
-    """[items, cells]: false where a cell is no moment of the item's video."""
+    """[items, cells]: false where a cell does not lie within the item's video."""
 
 
 def iou(first: Tensor, second: Tensor) -> Tensor:
-    """Of spans [..., 2] that broadcast together. At least one of a pair must have a length."""
+    """The IoU of spans [..., 2] that broadcast together. One of each pair must not be empty."""
     overlap = first[..., 1].minimum(second[..., 1]) - first[..., 0].maximum(second[..., 0])
     hull = first[..., 1].maximum(second[..., 1]) - first[..., 0].minimum(second[..., 0])
     return overlap.clamp(min=0) / hull
@@ -38,7 +38,7 @@ def soft_targets(cells: MomentMap, moments: Tensor) -> Tensor:
 
 
 def mean_over_cells(values: Tensor, valid: Tensor) -> Tensor:
-    """Over the valid cells of a whole batch. Short videos can leave a coarse map with none."""
+    """The mean over a batch's valid cells, or 0 if short videos leave a coarse map with none."""
     return values.where(valid, 0).sum() / valid.sum().clamp(min=1)
 
 
@@ -55,9 +55,9 @@ def _cross_entropy(cells: MomentMap, moments: Tensor) -> Tensor:
 
 
 def top_moments(maps: Sequence[MomentMap], count: int, nms_threshold: float) -> Tensor:
-    """[items, count, 2], the best first; NaN once the candidates run out.
+    """The best moments after non-maximum suppression, as [items, count, 2], the best first.
 
-    A moment is passed over if its IoU with a better one that was kept exceeds the threshold.
+    The entries are NaN once the candidates run out.
     """
     logits, spans, left = (torch.cat(field, 1) for field in zip(*maps, strict=True))
     spans = spans.double()

@@ -82,7 +82,7 @@ class ImageEmbedding(nn.Module):
         self.region_token = learnt_vector(width)
         self.end_token = learnt_vector(width)
         self.segment = learnt_vector(width)
-        # As published: the model starts blind, and lets the image in as these gains grow.
+        # As published: the model ignores the image at first, until these gains grow.
         nn.init.zeros_(self.text_norm.weight)
         nn.init.zeros_(self.region_norm.weight)
 

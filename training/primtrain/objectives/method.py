@@ -1,4 +1,4 @@
-"""What the training loop needs from a method, and what the settings need to know about it."""
+"""A training method: the objective that the loop runs, and the settings that it uses."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

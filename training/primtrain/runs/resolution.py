@@ -16,7 +16,7 @@ _SHAPE = {"width", *SHAPE_DEFAULTS}
 _OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers"}
 """A model uses one of these only if its preset names it."""
 _NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "glove"}
-"""Either they do not affect the result, or run.json stores a digest in their place."""
+"""Settings that do not affect the result, or of whose content run.json stores a digest."""
 
 
 @dataclass(frozen=True)

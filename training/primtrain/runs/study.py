@@ -61,7 +61,7 @@ def _doublings(most: int) -> list[int]:
 
 
 def _run_once(study: StudySettings, method: Method, out: Path, **own: Any) -> Run:
-    """Train one of the runs, unless it has already finished. A stopped study so resumes."""
+    """Train one of the runs, unless it has already finished. This lets a study resume."""
     # A setting that is meant for another of the runs must not reach this one, or cause a warning.
     left_out = method.unused_settings(from_scratch="init" not in own) | {"shots", "out"}
     if study.init:

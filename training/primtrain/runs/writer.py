@@ -37,7 +37,7 @@ _RUN_FILES = (METRICS, SCORES, PAIRS, *_CHECKPOINT_FILES, _RESUME, WEIGHTS, PRET
 
 
 class RunRecorder(Recorder):
-    """Receives all that a run saves. This base class discards it, as the other ranks must."""
+    """Receives all that a run saves. This base class discards it, for ranks that do not write."""
 
     def begin_phase(self, name: str, earlier_epochs: list[int]) -> None: ...
 

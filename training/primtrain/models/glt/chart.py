@@ -1,7 +1,7 @@
 """GLT's chart: a vector for every span of a sentence, and the objects that the span denotes.
 
-All the spans of one length, from all the sentences, are the rows of one tensor: sentence after
-sentence, by rising start. Nothing is computed for padding words.
+One tensor holds the spans of one length from all the sentences, ordered by sentence and then by
+start. Nothing is computed for padding words.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,21 +19,22 @@ class Spans(NamedTuple):
     vectors: Tensor
     """[spans, width]"""
     denotations: Tensor
-    """[spans, objects]: how far each object belongs to the span's meaning; 0 for padding."""
+    """[spans, objects]: the degree to which the span refers to each object; 0 for padding."""
 
 
 class Layout(NamedTuple):
-    """Where the spans of two words or more lie. The lists have an entry for each length."""
+    """Row indices for the spans of two or more words. Each list has an entry for each length."""
 
     firsts: list[Tensor]
-    """Two neighbours overlap in all but a word, and make a span one longer: the first's row."""
+    """A span joins two neighbouring spans that are a word shorter. This is the first one's row."""
     sentences: list[Tensor]
+    """The sentence that each span belongs to."""
     roots: Tensor
-    """Each sentence's whole span, as a row among the words and then the spans of every length."""
+    """The row of each whole sentence, when the words and the spans of all lengths are stacked."""
 
     @classmethod
     def of(cls, lengths: Tensor) -> Self:
-        """Worked out on the CPU, so that a GPU is waited for once and not at every length."""
+        """Computed on the CPU, so that a GPU synchronises once and not for every length."""
         device, lengths = lengths.device, lengths.cpu()
         firsts, sentences = [], [torch.repeat_interleave(lengths)]
         for _ in range(1, int(lengths.max())):
@@ -52,15 +53,17 @@ class Layout(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """Something of the left and of the right part of each split: [spans, splits, ...]."""
+    """A value for the left and the right part of each split of each span: [spans, splits, ...]."""
 
     left: Tensor
     right: Tensor
 
     def of_longer(self, shorter: "Parts | None", firsts: Tensor) -> "Parts":
-        """Given these for some spans as parts themselves, and for the `shorter` ones within them.
+        """The values for the parts of the spans that are one word longer.
 
-        A longer span's left parts are its first span and that one's own; its right, the second's.
+        `self` has a value for each span of this length, and `shorter` has those of their parts.
+        A longer span joins two neighbours. Its left parts are the first neighbour and that one's
+        left parts. Its right parts are the second neighbour and that one's right parts.
         """
         left, right = self.left[:, None], self.right[:, None]
         if shorter:
@@ -69,7 +72,7 @@ class Parts(NamedTuple):
 
 
 class Chart(nn.Module):
-    """Builds spans by rising length, as CKY does, with a soft choice among each span's splits."""
+    """Builds spans from short to long, as CKY does, with a soft choice among each span's splits."""
 
     def __init__(self, width: int, max_words: int, dropout: float) -> None:
         super().__init__()
@@ -81,7 +84,7 @@ class Chart(nn.Module):
         layout = Layout.of(lengths)
         if not layout.firsts:
             return words
-        # Vectors do not depend on denotations, so all of them are read in one go.
+        # Vectors do not depend on denotations, so all lengths are projected at once.
         vectors, splits = self.composition(words.vectors, layout.firsts)
         spans = torch.cat(vectors)
         readings = self.grounding.read(spans, [len(rows) for rows in vectors])
@@ -109,7 +112,7 @@ class Composition(nn.Module):
         self.feed_forward = nn.Linear(width, width)
         self.dropout = nn.Dropout(dropout)
         self.split_score = nn.Linear(width, 1)
-        # The only weights that lengths do not share. Entry i is for spans of i + 2 words.
+        # Only these weights differ by length. Entry i is for spans of i + 2 words.
         self.split_norms = nn.ModuleList(layer_norm(width) for _ in range(max_words - 1))
         self.span_norms = nn.ModuleList(layer_norm(width) for _ in range(max_words - 1))
 
@@ -133,9 +136,10 @@ class Composition(nn.Module):
         return vectors[1:], splits
 
     def _projection(self) -> Callable[[Tensor], list[Parts]]:
-        """Every linear map of a part, as a left and as a right one: once a span, not per split.
+        """Fuse the linear maps of a part, so that they run once for each span and not each split.
 
-        The two parts' shares add up to 1, so the feed-forward layer commutes with their mixing.
+        The feed-forward layer can be applied before the two parts are mixed, because their shares
+        add up to 1.
         """
         layers = self.left_score, self.right_score, self.left, self.right
         weights: list[Tensor] = [layer.weight for layer in layers]

@@ -1,4 +1,4 @@
-"""GLT's modules: the objects that a span denotes, from those that its two parts do."""
+"""GLT's modules. They compute the objects that a span denotes from those of its two parts."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 @dataclass(frozen=True)
 class Scenes:
-    """The objects of an image, for each of some questions, sentences or spans."""
+    """The objects of an image, with a row for each question, sentence or span."""
 
     objects: Tensor
     """[rows, objects, width]"""
@@ -25,14 +25,14 @@ class Scenes:
 
 
 class Reading(NamedTuple):
-    """What the modules need of some spans' vectors, a row for each."""
+    """The projections of the spans' vectors that the modules use, with a row for each span."""
 
     shares: Tensor
-    """[spans, 5]: of the left part, the right, their intersection, union, and the visual module."""
+    """[spans, 5]: the weights of left, right, intersection, union and the visual module."""
     span: Tensor
     """[spans, width]"""
     terms: Tensor
-    """[spans, 3, width]: the candidates' first layer, for membership of each part and for 1."""
+    """[spans, 3, width]: the visual module's first layer, as a slope for each part and a bias."""
 
 
 class Grounding(nn.Module):
@@ -45,7 +45,7 @@ class Grounding(nn.Module):
         self.visual = VisualModule(width)
 
     def read(self, vectors: Tensor, sizes: list[int]) -> list[Reading]:
-        """For runs of so many spans."""
+        """Project the spans' vectors, and split the rows into groups of the given sizes."""
         skip, others = self.module_choice(vectors).softmax(1).split([1, 3], dim=1)
         shares = torch.cat([skip * self.skip_choice(vectors).softmax(1), others], dim=1)
         fields = shares, *self.visual.read(vectors)
@@ -58,10 +58,11 @@ class Grounding(nn.Module):
 
 
 class VisualModule(nn.Module):
-    """Scores each object, the candidate, against what the right part denotes, the referent.
+    """Scores each object (a candidate) against what the right part denotes (the referent).
 
-    No square matrix meets a [spans, objects, width] tensor: the candidates' first layer is
-    distributed over its sum, and their second is moved across the dot product.
+    For speed, no [spans, objects, width] tensor is multiplied by a square matrix. The candidates'
+    first layer is applied to each term of its input separately, and their second layer is moved
+    to the other side of the dot product.
     """
 
     def __init__(self, width: int) -> None:

@@ -1,7 +1,7 @@
 """GLT, Grounded Latent Trees (Bogin et al., 2021): answers a question by parsing it softly.
 
-Here are the objects, the words' denotations and the answer. text.py turns stored words into
-sentences, chart.py builds their spans, and grounding.py finds what each denotes.
+This file encodes the objects, grounds single words and chooses the answer. text.py turns stored
+words into sentences, chart.py builds their spans, and grounding.py finds what each span denotes.
 """
 
 import math
@@ -56,7 +56,7 @@ class GLT(nn.Module):
         return logits
 
     def parameter_groups(self, weight_decay: float) -> list[dict[str, Any]]:
-        """For AdamW: no decay of biases and norms, and double for the layers that compose."""
+        """AdamW's groups. Biases and norms do not decay, and the composing layers decay double."""
         composition = self.chart.composition
         doubled = {
             composition.left_score.weight,
@@ -79,7 +79,7 @@ class GLT(nn.Module):
     def _parse(
         self, sentences: Sentences, scenes: Scenes, antecedents: Tensor | None = None
     ) -> Spans:
-        """The sentences' roots. `antecedents` is what the sentence before each one denotes."""
+        """Parse to root spans. `antecedents` is what the sentence before each one denotes."""
         vectors = self.words(sentences)
         owners = torch.repeat_interleave(sentences.lengths)
         scores = dot_each(scenes.objects.index_select(0, owners), self.word_query(vectors))

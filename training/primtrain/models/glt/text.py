@@ -1,4 +1,4 @@
-"""GLT's reading of a question: which stored words count, and in which of two sentences."""
+"""GLT's text input: drop a question's stop words, split it into sentences, and embed them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class SentenceSplitter(nn.Module):
         in_second = kept & (breaks_so_far > 0) & has_opening
         in_first = kept & ~in_second
 
-        # One more column holds the mask token that stands for a question with no word left.
+        # A question with no word left becomes one mask token, which an extra column holds.
         is_wordless = ~kept.any(1, keepdim=True)
         tokens = nn.functional.pad(words, (0, 1), value=MASK)
         return (
@@ -83,7 +83,7 @@ class WordEncoder(nn.Module):
         vectors: Tensor = self.dropout(self.norm(self.embedding(sentences.tokens)))
         if self.bilstm is None:
             return vectors
-        # Packed, or the backward direction would read the padding, and so depend on the batch.
+        # Without packing, the backward direction would read padding, and depend on the batch.
         packing = Packing.of_lengths(sentences.lengths, int(sentences.lengths.max()))
         packed = pack_padded_sequence(
             packing.pad(vectors), sentences.lengths.cpu(), batch_first=True, enforce_sorted=False

@@ -1,4 +1,4 @@
-"""BERT's parts, on sequences packed end to end: only attention itself ever sees padding."""
+"""BERT's layers, on sequences packed end to end. Only attention itself works on padding."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -56,7 +56,7 @@ def layer_norm(width: int) -> nn.LayerNorm:
 
 
 def initialise(module: nn.Module) -> None:
-    """For `Module.apply`."""
+    """BERT's initialisation, for `Module.apply`."""
     if isinstance(module, nn.Linear | nn.Embedding):
         nn.init.normal_(module.weight, std=_INITIAL_STD)
     if isinstance(module, nn.Linear):
@@ -130,7 +130,7 @@ class Layer(nn.Module):
 
 
 class WordHead(nn.Module):
-    """Vocabulary logits. The word embeddings are an argument, so they cannot come untied."""
+    """Vocabulary logits. The word embeddings are passed in, so that they always stay tied."""
 
     def __init__(self, width: int, vocabulary_size: int) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ _LEVELS = 2**16
 
 
 class Dropout(nn.Module):
-    """Cuts four decisions from each 64-bit draw, so the rate is rounded down to n / 65,536."""
+    """Uses 16 random bits for each value, so the rate is rounded down to a multiple of 1/65,536."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -24,6 +24,6 @@ class Dropout(nn.Module):
         count, dropped_levels = values.numel(), int(self.rate * _LEVELS)
         draws = torch.empty(math.ceil(count / 4), dtype=torch.int64).random_(-(2**63), None)
         levels = draws.view(torch.int16)[:count].view(values.shape).float()
-        # 0 or 1, by arithmetic: comparisons into bool, and back, are several times slower.
+        # Arithmetic gives the 0 or 1 several times faster than a comparison and a cast would.
         kept = levels.add_(_LEVELS // 2 + 1 - dropped_levels).clamp_(0, 1).to(values.dtype)
         return values * kept.mul_(_LEVELS / (_LEVELS - dropped_levels))

@@ -15,7 +15,7 @@ def fourier_convolution(grid: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`conv2d` with an odd kernel and "same" padding, in the weights' precision."""
     height, width = grid.shape[2:]
     radius = weight.shape[2] // 2
-    # One radius of zeros keeps what wraps around out of the cells that are kept.
+    # An FFT convolution wraps around. Padding by the radius keeps that out of the result.
     shape = [_quick_length(max(side, radius + 1) + radius) for side in (height, width)]
     with torch.autocast(grid.device.type, enabled=False):
         maps = torch.fft.rfft2(grid.to(weight.dtype), shape).permute(2, 3, 0, 1).contiguous()
@@ -27,10 +27,11 @@ def fourier_convolution(grid: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def _product(maps: Tensor, weight: Tensor, shape: list[int]) -> Tensor:
-    """[frequencies, frequencies, items, channels], before and after."""
+    """Multiply spectra. Both `maps` and the result are [rows, columns, items, channels]."""
     kernels: Tensor = torch.fft.rfft2(weight.flip(2, 3), shape)
     return maps @ kernels.permute(2, 3, 1, 0).contiguous()
 
 
 def _quick_length(least: int) -> int:
+    """The next length with only small prime factors, for which the FFT is fast."""
     return next((n for n in range(least, 2 * least) if _SMALL_PRIMES % n == 0), least)

@@ -1,4 +1,4 @@
-"""An LSTM that mixed precision leaves alone."""
+"""An LSTM that runs outside autocast."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from torch import nn
 
 
 class Lstm(nn.LSTM):
-    """Some CPUs have no bf16 kernel for it, and cuDNN's may take fp16, where gradients vanish."""
+    """Some CPUs have no bf16 LSTM kernel, and cuDNN may use fp16, in which gradients vanish."""
 
     def forward(self, *inputs: Any) -> Any:
         with torch.autocast(inputs[0].data.device.type, enabled=False):

@@ -11,17 +11,17 @@ class _Step(NamedTuple):
     kernel: int
     stride: int
     length: int
-    """Of the moments that it gives, in clips."""
+    """The length of the moments that the step gives, in clips."""
     spacing: int
-    """Between their starts."""
+    """The distance between their starts."""
 
 
 class MomentFeatures(nn.Module):
-    """Moments of up to `anchors` clips at every start, and ever fewer of up to `longest`.
+    """Moments of up to `anchors` clips start at every clip. Longer ones are sparser.
 
-    Each doubling of the length doubles the spacing of starts and of lengths: 64 and 16 give the
-    stages [16, 8, 8]. A moment's feature is the maximum over its clips, or with `convolve` comes
-    from linear convolutions, one for each step.
+    Each doubling of the length doubles the spacing of starts and of lengths. For example,
+    `longest=64` and `anchors=16` give stages of 16, 8 and 8 lengths. A moment's feature is the
+    maximum over its clips. With `convolve`, it comes from one linear convolution for each step.
     """
 
     def __init__(self, width: int, longest: int, anchors: int, convolve: bool = False) -> None:
@@ -33,7 +33,7 @@ class MomentFeatures(nn.Module):
         )
 
     def spans(self, clips: int) -> list[tuple[int, int]]:
-        """Each moment's start and end in a video of so many clips, in the order of `forward`."""
+        """Each moment's start and end in a video of `clips` clips, in the order of `forward`."""
         return [
             (start, start + step.length)
             for step in self._steps

@@ -21,7 +21,7 @@ _LEAST_FOURIER_KERNEL = 9
 
 
 class MultiScaleTan(nn.Module):
-    """Time is absolute: any video is read clip by clip, for moments of up to `clips`."""
+    """Reads a video of any length without resampling, and finds moments of up to `clips` clips."""
 
     nms_threshold = 0.49
 
@@ -48,7 +48,7 @@ class MultiScaleTan(nn.Module):
         query = self.query(mean_state(self.lstm, self.word_vectors(words), words))
         moments = self.moment_features(self.clip(F.normalize(features, dim=2)).relu())
         clips = features.shape[1]
-        # A table of each moment's row in `moments`. Row 0 stands in for those that overrun.
+        # A table of each moment's row in `moments`. Moments past the video's end get row 0.
         starts, ends = torch.tensor(self.moment_features.spans(clips), device=counts.device).T
         rows = starts.new_zeros(clips, (self._anchors << len(self.scales)) // 2 + 1)
         rows[starts, ends - starts] = torch.arange(len(starts), device=counts.device)
@@ -100,7 +100,7 @@ class _Scale(nn.Module):
         fused = query[:, None, None] * self.dropout(self.moment(cells))
         grid = self.dropout(F.normalize(fused, dim=3)).permute(0, 3, 1, 2)
         for layer in self.layers:
-            # Before every layer, so that a video's scores do not depend on its batch's padding.
+            # Mask before every layer, so that a video's scores do not depend on padding.
             grid = layer(grid * valid[:, None])
         logits: Tensor = self.head(grid.permute(0, 2, 3, 1))
         return logits.squeeze(3)

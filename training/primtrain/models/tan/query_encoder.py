@@ -11,7 +11,7 @@ def word_vectors(config: ModelConfig) -> nn.Embedding:
     """Masked and unknown words are the zero vector, as in the published models."""
     vectors = nn.Embedding(config.vocabulary_size, config.word_dim, padding_idx=MASK)
     with torch.no_grad():
-        # About GloVe's scale. PyTorch's own is so large that rare words would stay noise.
+        # About GloVe's scale. At PyTorch's larger one, rare words would remain mostly noise.
         vectors.weight.mul_(0.1)
     return vectors.requires_grad_(not config.frozen_words)
 

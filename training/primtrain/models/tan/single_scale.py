@@ -40,8 +40,8 @@ class Tan(nn.Module):
         valid = self._as_map(torch.ones(1, len(spans), 1))
         self.layers = nn.Sequential()
         for number in range(config.depth):
-            # As published, the map grows once by all that the layers then take off it. Its rim is
-            # zero until the first half of them reach it, so it can as well grow as they do.
+            # The published model pads once, by as much as all the layers then remove. That border
+            # is zero until a layer reaches it, so padding gradually gives the same result.
             padding = (config.kernel - 1) // 2 * min(max(config.depth - 2 * number, 0), 2)
             layer = _MeanConvolution(width, config.kernel, padding, valid)
             self.layers.append(layer)
@@ -60,7 +60,10 @@ class Tan(nn.Module):
         return [MomentMap(logits, spans, torch.ones_like(logits, dtype=torch.bool))]
 
     def _balance(self, config: ModelConfig) -> None:
-        """Undo the shrinking by each division. ReLU is homogeneous, so the model stays the same."""
+        """Rescale the layers so that activations do not shrink at each division by the window.
+
+        ReLU commutes with scaling, so the model can represent the same functions.
+        """
         for number, layer in enumerate(self.layers):
             assert isinstance(layer, _MeanConvolution)
             layer.scale *= config.kernel**2 * (1 if number else math.sqrt(config.width))
@@ -70,7 +73,7 @@ class Tan(nn.Module):
         nn.init.constant_(self.head.bias, TYPICAL_LOGIT)
 
     def _clips(self, features: Tensor, counts: Tensor) -> Tensor:
-        """[items, side, width]. Means commute with the linear layer, which so runs once a clip."""
+        """[items, side, width]. The linear layer commutes with the means, so it runs first."""
         projected = self.clip(F.normalize(features, dim=2))
         group = math.ceil(_SLOTS / self._side)
         means = _slot_means(counts, self._side * group, features.shape[1]).to(projected.dtype)
