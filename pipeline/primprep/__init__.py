@@ -23,10 +23,27 @@ if TYPE_CHECKING:
         write_report,
         write_sample,
     )
+    from primprep.language.tokens import Token
+    from primprep.parts.kinds import (
+        FeatureModel,
+        Filter,
+        Parser,
+        Scorer,
+        SourceReader,
+        Stage,
+        per_media,
+    )
     from primprep.tasks import Task, register_task
 
 __all__ = [
+    "FeatureModel",
+    "Filter",
+    "Parser",
+    "Scorer",
+    "SourceReader",
+    "Stage",
     "Task",
+    "Token",
     "audit_dataset",
     "build_compositions",
     "build_dataset",
@@ -37,6 +54,7 @@ __all__ = [
     "fetch_models",
     "inspect_dataset",
     "list_cache",
+    "per_media",
     "prune_cache",
     "redraw_episodes",
     "register_task",
@@ -47,4 +65,20 @@ __all__ = [
 ]
 
 # A name that is listed twice comes from the later module.
-__getattr__, __dir__ = lazy_names(__name__, {"api": __all__, "tasks": ["Task", "register_task"]})
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "api": __all__,
+        "language.tokens": ["Token"],
+        "parts.kinds": [
+            "FeatureModel",
+            "Filter",
+            "Parser",
+            "Scorer",
+            "SourceReader",
+            "Stage",
+            "per_media",
+        ],
+        "tasks": ["Task", "register_task"],
+    },
+)

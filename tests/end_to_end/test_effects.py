@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from corpora import write_jsonl
+from primprep.scoring import find_scorer
 from primprep.scoring.effects.calibration import REFERENCE_WORDS
-from primprep.scoring.user import find_user_scorer
 from primprep.vision.inference.cropping import crop_box
 from primprep.vision.video import decode_frames
 from primschema import Dataset, MaskRates, draw_masks
@@ -134,8 +134,6 @@ def test_frame_effects_equal_one_pair_at_a_time(effects, sample, clip):
 
 
 def test_tcl_scores_each_query_against_its_own_video(effects, sample, regions, tmp_path):
-    from primprep.scoring import find_scorer
-
     spec = write_tiny_tcl(tmp_path / "tcl")
     effects("tvg", "--scorer", spec, "--regions", regions, "--clip-seconds", "2")
     scorer = find_scorer(spec, "fp32").pair_scorer.load("cpu")
@@ -175,7 +173,7 @@ def test_a_scorer_that_a_package_passes_on_is_cached_by_its_own_file(tmp_path, m
     records = []
     for source in (USER_SCORER, USER_SCORER.replace("picture.width", "picture.height")):
         (tmp_path / "my_package/inner.py").write_text(source)
-        records.append(find_user_scorer("my_package:width").record)
+        records.append(find_scorer("my_package:width", "fp32").backend.record)
     assert records[0] != records[1]
 
 

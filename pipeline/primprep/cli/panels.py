@@ -10,6 +10,7 @@ _PANELS = {
     "Effects": "scorer region_similarity visual_effects alpha beta gamma",
     "Masks": "mask_epochs word_high visual_high word_equivariant visual_equivariant "
     "word_invariant visual_invariant strict",
+    "Your own parts": "reader filter stages keep_columns",
     "Where the work runs": "workers scheduler device precision cache",
 }
 

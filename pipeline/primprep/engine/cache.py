@@ -118,6 +118,8 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         if key == "model" and before and after:
             same_model = before["name"] == after["name"]
             changed += _differences(before, after) if same_model else [key]
+        elif key == "weights_sha256" and before != after and "part" in new["options"]:
+            changed.append("code")  # A user's part is digested whole.
         elif before != after:
             changed.append(key.removesuffix("_sha256"))
     return changed

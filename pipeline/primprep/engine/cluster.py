@@ -173,7 +173,7 @@ class Cluster:
         if self._scheduler and unseen and Path(unseen).exists():
             raise PrimError(f"A worker cannot see {unseen}. {SAME_PATHS}")
         if isinstance(error, UserCodeError):
-            raise error.with_traceback(None)  # Its message holds the frames that matter.
+            raise UserCodeError(str(error))  # Without our frames. The message has the user's.
         raise error.with_traceback(future.traceback())
 
     @contextmanager

@@ -30,7 +30,17 @@ class Ledger:
         self._read: Counter[RecordKind] = Counter()
         self._excluded: defaultdict[RecordKind, Counter[str]] = defaultdict(Counter)
         self._rejects: list[Reject] = []
+        self._gone: Counter[RecordKind] = Counter()
         self._faults: defaultdict[RecordKind, list[Reject]] = defaultdict(list)
+
+    def restart_budget(self) -> None:
+        """Count faults afresh, as a share of the records that are still in the build.
+
+        Call it after a filter. Otherwise the records that it removed would dilute later faults.
+        """
+        dropped = Counter(reject.kind for reject in self._rejects if reject.action == "dropped")
+        self._gone = dropped + Counter({kind: self._excluded[kind].total() for kind in KINDS})
+        self._faults.clear()
 
     def read(self, kind: RecordKind, count: int = 1) -> None:
         self._read[kind] += count
@@ -56,7 +66,7 @@ class Ledger:
     def enforce_budget(self, share: float) -> None:
         """Fail if more than `share` of one kind of record is bad. Missing media do not count."""
         for kind, faults in self._faults.items():
-            examined = self._read[kind] - self._excluded[kind][MISSING]
+            examined = self._read[kind] - self._gone[kind] - self._excluded[kind][MISSING]
             allowed = max(_DROPS_ALWAYS_ALLOWED, int(share * examined))
             if len(faults) > allowed:
                 examples = "".join(f"\n  {r.record_id}: {r.reason}" for r in faults[:_EXAMPLES])

@@ -50,7 +50,9 @@ def read_batches(addresses: Iterable[Address], *columns: str) -> Iterator[pa.Tab
             places[entry].append(place)
         rows = np.array([row for _, row in batch])
         parts = [read_entry(entry).select(columns).take(rows[at]) for entry, at in places.items()]
-        yield pa.concat_tables(parts).take(np.argsort(np.concatenate(list(places.values()))))
+        # A user's stage has no declared types, so its partitions' types may differ.
+        table = pa.concat_tables(parts, promote_options="permissive")
+        yield table.take(np.argsort(np.concatenate(list(places.values()))))
 
 
 def read_rows(addresses: Iterable[Address], *columns: str) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from primprep.engine.cache import StageCache, is_intact
 from primprep.engine.cluster import Cluster
@@ -14,6 +15,8 @@ from primprep.engine.worker import run_partition
 from primschema._shared.console import progress, say
 from primschema._shared.files import appears, refuse_url
 from primschema.errors import PrimError
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Engine:
         say(str(report))
         return Results(stage, partitions, lock)
 
-    def run_keyed(self, stage: Stage[Row], rows: Mapping[str, Row]) -> dict[str, Address]:
+    def run_keyed(self, stage: Stage[Row], rows: Mapping[Key, Row]) -> dict[Key, Address]:
         """Like `run`, but return the address of each row's result under that row's key."""
         results = self.run(stage, rows.values())
         return {key: results.address(row) for key, row in rows.items()}

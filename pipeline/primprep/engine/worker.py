@@ -56,11 +56,13 @@ def _compute(stage: Stage[Row], rows: list[Row], device: str) -> tuple[pa.Table,
         try:
             return stage.compute(rows, _models[key]), loading
         except UserCodeError as error:
-            raise _with_failing_row(error, stage, rows, _models[key]) from None
+            message = str(error)
+        # Outside the handler, or the first error would be chained to the second.
+        raise _with_failing_row(message, stage, rows, _models[key])
 
 
 def _with_failing_row(
-    error: UserCodeError, stage: Stage[Row], rows: list[Row], model: Any
+    message: str, stage: Stage[Row], rows: list[Row], model: Any
 ) -> UserCodeError:
     """A part may be given many rows at once, so try them one by one to find the one at fault."""
     for row in rows:
@@ -69,7 +71,7 @@ def _with_failing_row(
         except UserCodeError as its_error:
             return UserCodeError(f"{its_error}\nIt failed on: {row!s:.{_CHARACTERS_SHOWN}}")
     return UserCodeError(
-        f"{error}\nIt failed on a batch of {len(rows):,}, but on none of them alone. The first "
+        f"{message}\nIt failed on a batch of {len(rows):,}, but on none of them alone. The first "
         f"is: {rows[0]!s:.{_CHARACTERS_SHOWN}}"
     )
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from primprep.engine.backend import Backend
 from primprep.language import builtin, nltk_tagger, spacy, stanza
 from primprep.language.tokens import Parser
-from primschema import PrimError
+from primprep.language.user import PARSER, TAGGER, UserParser, UserTagger
+from primprep.parts.part import PartOrName, Role, find_part, split_name
+from primschema import PrimError, UserCodeError
 
 _Finders = dict[str, Callable[[str], Backend[Parser]]]
 
@@ -18,23 +20,27 @@ _PARSERS: _Finders = {
 _TAGGERS: _Finders = _PARSERS | {"nltk": nltk_tagger.find}
 
 
-def find_parser(spec: str) -> Backend[Parser]:
-    """Find or fetch the weights that a `--parser` value names, without loading them."""
-    return _find("parser", spec, _PARSERS)
+def find_parser(spec: PartOrName) -> Backend[Parser]:
+    """Find or fetch the weights that `parser=` names, without loading them."""
+    return _find(spec, _PARSERS, PARSER, UserParser)
 
 
-def find_tagger(spec: str) -> Backend[Parser]:
-    """The same for `--tagger`, which needs no edges."""
+def find_tagger(spec: PartOrName) -> Backend[Parser]:
+    """Like `find_parser`, for `tagger=`. A tagger need not find the relations between words."""
     try:
-        return _find("tagger", spec, _TAGGERS)
+        return _find(spec, _TAGGERS, TAGGER, UserTagger)
+    except UserCodeError:
+        raise
     except PrimError as error:
-        raise PrimError(str(error).replace("--parser", "--tagger")) from error
+        raise PrimError(str(error).replace("`parser=", "`tagger=")) from error
 
 
-def _find(role: str, spec: str, finders: _Finders) -> Backend[Parser]:
-    name, colon, argument = spec.partition(":")
+def _find(
+    spec: PartOrName, finders: _Finders, role: Role, adapter: type[UserParser]
+) -> Backend[Parser]:
+    name, argument = split_name(spec)
     if name not in finders:
-        raise PrimError(f"--{role} {spec}: no such {role}. Choose from {', '.join(finders)}.")
-    if colon and not argument:
-        raise PrimError(f"--{role} {spec}: nothing follows the colon. Try --{role} {name}.")
+        return find_part(spec, role, list(finders)).backend(adapter)
+    if spec == f"{name}:":
+        raise PrimError(f"`parser={spec!r}`: nothing follows the colon. Try `parser={name!r}`.")
     return finders[name](argument)

@@ -1,11 +1,12 @@
 """A user's function, object or class: how it is found, digested, sent to workers and called."""
 
+import hashlib
 import inspect
 import linecache
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +22,6 @@ from primprep.parts.references import Reference
 from primschema._shared.plugins import installed_references
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError, UserCodeError
-from primschema.hashing import digest
 from primschema.manifest import ModelRecord
 
 Adapted = TypeVar("Adapted")
@@ -38,9 +38,6 @@ class Role:
     entry_points: str
     """The group under which an installed package offers such parts."""
 
-    def is_installed(self, name: str) -> bool:
-        return name in installed_references(self.entry_points)
-
 
 @dataclass(frozen=True)
 class Part:
@@ -50,6 +47,7 @@ class Part:
     name: str
     digest: str
     takes_device: bool
+    per_media: bool
     fetch: Callable[[], Any] = field(repr=False)
     """Returns the user's object, in any process."""
     cells: dict[str, list[str]] = field(repr=False)
@@ -81,7 +79,7 @@ class Part:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Run the user's code, and report its errors with their traceback."""
-        with allowing_subprocesses(), _reporting_errors(str(self)):
+        with allowing_subprocesses(), reporting_errors(str(self)):
             yield
 
 
@@ -99,15 +97,27 @@ class LoadedPart:
         return UserCodeError(f"{self.part} {problem}")
 
 
-def find_part(given: PartOrName, role: Role) -> Part:
-    """Find a part and digest it. A named part is imported, but a class is not instantiated."""
+def split_name(given: PartOrName) -> tuple[str, str]:
+    """The back end and the argument in "NAME[:ARGUMENT]". An object has neither."""
+    name, _, argument = given.partition(":") if isinstance(given, str) else ("", "", "")
+    return name, argument
+
+
+def find_part(given: PartOrName, role: Role, built_in: Sequence[str] = ()) -> Part:
+    """Find a part and digest it. A named part is imported, but a class is not instantiated.
+
+    `built_in` lists our own back ends for the role, in case the name is a misspelling of one.
+    """
     fetch: Callable[[], Any]
     if isinstance(given, str):
-        reference = Reference.find(_reference_of(given, role))
-        with _reporting_errors(f"Importing the {role.noun} {given}", keep=PrimError):
-            value = reference.load()
+        reference = Reference.find(_reference_of(given, role, built_in))
+        with reporting_errors(f"Importing the {role.noun} {given}", keep=PrimError):
+            try:
+                value = reference.load()
+            except PrimError as error:
+                raise type(error)(f"{error}{suggestion(reference.module, built_in)}") from error
         found = ObjectDigest(value, package_of(reference.module))
-        name, key, fetch = given, digest([found.digest, reference.digest]), reference.load
+        name, key, fetch = given, found.digest + reference.digest, reference.load
     else:
         value, name = given, _name_of(given)
         found = ObjectDigest(value)
@@ -115,25 +125,33 @@ def find_part(given: PartOrName, role: Role) -> Part:
     if not callable(value):
         raise PrimError(f"The {role.noun} {name} is neither a function nor a class.")
     cells = {file: linecache.getlines(file) for file in found.files if file in linecache.cache}
-    return Part(role, name, key, _takes_device(value), fetch, cells)
+    digest = hashlib.sha256(key.encode()).hexdigest()
+    per_media = any(hasattr(each, "per_media") for each in (value, _unwrapped(value)))
+    return Part(role, name, digest, _takes_device(value), per_media, fetch, cells)
 
 
-def _reference_of(name: str, role: Role) -> str:
+def _reference_of(name: str, role: Role, built_in: Sequence[str]) -> str:
     if ":" in name:
         return name
     installed = installed_references(role.entry_points)
     if name not in installed:
+        known = [*built_in, *installed]
+        choose = f"Choose from {', '.join(known)}, or name" if known else "Name"
         raise PrimError(
-            f"There is no {role.noun} {name!r}.{suggestion(name, installed)} Write module:name, "
-            f"or install a package that has it in the entry point group {role.entry_points}."
+            f"There is no such {role.noun} as {name!r}.{suggestion(name, known)} {choose} your "
+            "own as module:name."
         )
     return installed[name]
 
 
+def _unwrapped(value: object) -> object:
+    return _unwrapped(value.func) if isinstance(value, partial) else value
+
+
 def _name_of(value: object) -> str:
-    while isinstance(value, partial):
-        value = value.func
-    return str(getattr(value, "__name__", type(value).__name__))
+    value = _unwrapped(value)
+    named: Any = value if hasattr(value, "__name__") else type(value)
+    return f"{getattr(named, '__module__', '')}:{named.__name__}"
 
 
 def _pickled(value: object, found: ObjectDigest, role: Role) -> bytes:
@@ -147,7 +165,7 @@ def _pickled(value: object, found: ObjectDigest, role: Role) -> bytes:
 
 
 def _is_class(value: object) -> bool:
-    return _is_class(value.func) if isinstance(value, partial) else isinstance(value, type)
+    return isinstance(_unwrapped(value), type)
 
 
 def _takes_device(value: Callable[..., Any]) -> bool:
@@ -167,8 +185,10 @@ def _load(adapter: Callable[[LoadedPart], Adapted], part: Part, device: str) -> 
 
 
 @contextmanager
-def _reporting_errors(who: str, keep: type[Exception] = UserCodeError) -> Iterator[None]:
-    """The traceback goes into the message, which survives the trip from a worker."""
+def reporting_errors(
+    who: str, record: object = None, keep: type[Exception] = UserCodeError
+) -> Iterator[None]:
+    """Raise UserCodeError for an error in the block. Its message has the traceback."""
     try:
         yield
     except keep:
@@ -176,7 +196,8 @@ def _reporting_errors(who: str, keep: type[Exception] = UserCodeError) -> Iterat
     except (Exception, SystemExit) as error:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if not _is_plumbing(frame.filename)]
-        raise UserCodeError(f"{who} failed.\n{''.join(report.format()).rstrip()}") from None
+        where = "" if record is None else f"It failed on: {record!s:.1000}"
+        raise UserCodeError(f"{who} failed.\n{''.join(report.format())}{where}".rstrip()) from None
 
 
 def _is_plumbing(file: str) -> bool:

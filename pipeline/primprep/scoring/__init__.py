@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from primprep.engine.backend import Backend
+from primprep.parts.part import PartOrName, find_part, split_name
 from primprep.scoring.protocols import PairScorer
 from primprep.scoring.tcl import find_tcl
-from primprep.scoring.user import find_user_scorer
+from primprep.scoring.user import SCORER, UserScorer
 from primprep.vision.clip import find_clip
 from primprep.vision.regions import DualEncoder
-from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 
 # Each takes what follows the colon, and the precision.
@@ -34,13 +34,13 @@ class Scorer(NamedTuple):
 
 
 def find_scorer(
-    spec: str, precision: str, without_a_model: Sequence[str] = _WITHOUT_A_MODEL
+    spec: PartOrName, precision: str, without_a_model: Sequence[str] = _WITHOUT_A_MODEL
 ) -> Scorer:
     """Find or fetch a scorer's weights, without loading them.
 
     `without_a_model` names the scorers that need no model and suit the task.
     """
-    name, colon, argument = spec.partition(":")
+    name, argument = split_name(spec)
     if name in _DUAL_ENCODERS:
         try:
             encoder = _DUAL_ENCODERS[name](argument, precision)
@@ -53,15 +53,12 @@ def find_scorer(
         pair_scorer = _PAIR_SCORERS[name](argument, precision)
         return Scorer(pair_scorer.record.name, pair_scorer=pair_scorer)
     if spec in without_a_model:
-        return Scorer(spec)
-    if colon:
-        try:
-            return Scorer(spec, pair_scorer=find_user_scorer(spec))
-        except PrimError as error:
-            hint = suggestion(name, [*_DUAL_ENCODERS, *_PAIR_SCORERS])
-            raise PrimError(f"{error}{hint}") from error
+        return Scorer(name)
     choices = [*_DUAL_ENCODERS, *_PAIR_SCORERS, *without_a_model]
-    raise PrimError(
-        f"`scorer={spec!r}` does not suit this build: choose {', '.join(choices)} or "
-        f"module:object.{suggestion(spec, choices)}"
-    )
+    if spec in _WITHOUT_A_MODEL:
+        raise PrimError(
+            f"`scorer={spec!r}` does not suit this build: choose {', '.join(choices)} or "
+            "module:object."
+        )
+    part = find_part(spec, SCORER, choices)
+    return Scorer(part.name, pair_scorer=part.backend(UserScorer))

@@ -1,7 +1,7 @@
 """The settings that several commands share: where work runs, and what every build takes."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,6 +15,8 @@ else:
     Client = Any  # Importing Dask would make --help slow.
 
 Profiles = Mapping[str, Mapping[str, Any]]
+PartSetting = str | Callable[..., Any]
+"""The name of one of our back ends, or a user's own part."""
 
 
 class EngineSettings(Settings):
@@ -61,8 +63,17 @@ class DatasetSettings(PipelineSettings):
     """Leave out the images or videos that are missing, instead of stopping."""
     stretched_images: bool = False
     """The images are copies stretched to another shape, so scale their boxes along each axis."""
-    regions: str = "timm"
-    """The feature model: timm[:MODEL], clip[:SPEC], detectron2[:ZOO_NAME or CONFIG], or none."""
+    reader: PartSetting | None = None
+    """Your own reader of `source=`, as module:name. It yields records as JSON Lines has them."""
+    filter: PartSetting | None = None
+    """Your own function that says whether to keep a record, as module:name."""
+    stages: list[PartSetting] = Field(default=[])
+    """Your own functions that compute more columns from a record, each as module:name."""
+    keep_columns: list[str] = Field(default=[])
+    """Extra keys of the source's records to keep as columns of the items."""
+    regions: PartSetting = "timm"
+    """The feature model: timm[:MODEL], clip[:SPEC], detectron2[:ZOO_NAME or CONFIG], none, or
+    your own as module:name."""
     region_weights: OptionalFileOrName = default(None)
     """A checkpoint for the `regions=` model."""
     features: OptionalPath = default(None)
@@ -91,6 +102,8 @@ class DatasetSettings(PipelineSettings):
 
     @model_validator(mode="after")
     def _all_have_a_use(self) -> Self:
+        if self.reader and not self.source:
+            raise ValueError("`reader=` needs `source=`")
         if self.region_weights and self.regions == "none":
             raise ValueError("`region_weights=` has no use with `regions='none'`")
         if self.features_model and not self.features:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast, get_args
 
 from pydantic import Field, model_validator
 
-from primprep.settings.common import DatasetSettings, Profiles
+from primprep.settings.common import DatasetSettings, PartSetting, Profiles
 from primschema._shared.settings import OptionalPath, default
 from primschema.mask_rates import MaskRates
 
@@ -33,9 +33,10 @@ class EffectsSettings(DatasetSettings):
     none, the whole image is the only region."""
     max_detections: int = Field(default=36, ge=1, le=999)
     """The most boxes that `boxes='detections'` keeps for an image."""
-    tagger: str = "builtin"
-    """The part-of-speech tagger: builtin, nltk[:DIR], stanza[:DIR] or spacy[:MODEL]."""
-    scorer: str | None = None
+    tagger: PartSetting = "builtin"
+    """The part-of-speech tagger: builtin, nltk[:DIR], stanza[:DIR], spacy[:MODEL] or
+    module:name."""
+    scorer: PartSetting | None = None
     """What compares regions or clips with the text: clip[:MODEL:TAG], clip:hf-hub:REPO,
     clip:local-dir:DIR, tcl:CHECKPOINT, labels, moment, random or module:object. [default:
     `features_model=` if given, moment for video features without videos, or else clip]"""

@@ -5,14 +5,14 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from primprep.settings.common import DatasetSettings, PipelineSettings, Profiles
+from primprep.settings.common import DatasetSettings, PartSetting, PipelineSettings, Profiles
 
 
 class CaptionSettings(PipelineSettings):
     profiles: ClassVar[Profiles] = {"paper": {"parser": "stanza"}}
 
-    parser: str = "builtin"
-    """The parser that finds the pairs: builtin, stanza[:DIR] or spacy[:MODEL]."""
+    parser: PartSetting = "builtin"
+    """The parser that finds the pairs: builtin, stanza[:DIR], spacy[:MODEL] or module:name."""
     year: int | None = None
     """Which COCO to read, if the source has both 2014 and 2017. [default: 2014]"""
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from primprep.settings.common import Profiles
+from primprep.settings.common import PartSetting, Profiles
 from primprep.settings.compositions import BuildSettings
 from primprep.settings.effects import EffectsSettings
 from primschema._shared.settings import OptionalFileOrName, PathSetting, Settings, default
@@ -20,17 +20,17 @@ class ModelsSettings(Settings):
     settings needs]"""
     profile: Literal["default", "paper"] = "default"
     """paper fetches the back ends that the papers used."""
-    parser: str = "builtin"
+    parser: PartSetting = "builtin"
     """The parser that the build will use."""
-    tagger: str = "builtin"
+    tagger: PartSetting = "builtin"
     """The tagger that the build will use."""
-    regions: str = "timm"
+    regions: PartSetting = "timm"
     """The feature model that the build will use."""
     region_weights: OptionalFileOrName = default(None)
     """A checkpoint for the `regions=` model, whose published weights are then not fetched."""
     features_model: str | None = None
     """The model that made the features that the build will import."""
-    scorer: str | None = None
+    scorer: PartSetting | None = None
     """The scorer that the build will use. [default: `features_model=`, or clip]"""
 
     @model_validator(mode="before")

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from primprep.engine.ledger import Ledger
+from primprep.parts.part import Part
 from primprep.sources.captions import coco, flickr, jsonl
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.tvg import activitynet, charades_sta, compositional
 from primprep.sources.tvg import jsonl as query_lines
+from primprep.sources.user import user_records
 from primprep.sources.vqa import clevr, gqa, vqav2
 from primprep.sources.vqa import jsonl as question_lines
 from primschema._shared.console import warn
@@ -50,6 +52,16 @@ def read_corpus(
         unread = ", ".join(f"{name} in {folder}" for name, folder in others)
         warn(f"Reading {layout} from {root}, and not {unread}. Give each a source of its own.")
     return READERS[kind][layout].read(root, ledger, options or ReadOptions())
+
+
+def read_with(
+    reader: Part, source: Path, ledger: Ledger, options: ReadOptions, kind: CorpusKind
+) -> Corpus:
+    """Read a source with a user's reader."""
+    if not source.exists():
+        raise PrimError(f"The source {source} does not exist.")
+    read = {"captions": jsonl.read, "vqa": question_lines.read, "tvg": query_lines.read}[kind]
+    return read(user_records(reader, source), ledger, options)
 
 
 def _layouts(source: Path, kind: CorpusKind) -> list[tuple[str, Path]]:

@@ -1,13 +1,15 @@
-"""Take a reader's raw records: count each, keep the sound ones and record the rest."""
+"""Check a reader's raw records. The valid ones are kept, and the ledger lists the rest."""
 
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import (
     MAX_TEXT_CHARACTERS,
     Media,
+    ReadOptions,
     Text,
     as_id,
     as_number,
@@ -17,8 +19,11 @@ from primprep.sources.corpus import (
 
 
 class Collector:
-    def __init__(self, ledger: Ledger) -> None:
+    """Gathers a corpus's media, texts and boxes, and counts each in the ledger."""
+
+    def __init__(self, ledger: Ledger, options: ReadOptions | None = None) -> None:
         self.ledger = ledger
+        self.options = options or ReadOptions()
         self._media: dict[str, Media] = {}
 
     def get(self, media_id: object, split: str) -> Media | None:
@@ -26,7 +31,7 @@ class Collector:
         return media if media and media.split == split else None
 
     def sorted_media(self) -> list[Media]:
-        """Close the collection."""
+        """The media and their texts, sorted by id. Call it once, after the last record."""
         for media in self._media.values():
             media.texts = sorted(self._without_repeated_ids(media), key=lambda t: _natural(t.id))
         return sorted(self._media.values(), key=lambda media: _natural(media.id))
@@ -63,14 +68,21 @@ class Collector:
             return self._media[media_id]
         return None
 
-    def add_text(self, media: Media | None, media_id: object, raw_id: object, text: object) -> None:
+    def add_text(
+        self,
+        media: Media | None,
+        media_id: object,
+        raw_id: object,
+        text: object,
+        extra: dict[str, Any] | None = None,
+    ) -> None:
         text_id = as_id(raw_id)
         try:
             if media is None:
                 raise ValueError("its image is not among the source's images")
             if text_id is None:
                 raise ValueError(f"its id is {raw_id!r}")
-            media.texts.append(Text(text_id, checked_text(text, "caption")))
+            media.texts.append(Text(text_id, checked_text(text, "caption"), extra=extra))
         except ValueError as fault:
             self.bad_text(f"{media_id}/{raw_id}", str(fault))
         else:

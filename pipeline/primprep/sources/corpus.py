@@ -3,7 +3,7 @@
 import math
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -36,6 +36,8 @@ class Text(NamedTuple):
     label: Answers | Moment | None = None
     split: str | None = None
     """The source's own, where one image or video serves several; otherwise that of its media."""
+    extra: dict[str, Any] | None = None
+    """The source's other keys for this text, if `ReadOptions` asks for them."""
 
 
 class Box(NamedTuple):
@@ -103,6 +105,20 @@ class ReadOptions:
     boxes: Literal["required", "optional", "skip"] = "optional"
     closure: Path | None = None
     """Where CLOSURE's questions are, if not with CLEVR's."""
+    keep_keys: Sequence[str] = ()
+    """The extra keys to keep for each text."""
+    all_keys: bool = False
+    """Keep every extra key. Bulky ones, such as CLEVR's programs, must still be in `keep_keys`."""
+
+    def extra(self, row: Mapping[str, Any], used: Container[str]) -> dict[str, Any] | None:
+        """The wanted keys of a source's row, apart from those that the reader has `used`."""
+        if not (self.all_keys or self.keep_keys):
+            return None
+        wanted = row if self.all_keys else self.keep_keys
+        return {key: row[key] for key in wanted if key in row and key not in used}
+
+    def unwanted(self, bulky_keys: Iterable[str]) -> list[str]:
+        return [key for key in bulky_keys if key not in self.keep_keys]
 
 
 @dataclass(frozen=True)
@@ -115,20 +131,29 @@ class Corpus:
     """The dataset split that each of the source's splits becomes."""
 
 
-def as_record(media: Media, text: Text) -> dict[str, Any]:
-    """A text and what is known of its image or video, as users' own functions are given it."""
+def media_record(media: Media) -> dict[str, Any]:
+    """What is known of an image or a video, as users' own functions are given it."""
     width, height = media.size or (None, None)
     return {
         "media_id": media.id,
-        "text_id": text.id,
-        "text": text.text,
-        "split": text.split or media.split,
         "width": width,
         "height": height,
         "duration": media.duration,
         "boxes": [{"box": box.corners, "names": box.names} for box in media.boxes],
-        **(text.label._asdict() if text.label else {}),
     }
+
+
+def as_record(media: Media, text: Text) -> dict[str, Any]:
+    """A text with its label, its extra keys and its `media_record`."""
+    record = {
+        "text_id": text.id,
+        "text": text.text,
+        "split": text.split or media.split,
+        **(text.label._asdict() if text.label else {}),
+        **media_record(media),
+    }
+    extra = text.extra or {}
+    return record | {key: value for key, value in extra.items() if record.get(key) is None}
 
 
 def exclude_media(ledger: Ledger, media: Media, reason: str) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from primprep.sources.collector import Collector, checked_text
 from primprep.sources.corpus import (
@@ -47,11 +48,13 @@ class LabelledCollector(Collector):
         *,
         raw_id: object = None,
         family: str | None = None,
+        extra: dict[str, Any] | None = None,
     ) -> None:
         try:
             label = Answers(_as_answers(answers), family)
             self._add(
-                media, Text(_text_id(raw_id), checked_text(question, "question"), label, split)
+                media,
+                Text(_text_id(raw_id), checked_text(question, "question"), label, split, extra),
             )
         except ValueError as fault:
             self.bad_text(where, str(fault))
@@ -65,10 +68,13 @@ class LabelledCollector(Collector):
         times: object,
         *,
         raw_id: object = None,
+        extra: dict[str, Any] | None = None,
     ) -> None:
         try:
             label = _as_moment(times)
-            self._add(media, Text(_text_id(raw_id), checked_text(query, "query"), label, split))
+            self._add(
+                media, Text(_text_id(raw_id), checked_text(query, "query"), label, split, extra)
+            )
         except ValueError as fault:
             self.bad_text(where, str(fault))
 

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -40,6 +40,18 @@ class Line(NamedTuple):
     split: str
     folder: Path
     where: str
+    extra: dict[str, Any] | None
+
+
+class Records(NamedTuple):
+    """Lines that come from a user's reader, and not from a file."""
+
+    name: str
+    folder: Path
+    lines: Iterable[str]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def recognises(source: Path) -> bool:
@@ -54,6 +66,7 @@ class LineReader(ABC):
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
         self._spellings = {"split", *(name for names in self.KEYS.values() for name in names)}
+        self._options = ReadOptions()
         self._unused_keys: set[str] = set()
         self._splits: set[str] = set()
         self._with_split = self._without_split = ""
@@ -70,8 +83,13 @@ class LineReader(ABC):
     def split_named(self, name: str) -> str | None:
         return _SPLITS.get(name)
 
-    def read_lines(self, source: Path, options: ReadOptions) -> None:
-        paths = _files(source)
+    def read_lines(self, source: Path | Records, options: ReadOptions) -> None:
+        self._options = options
+        paths = _files(source) if isinstance(source, Path) else []
+        if isinstance(source, Records):
+            for number, text in enumerate(source.lines, start=1):
+                where = f"{source.name} record {number}"
+                self._add_line(text, None, options.images or source.folder, where)
         for path in paths:
             usual_split = self._split_of_file(path, one_of_several=len(paths) > 1)
             for number, text in enumerate(_lines(path), start=1):
@@ -86,7 +104,8 @@ class LineReader(ABC):
             )
         if len(paths) > 1 and self._without_split:
             warn(f"No file or line of {source} names a split, so they are pooled and divided anew.")
-        if self._unused_keys:
+        self._unused_keys -= set(options.keep_keys)
+        if self._unused_keys and not options.all_keys:
             warn(f"{source} has keys that are not read: {', '.join(sorted(self._unused_keys))}")
 
     def roles(self) -> dict[str, str]:
@@ -133,7 +152,8 @@ class LineReader(ABC):
                 if name in given
             }
             split = self._split(given.get("split", usual_split), where)
-            self.add(Line(record, split, folder, where))
+            extra = self._options.extra(given, used=self._spellings)
+            self.add(Line(record, split, folder, where, extra))
         except (ValueError, RecursionError) as error:
             self.reject(where, str(error))
         else:

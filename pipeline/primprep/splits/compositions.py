@@ -98,8 +98,12 @@ def split_images(
     lists: ImageLists | CompositionSplit | None,
     seed: int,
     ledger: Ledger,
+    also_held_out: Container[str] = (),
 ) -> Splits:
-    """`roles` maps the source's splits to ours. One that it lacks is set aside from training."""
+    """`roles` maps the source's splits to ours. One that it lacks is set aside from training.
+
+    `also_held_out` has the ids of images that have a held-out pair in a caption not given here.
+    """
     splits = Splits(holdout)
     media = [image.media for image in images]
     given = [roles[record.split] for record in media] if lists else assign_roles(media, roles, seed)
@@ -108,6 +112,8 @@ def split_images(
             fate = _exported_fate(image, lists, splits.disagreements)
         elif lists:
             fate = _listed_fate(image, role, lists, splits.disagreements)
+        elif role != "test" and image.media.id in also_held_out:
+            fate = _HELD_OUT
         else:
             fate = _fate(image, role)
         if fate not in SPLITS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from primschema.manifest import Manifest
+from primschema.manifest import Manifest, ModelRecord
 
 
 def dataset_card(manifest: Manifest) -> str:
@@ -48,7 +48,7 @@ def dataset_card(manifest: Manifest) -> str:
         _table(
             ["Role", "Model", "Precision", "SHA-256 of its weights"],
             (
-                [role, model.name, model.precision, model.weights_sha256]
+                [role, model.name, *_precision_and_digest(model)]
                 for role, model in manifest.models.items()
             ),
         ),
@@ -59,6 +59,12 @@ def dataset_card(manifest: Manifest) -> str:
     if notes := [*caveats, *manifest.warnings]:
         sections += ["## Caveats", "\n".join(f"- {note}" for note in notes)]
     return "\n\n".join(sections) + "\n"
+
+
+def _precision_and_digest(model: ModelRecord) -> tuple[str, str]:
+    if "part" in model.options:  # A user's own.
+        return "-", f"{model.weights_sha256} (of its code)"
+    return model.precision, model.weights_sha256
 
 
 def _counts(counts: Iterable[tuple[str, int]]) -> str:

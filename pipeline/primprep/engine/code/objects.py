@@ -183,7 +183,8 @@ def _pickled_state(value: Any) -> tuple[object, ...]:
 def _code_contents(code: CodeType) -> tuple[object, ...]:
     """The instructions with their arguments resolved, since a docstring shifts the constants."""
     bytecode: Any = dis.Bytecode(code)
-    steps, position = [], {}
+    steps: list[dis.Instruction] = []
+    position: dict[int, int] = {}
     for instruction in bytecode:
         position[instruction.offset] = len(steps)
         if instruction.opname not in ("NOP", "EXTENDED_ARG"):  # These depend on the layout.

@@ -2,8 +2,10 @@
 
 import functools
 import io
+import marshal
 import sys
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -32,9 +34,11 @@ def pickle_with_code(value: object, modules: Iterable[str]) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """cloudpickle alone cannot send these two decorators from a notebook."""
+    """cloudpickle, which here also keeps file names and takes two more decorators."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks need.
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, _CachedFunction) and not is_library(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, functools.cached_property):
@@ -43,4 +47,4 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
-    return functools.lru_cache(**parameters)(function)
+    return functools.lru_cache(parameters["maxsize"], parameters["typed"])(function)

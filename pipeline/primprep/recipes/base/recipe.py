@@ -1,7 +1,7 @@
 """The steps that every build takes. A dry run takes the same ones, but opens no file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,16 +18,20 @@ from primprep.recipes.base.dry_run import DryRun
 from primprep.recipes.base.engine import new_engine
 from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import Files, ListedFiles, OpenedFiles
+from primprep.recipes.base.parts import UserParts, apply_filter
 from primprep.sample import cached_sample
 from primprep.settings import DatasetSettings
-from primprep.sources import read_corpus, recognise
+from primprep.sources import read_corpus, read_with, recognise
 from primprep.sources.corpus import Corpus, Media, ReadOptions
+from primprep.stages.records import filter_stage, text_rows
 from primprep.tasks import Task
+from primprep.writing.extra_columns import ExtraColumns
 from primprep.writing.seal import seal_dataset, write_rejects
+from primprep.writing.shards import Member, ShardPlan, write_splits
 from primschema._shared.console import say
 from primschema._shared.files import refuse_url
 from primschema.errors import PrimError
-from primschema.manifest import FileRecord, Manifest, ModelRecord, RecordKind
+from primschema.manifest import FileRecord, Manifest, ModelRecord, RecordKind, SplitRecord
 
 RecipeSettings = TypeVar("RecipeSettings", bound=DatasetSettings)
 
@@ -43,7 +47,12 @@ class Recipe(ABC, Generic[RecipeSettings]):
     def __init__(self, task: Task, settings: RecipeSettings) -> None:
         self.task, self.settings = task, settings
         self.cache = _choose_cache(settings)
+        self.parts = UserParts.find(settings)
         self.source = self.choose_source()
+        self.filtered_out: list[Media] = []
+        """The media that the filter took only some texts from, with those texts."""
+        self.columns = ExtraColumns()
+        self.format = task.format
         self.ledger = Ledger()
         self.warnings: list[str] = []
 
@@ -56,22 +65,34 @@ class Recipe(ABC, Generic[RecipeSettings]):
         # The cluster closes first, so no worker is still writing when a failed build is cleared.
         with replacing_dataset(out) as folder, self.engine.cluster:
             self.build_in(folder)
-        return BuiltDataset(out, self.engine.reports, self.source, **self.media_folders)
+        source = None if self.parts.reader else self.source  # Viewing runs no user's reader.
+        return BuiltDataset(out, self.engine.reports, source, **self.media_folders)
 
     def build_in(self, folder: Path) -> None:
         files = OpenedFiles(self.settings, self.engine, self.ledger, self.warnings)
-        media = self.check(self.read(), files)
+        media = self.check(self.filter(self.read()), files)
+        # Users' stages come before the models, so that a fault in them shows at once.
+        self.columns = self.parts.add_columns(media, files)
+        self.format = self.task.format.with_columns(self.columns.fields)
         seal_dataset(folder, self.write(media, files, folder))
 
     @rare_collections()
     def dry_run(self) -> DryRun:
         estimate = Estimate(self.engine)
         with self.engine.cluster:
-            media = self.check(self.read(), ListedFiles(self.settings, estimate, self.ledger))
+            media = self.read()
+            if self.parts.filter:  # The splits depend on it, so it runs, and stays in the cache.
+                estimate.add_stage(filter_stage(self.parts.filter), text_rows(media))
+            media = self.check(
+                self.filter(media), ListedFiles(self.settings, estimate, self.ledger)
+            )
+            self.parts.estimate(estimate)
             self.estimate(media, estimate)
         return DryRun.of(estimate, self.settings.folder, self.warnings)
 
     def choose_source(self) -> Path:
+        if self.settings.source and self.parts.reader:
+            return self.settings.source.resolve()
         if self.settings.source:
             return recognise(self.settings.source, self.task.corpus)[1]
         say("No source given: building from the generated sample world, which is not real data.")
@@ -80,9 +101,23 @@ class Recipe(ABC, Generic[RecipeSettings]):
 
     def read(self) -> list[Media]:
         self.find_models()
-        corpus = read_corpus(self.source, self.ledger, self.read_options, self.task.corpus)
+        parts, kind = self.parts, self.task.corpus
+        all_keys = parts.read_records or bool(self.task.label)
+        options = replace(self.read_options, keep_keys=parts.keep_columns, all_keys=all_keys)
+        if parts.reader:
+            corpus = read_with(parts.reader, self.source, self.ledger, options, kind)
+        else:
+            corpus = read_corpus(self.source, self.ledger, options, kind)
         self.corpus = replace(corpus, media=[])
         return corpus.media
+
+    def filter(self, media: list[Media]) -> list[Media]:
+        if not self.parts.filter:
+            return media
+        self.ledger.enforce_budget(self.settings.drop_budget)
+        media, self.filtered_out = apply_filter(self.parts.filter, media, self.engine, self.ledger)
+        self.ledger.restart_budget()
+        return media
 
     @abstractmethod
     def find_models(self) -> None:
@@ -106,7 +141,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
 
     @cached_property
     def engine(self) -> Engine:
-        return new_engine(self.settings, uses_gpu=self.uses_gpu)
+        return new_engine(self.settings, uses_gpu=self.uses_gpu or self.parts.use_gpu)
 
     @property
     def uses_gpu(self) -> bool:
@@ -123,14 +158,38 @@ class Recipe(ABC, Generic[RecipeSettings]):
         if not any(record.texts for record in media):
             raise PrimError(f"The source gives no items ({self.ledger.summary('media')}).")
 
+    def write_shards(
+        self,
+        folder: Path,
+        splits: Mapping[str, Sequence[Member]],
+        plan: Callable[[str, Sequence[Member]], ShardPlan],
+        media_of: Callable[[Any], Media] = lambda member: member,
+    ) -> tuple[dict[str, SplitRecord], dict[str, FileRecord]]:
+        """Write the task's items, with the user's extra columns."""
+
+        def whole_plan(split: str, members: Sequence[Member]) -> ShardPlan:
+            return self.columns.added_to(plan(split, members), list(map(media_of, members)))
+
+        schema, size = self.format.schema, self.settings.shard_size
+        return write_splits(folder, splits, whole_plan, schema, size, self.engine.cluster)
+
     def manifest(
-        self, folder: Path, files: Mapping[str, FileRecord], kept: Iterable[Media], **fields: Any
+        self,
+        folder: Path,
+        files: Mapping[str, FileRecord],
+        kept: Iterable[Media],
+        *,
+        settings: dict[str, Any],
+        models: dict[str, ModelRecord],
+        **fields: Any,
     ) -> Manifest:
         """Close the ledger against the media that were written, and describe the dataset."""
         return Manifest(
             task=self.task.name,
             corpus=self.corpus.name,
             credit=self.corpus.credit,
+            settings=settings | self.parts.recorded_settings,
+            models=models | self.parts.recorded_models,
             counts=self.ledger.close(_count(list(kept))),
             warnings=self.warnings,
             files={**files, **write_rejects(folder, self.ledger)},

@@ -20,7 +20,6 @@ from primprep.splits.holdout import NAMED
 from primprep.stages.episodes import EpisodeOptions, add_episodes
 from primprep.tasks import Task
 from primprep.writing.composition_samples import CompositionShard
-from primprep.writing.shards import write_splits
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord
 
@@ -39,7 +38,7 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
         self.statistics: dict[str, Any] = {}
 
     def choose_source(self) -> Path:
-        if self.settings.source:
+        if self.settings.source and not self.parts.reader:
             layout, root = recognise(self.settings.source)
             fitting = _DATASET_OF_LAYOUT.get(layout, self.settings.dataset)
             if self.settings.dataset not in (fitting, "custom"):
@@ -59,13 +58,11 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
         # Every image gets features, whatever its split, so other held-out pairs rerun no model.
         self.extract_features(media, files)
 
-        records, written = write_splits(
+        records, written = self.write_shards(
             folder,
             splits.images,
             lambda _, members: CompositionShard(members, splits, parsed, self.features),
-            self.task.format.schema,
-            settings.shard_size,
-            self.engine.cluster,
+            media_of=lambda image: image.media,
         )
         manifest = self.manifest(
             folder,
@@ -110,7 +107,15 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
         settings, ledger = self.settings, self.ledger
         images = with_pairs(media, parsed, self.holdout)
         roles = self.corpus.roles
-        splits = split_images(images, roles, self.holdout, self.lists, settings.seed, ledger)
+        splits = split_images(
+            images,
+            roles,
+            self.holdout,
+            self.lists,
+            settings.seed,
+            ledger,
+            self._held_out_by_filtered_captions(),
+        )
         for split in ("train", "test"):
             if not splits.images[split]:
                 raise PrimError(
@@ -128,6 +133,13 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             self.statistics["disagreements"] = dict(sorted(splits.disagreements.items()))
         self.warnings += self._split_warnings(splits)
         return splits
+
+    def _held_out_by_filtered_captions(self) -> set[str]:
+        """An image still shows a held-out pair when the filter removes the caption that says so."""
+        if not self.filtered_out:
+            return set()
+        images = with_pairs(self.filtered_out, self.parse(self.filtered_out), self.holdout)
+        return {image.media.id for image in images if image.heldout}
 
     def _split_warnings(self, splits: Splits) -> Iterator[str]:
         for disagreement, count in sorted(splits.disagreements.items()):

@@ -29,7 +29,6 @@ from primprep.tasks import Task
 from primprep.vision import find_detector, find_features_model, find_region_extractor
 from primprep.vision.regions import RegionExtractor
 from primprep.writing.effect_samples import EffectsShard, MediaPlan
-from primprep.writing.shards import write_splits
 from primschema._shared.console import say
 from primschema.manifest import Manifest
 from primschema.mask_rates import MaskRates
@@ -62,7 +61,7 @@ class EffectsRecipe(Recipe[EffectsSettings]):
 
     def __init__(self, task: Task, settings: EffectsSettings) -> None:
         super().__init__(task, settings)
-        self.scorer_name = settings.scorer or settings.features_model or self._usual_scorer()
+        self.given_scorer = settings.scorer or settings.features_model or self._usual_scorer()
         self.imported: dict[str, Address] = {}
 
     @staticmethod
@@ -100,7 +99,7 @@ class EffectsRecipe(Recipe[EffectsSettings]):
         precision = choose_precision(settings, self.engine.cluster)
         tagger = find_tagger(settings.tagger)
         features_model = find_features_model(made_by, precision) if made_by else None
-        scorer = find_scorer(self.scorer_name, precision, self.scorers_without_a_model)
+        scorer = find_scorer(self.given_scorer, precision, self.scorers_without_a_model)
         extractor, detector = self._find_extractor(scorer, precision), None
         if settings.boxes == "detections":
             detector = find_detector(
@@ -153,9 +152,7 @@ class EffectsRecipe(Recipe[EffectsSettings]):
                 seed=settings.seed,
             )
 
-        records, written = write_splits(
-            folder, splits, plan, self.task.format.schema, settings.shard_size, self.engine.cluster
-        )
+        records, written = self.write_shards(folder, splits, plan)
         backends = {"tagger": models.tagger, **models.vision_models}
         first = scored.features.get(scored.media[0].id)
         return self.manifest(

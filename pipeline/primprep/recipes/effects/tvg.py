@@ -71,7 +71,8 @@ class GroundingRecipe(EffectsRecipe):
         models, ledger = self.models, self.ledger
         if models.store:
             media = files.with_features(media, models.store, models.features_model, self._fit)
-        if self.settings.videos or models.scorer_needs_pixels or not models.store:
+        needs_pixels = models.scorer_needs_pixels or self.parts.open_files or not models.store
+        if self.settings.videos or needs_pixels:
             media = files.with_videos(media, self.media_folders["videos"])
         for record in media:
             if not record.duration:

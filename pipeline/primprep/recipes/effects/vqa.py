@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from primprep.engine.results import Address, Results
+from primprep.parts.part import split_name
 from primprep.recipes.base.files import Files, OpenedFiles
 from primprep.recipes.effects.recipe import EffectsRecipe, Scored
 from primprep.recipes.images.imported_boxes import with_imported_boxes
@@ -47,7 +48,7 @@ class QuestionRecipe(EffectsRecipe):
         if settings.videos:
             raise ValueError("`videos=` is for `task='tvg'`")
         settings.refuse_clip_seconds()
-        if (settings.scorer or "clip").partition(":")[0] != "clip":
+        if split_name(settings.scorer or "clip")[0] != "clip":
             settings.refuse_calibration()
 
     def check(self, media: list[Media], files: Files) -> list[Media]:
@@ -57,7 +58,8 @@ class QuestionRecipe(EffectsRecipe):
         elif self.settings.boxes == "annotations":
             _require_boxes(media)
         sizes_known = all(record.size for record in media)
-        if models.extractor or models.scorer_needs_pixels or not sizes_known:
+        needs_pixels = models.extractor or models.scorer_needs_pixels or self.parts.open_files
+        if needs_pixels or not sizes_known:
             media = files.with_images(media, QUESTIONED_IMAGES)
         self.require_items(media)
 

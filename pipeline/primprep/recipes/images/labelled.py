@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from primprep.parts.part import reporting_errors
 from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import OpenedFiles
 from primprep.recipes.images.recipe import ImageRecipe
@@ -14,7 +15,6 @@ from primprep.settings import TaskSettings
 from primprep.sources.corpus import Media, Text, as_record, captions
 from primprep.splits.official import official_splits, split_warnings
 from primprep.writing.labelled_samples import LabelledImage, LabelledShard
-from primprep.writing.shards import write_splits
 from primschema.errors import PrimError
 from primschema.manifest import Manifest
 
@@ -39,10 +39,7 @@ class LabelledRecipe(ImageRecipe[TaskSettings]):
             ]
             return LabelledShard(images)
 
-        schema, shard_size = self.task.format.schema, self.settings.shard_size
-        records, written = write_splits(
-            folder, splits, plan, schema, shard_size, self.engine.cluster
-        )
+        records, written = self.write_shards(folder, splits, plan)
         return self.manifest(
             folder,
             written,
@@ -70,7 +67,9 @@ class LabelledRecipe(ImageRecipe[TaskSettings]):
 
     def _label(self, media: Media, text: Text) -> dict[str, Any]:
         assert self.task.label
-        given, columns = self.task.label(as_record(media, text)), self.task.format.columns
+        record, columns = as_record(media, text), self.task.format.columns
+        with reporting_errors(f"The label function of the task {self.task.name}", record):
+            given = self.task.label(record)
         where = f"The label of {media.id}/{text.id} is {given!r}"
         if not isinstance(given, dict) or given.keys() != {column.name for column in columns}:
             names = ", ".join(column.name for column in columns)

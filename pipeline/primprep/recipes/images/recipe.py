@@ -72,7 +72,7 @@ class ImageRecipe(Recipe[Settings]):
     def check(self, media: list[Media], files: Files) -> list[Media]:
         if self.settings.boxes == "none":
             media = [without_boxes(record, self.ledger) for record in media]
-        if self.extractor:
+        if self.extractor or self.parts.open_files:
             media = files.with_images(media, CAPTIONED_IMAGES)
         if self.store:
             media = files.with_features(media, self.store, self.features_model, self._fit)

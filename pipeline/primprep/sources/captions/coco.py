@@ -30,7 +30,7 @@ def recognises(source: Path) -> bool:
 
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = Collector(ledger)
+    collector = Collector(ledger, options)
     name, credit = "", _CREDIT
     with AnnotationFiles(source) as files:
         year = options.year or next(year for year in _YEARS if _splits(files, year))
@@ -96,7 +96,8 @@ def _read_captions(
     for row in _consume(files.rows(name, document, "annotations")):
         media_id = row.get("image_id")
         media = collector.get(media_id, split)
-        collector.add_text(media, media_id, row.get("id"), row.get("caption"))
+        extra = collector.options.extra(row, used=("id", "image_id", "caption"))
+        collector.add_text(media, media_id, row.get("id"), row.get("caption"), extra)
     return is_generated(document)
 
 

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id
-from primprep.sources.line_reader import CREDIT, Line, LineReader
+from primprep.sources.line_reader import CREDIT, Line, LineReader, Records
 from primschema.hashing import digest
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
 
 
-def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = Collector(ledger)
+def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus:
+    collector = Collector(ledger, options)
     reader = _CaptionLines(collector)
     reader.read_lines(source, options)
     return Corpus("jsonl", CREDIT, collector.sorted_media(), reader.roles())
@@ -55,15 +55,17 @@ class _CaptionLines(LineReader):
             self.describe_image(media, record)
             given = record["captions"]
             for caption in given if isinstance(given, list) else [given]:
-                self._add_caption(media, caption)
+                self._add_caption(media, caption, line.extra)
 
-    def _add_caption(self, media: Media, caption: object) -> None:
+    def _add_caption(self, media: Media, caption: object, extra: dict[str, Any] | None) -> None:
         text_id = None
         if isinstance(caption, dict):
+            if own := self._collector.options.extra(caption, used=("id", "text", "caption")):
+                extra = (extra or {}) | own
             text_id, caption = caption.get("id"), caption.get("text", caption.get("caption"))
         words = media.id, str(caption)
         if text_id is None:
             # Derive the id from the text, so that reordering the lines changes no id.
             text_id = digest([caption, self._repeats[words]])[:12]
         self._repeats[words] += 1
-        self._collector.add_text(media, media.id, text_id, caption)
+        self._collector.add_text(media, media.id, text_id, caption, extra)

@@ -7,13 +7,13 @@ from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.labelled import LabelledCollector, as_duration
-from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line
+from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
 
 
-def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus:
     reader = _QueryLines(LabelledCollector(ledger))
     reader.read_lines(source, options)
     return reader.collector.corpus("jsonl", CREDIT, reader.roles())
@@ -45,5 +45,11 @@ class _QueryLines(LabelledLineReader):
             raise ValueError('it has both "moment" and "start" or "end"')
         times = record.get("moment", [record.get("start"), record.get("end")])
         self.collector.add_query(
-            media, line.where, line.split, record.get("query"), times, raw_id=record.get("id")
+            media,
+            line.where,
+            line.split,
+            record.get("query"),
+            times,
+            raw_id=record.get("id"),
+            extra=line.extra,
         )

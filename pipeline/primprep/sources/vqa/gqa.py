@@ -27,7 +27,7 @@ def recognises(source: Path) -> bool:
 
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector, credit = LabelledCollector(ledger), _CREDIT
+    collector, credit = LabelledCollector(ledger, options), _CREDIT
     root = options.images or source
     usual = [root / "images" / "images", root / "images", root / "allImages" / "images"]
     folder = first_folder(usual, options.images or source / "images")
@@ -66,14 +66,21 @@ def _image(collector: LabelledCollector, split: str, folder: Path, raw_id: objec
 def _read_questions(
     files: AnnotationFiles, name: str, split: str, collector: LabelledCollector, image: _FindImage
 ) -> None:
-    for question_id, row in files.document(name, without=_UNUSED).items():
+    options = collector.options
+    for question_id, row in files.document(name, without=options.unwanted(_UNUSED)).items():
         where = f"{name} question {question_id}"
         if not isinstance(row, dict):
             collector.bad_text(where, "not a JSON object")
             continue
         media = image(row.get("imageId"))
         collector.add_question(
-            media, where, split, row.get("question"), row.get("answer"), raw_id=question_id
+            media,
+            where,
+            split,
+            row.get("question"),
+            row.get("answer"),
+            raw_id=question_id,
+            extra=options.extra(row, used=("imageId", "question", "answer")),
         )
 
 

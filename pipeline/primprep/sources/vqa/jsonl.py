@@ -7,13 +7,13 @@ from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions, as_id
 from primprep.sources.labelled import LabelledCollector
-from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line
+from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
 
 
-def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
+def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus:
     reader = _QuestionLines(LabelledCollector(ledger))
     reader.read_lines(source, options)
     return reader.collector.corpus("jsonl", CREDIT, reader.roles())
@@ -44,4 +44,5 @@ class _QuestionLines(LabelledLineReader):
             record.get("answers"),
             raw_id=record.get("id"),
             family=as_id(record.get("family")),
+            extra=line.extra,
         )

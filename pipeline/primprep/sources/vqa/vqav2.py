@@ -20,6 +20,7 @@ _CREDIT = (
 _ROLES = {"train": "train", "val": "test"}
 _QUESTIONS = "v2_OpenEnded_mscoco_{}2014_questions.json"
 _ANSWERS = "v2_mscoco_{}2014_annotations.json"
+_USED_KEYS = ("question_id", "image_id", "question", "answers")
 
 
 def recognises(source: Path) -> bool:
@@ -28,7 +29,7 @@ def recognises(source: Path) -> bool:
 
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = LabelledCollector(ledger)
+    collector = LabelledCollector(ledger, options)
     with _files(source) as files:
         for split in _splits(files):
             folder = coco.image_folder(options.images or source, f"{split}2014")
@@ -42,8 +43,9 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
                     collector.bad_text(where, f"{_ANSWERS.format(split)} {fault}")
                     continue
                 media, given = image(row.get("image_id")), found[0].get("answers")
+                extra = options.extra(row | found[0], used=_USED_KEYS)
                 collector.add_question(
-                    media, where, split, row.get("question"), given, raw_id=question_id
+                    media, where, split, row.get("question"), given, raw_id=question_id, extra=extra
                 )
             if options.boxes != "skip" and files.has(f"instances_{split}2014.json"):
                 coco.read_instances(files, f"instances_{split}2014.json", collector, image)

@@ -88,7 +88,7 @@ def test_charades_sta_takes_durations_from_the_csv(tmp_path, read, write, length
         ("AAAAA", 24.5),
         ("BBBBB", None),
     ]
-    assert corpus.media[0].texts[0][1:] == ("a ## sign.", Moment(1.5, 3), "test")
+    assert corpus.media[0].texts[0][1:4] == ("a ## sign.", Moment(1.5, 3), "test")
     assert list(rejects) == ["charades_sta_test.txt line 3"]
 
 

@@ -28,7 +28,7 @@ def recognises(source: Path) -> bool:
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     with _files(source) as files:
-        reader = _Reader(LabelledCollector(ledger), options.images or files.root)
+        reader = _Reader(LabelledCollector(ledger, options), options.images or files.root)
         generated = False
         for split in _splits(files):
             generated |= reader.add_questions(files, f"CLEVR_{split}_questions.json", split)
@@ -71,7 +71,8 @@ class _Reader:
         self, files: AnnotationFiles, name: str, split: str, family: str | None = None
     ) -> bool:
         """Collect a file's questions, and say whether they are the generated sample's."""
-        document = files.document(name, without=["program"])
+        options = self.collector.options
+        document = files.document(name, without=options.unwanted(["program"]))
         for number, row in enumerate(files.rows(name, document, "questions"), start=1):
             # "question_index" is only the row's number, and starts again in each file.
             self.collector.add_question(
@@ -81,6 +82,7 @@ class _Reader:
                 row.get("question"),
                 row.get("answer"),
                 family=family,
+                extra=options.extra(row, used=("question", "answer", "image_filename", "split")),
             )
         return is_generated(document)
 
