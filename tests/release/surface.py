@@ -21,8 +21,9 @@ def command_facts(program):
             spellings = [*parameter.opts, *parameter.secondary_opts]
             yield from (f"{name}: flag {flag}" for flag in spellings if flag.startswith("--"))
         for key, field in command.settings.model_fields.items():
-            if get_origin(field.annotation) is Literal:
-                yield from (f"{name}: {key} may be {each}" for each in get_args(field.annotation))
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if get_origin(kind) is Literal:
+                    yield from (f"{name}: {key} may be {choice}" for choice in get_args(kind))
         keys = [*command.settings.model_fields, *(["json"] if command.as_json else [])]
         yield from (f"{name}: TOML key {key}" for key in keys)
 
