@@ -51,15 +51,17 @@ def test_train_gives_the_run_that_the_command_does(datasets, tmp_path, capsys):
     assert run.settings == read(tmp_path / "command", "run.json")["settings"]
 
 
-def test_a_run_opens_again_with_its_history_and_its_model(runs):
+def test_a_run_opens_again_with_its_history_and_its_model(runs, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # As in a notebook.
     run = primtrain.Run(runs["vqa"])
     assert [epoch["epoch"] for epoch in run.history()] == list(range(1, 13))
     assert max(epoch["val_accuracy"] for epoch in run.history()) == run.metrics["val"]["accuracy"]
     model = run.load_model()
     torch.testing.assert_close(dict(model.state_dict()), load_file(run.path / "model.safetensors"))
     assert not model.training
-    heading, _, _, *rows = repr(run).splitlines()
+    heading, header, _, *rows = repr(run).splitlines()
     assert heading == f"Run('{run.path}'): task vqa, model glt, method effects, seed 0"
+    assert header.split() == ["split", "items", "accuracy"]
     assert rows[1].split()[:3] == ["test", "40", f"{run.metrics['test']['accuracy']:.4f}"]
 
 

@@ -1,8 +1,6 @@
 """Lay metrics out as tables, for the terminal and for the `repr` of a result."""
 
 from collections.abc import Iterable, Mapping
-from io import StringIO
-from typing import IO
 
 from rich import box
 from rich.console import Console
@@ -37,16 +35,14 @@ def make_table(header: list[str], rows: list[list[str]]) -> Table:
     return table
 
 
-def print_table(table: Table, file: IO[str] | None = None) -> None:
-    console = Console(
-        file=file, width=_UNLIMITED_WIDTH, markup=False, emoji=False, force_jupyter=False
-    )
-    console.print(table)
+def print_table(table: Table) -> None:
+    _console().print(table)
 
 
 def as_text(table: Table) -> str:
-    print_table(table, text := StringIO())
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    """The table as plain text, with no escape codes even where a notebook forces colour."""
+    text = "".join(segment.text for segment in _console().render(table))
+    return "\n".join(line.rstrip() for line in text.splitlines())
 
 
 def column_names(rows: Iterable[Mapping[str, str | float]]) -> list[str]:
@@ -69,3 +65,7 @@ def format_cell(figures: Mapping[str, str | float], name: str) -> str:
         return f"{value:.{digits}f}"
     low, high = (f"{figures[name + end]:.{digits - 1}f}" for end in ("_low", "_high"))
     return f"{value:.{digits}f} [{low}, {high}]"
+
+
+def _console() -> Console:
+    return Console(width=_UNLIMITED_WIDTH, markup=False, emoji=False, force_jupyter=False)
