@@ -90,7 +90,7 @@ class Engine:
         results = self.run(stage, rows.values())
         return {key: results.address(row) for key, row in rows.items()}
 
-    def cached_share(self, stage: Stage[Row], rows: Iterable[Row]) -> tuple[int, int]:
+    def count_cached(self, stage: Stage[Row], rows: Iterable[Row]) -> tuple[int, int]:
         """Count the distinct rows that are cached, and all of them. Nothing is run or written."""
         distinct = dict.fromkeys(map(stage.identify, rows))
         partitions = _partitions(

@@ -19,7 +19,7 @@ from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
 from primprep.engine.worker import allowing_subprocesses
 from primprep.parts.references import Reference
-from primschema._shared.plugins import installed_references
+from primschema._shared.plugins import import_object, installed_references
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError, UserCodeError
 from primschema.manifest import ModelRecord
@@ -109,6 +109,8 @@ def find_part(given: PartOrName, role: Role, built_in: Sequence[str] = ()) -> Pa
     `built_in` lists our own back ends for the role, in case the name is a misspelling of one.
     """
     fetch: Callable[[], Any]
+    if split_name(given)[0] == "__main__":  # Workers cannot import a notebook or a script.
+        given = import_object(str(given))
     if isinstance(given, str):
         reference = Reference.find(_reference_of(given, role, built_in))
         with reporting_errors(f"Importing the {role.noun} {given}", keep=PrimError):

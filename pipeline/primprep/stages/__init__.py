@@ -1,1 +1,1 @@
-"""The cached stages, a file each. Recipes put them in order."""
+"""The cached stages. Each file defines a stage and runs it; recipes put them in order."""

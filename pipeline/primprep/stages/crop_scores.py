@@ -1,4 +1,4 @@
-"""Show a pair scorer each region of an image, once for all the image's questions."""
+"""Score each region of an image against the key words of all its questions, with a pair scorer."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,13 +12,13 @@ from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.scoring.pair_scores import checked_scores
 from primprep.scoring.protocols import PairScorer
-from primprep.stages.regions import Regions, images_in_a_partition
+from primprep.stages.regions import Regions, images_per_partition
 from primprep.vision.images import decode_rgb
 from primprep.vision.inference.cropping import crop_box
 from primschema.hashing import digest
 
 
-class _Scored(NamedTuple):
+class _Request(NamedTuple):
     regions: Regions
     texts: list[str]
 
@@ -35,12 +35,12 @@ def score_crops(
     scorer: Backend[PairScorer],
     engine: Engine,
 ) -> dict[str, Address]:
-    rows = {media_id: _Scored(regions[media_id], texts[media_id]) for media_id in texts}
-    size = images_in_a_partition(scorer, engine)
-    return engine.run_keyed(Stage("crop-scores", 1, _score, _Scored.identity, size, scorer), rows)
+    rows = {media_id: _Request(regions[media_id], texts[media_id]) for media_id in texts}
+    size = images_per_partition(scorer, engine)
+    return engine.run_keyed(Stage("crop-scores", 1, _score, _Request.identity, size, scorer), rows)
 
 
-def _score(rows: list[_Scored], scorer: PairScorer) -> pa.Table:
+def _score(rows: list[_Request], scorer: PairScorer) -> pa.Table:
     matrices = []
     for (image, boxes), texts in rows:
         picture = decode_rgb(image.file.read(), image.orientation)

@@ -1,4 +1,4 @@
-"""Find the objects in each image with a detector, and make them its boxes."""
+"""Find the objects in each image with a detector, and use them as its boxes."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from primprep.engine.stage import Stage
 from primprep.sources.boxes import with_boxes
 from primprep.sources.corpus import Box, Media
 from primprep.stages.images import Image
-from primprep.stages.regions import Regions, images_in_a_partition
+from primprep.stages.regions import Regions, images_per_partition
 from primprep.vision.regions import Detector
 
 _DETECTIONS = pa.schema(
@@ -28,7 +28,7 @@ def with_detections(
     ledger: Ledger,
 ) -> list[Media]:
     rows = [Regions(images[record.id], np.empty((0, 4), np.float32)) for record in media]
-    size = images_in_a_partition(detector, engine)
+    size = images_per_partition(detector, engine)
     results = engine.run(Stage("detections", 1, _detect, Regions.identity, size, detector), rows)
     detected = []
     for record, found in zip(media, results.read(rows, *_DETECTIONS.names), strict=True):

@@ -1,9 +1,9 @@
-"""The episodes of a dataset, from its training items alone."""
+"""Draw episodes from a dataset's training items."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,14 +13,10 @@ from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.language.synonyms import Synonyms
-from primprep.splits.episodes import DEFAULT_SHOTS, EpisodeSource, Target
-from primschema._shared.console import warn
+from primprep.splits.episodes import EpisodeSource, Target
 from primschema.hashing import digest
-from primschema.manifest import EpisodesRecord, Manifest
 from primschema.tables import EPISODES
-from primschema.writer import seal
 
-_FILE = "episodes/episodes-00000.parquet"
 _SCHEMA = pa.schema([("episodes", pa.list_(pa.struct(EPISODES)))])
 
 
@@ -37,11 +33,10 @@ class _Request(NamedTuple):
     options: EpisodeOptions
 
 
-def add_episodes(
-    folder: Path, manifest: Manifest, options: EpisodeOptions, engine: Engine
-) -> Manifest:
-    """Write episodes into a dataset that is being built and has none, and list them."""
-    indexes = [folder / shard.index for shard in manifest.splits["train"].shards]
+def draw_episodes(
+    indexes: list[Path], options: EpisodeOptions, engine: Engine
+) -> list[dict[str, Any]]:
+    """Draw episodes from the items in these Parquet files."""
     request = _Request(indexes, _digest_items(indexes), options)
     stage = Stage(
         name="episodes",
@@ -52,23 +47,11 @@ def add_episodes(
         run_inline=True,
     )
     (result,) = engine.run(stage, [request]).read([request], "episodes")
-
-    episodes = result["episodes"]
-    if not episodes:
-        warn("The training split is too small for any episode, so the dataset has none.")
-        return manifest
-    shots = len(episodes[0]["query"])
-    if options.shots is None and shots < DEFAULT_SHOTS:
-        warn(f"The training split is too small for {DEFAULT_SHOTS} shots; episodes have {shots}.")
-    (folder / _FILE).parent.mkdir()
-    pq.write_table(pa.Table.from_pylist(episodes, EPISODES), folder / _FILE, compression="zstd")
-    record = EpisodesRecord(shots=shots, count=len(episodes), seed=options.seed, files=[_FILE])
-    files = manifest.files | {_FILE: seal(folder / _FILE)}
-    return manifest.model_copy(update={"episodes": record, "files": files})
+    return list(result["episodes"])
 
 
 def _columns(indexes: list[Path], *names: str) -> Iterator[list[list[str]]]:
-    """A shard at a time, as all the items' words at once would take a gigabyte."""
+    """Read one shard at a time. All the items' words at once would take a gigabyte."""
     for index in indexes:
         with pq.ParquetFile(index) as file:
             table = file.read(names, use_threads=False)
@@ -76,7 +59,7 @@ def _columns(indexes: list[Path], *names: str) -> Iterator[list[list[str]]]:
 
 
 def _digest_items(indexes: list[Path]) -> str:
-    """Of all that episodes depend on, and so of neither features nor the size of a shard."""
+    """Digest only the columns that episodes depend on, so other features or shards reuse them."""
     names = "item_id", "media_id", *Target._fields
     digests = [xxhash.xxh3_128() for _ in names]
     for columns in _columns(indexes, *names):

@@ -1,4 +1,4 @@
-"""Bring features that the user already has into the cache, checking each."""
+"""Check the features that a user already has, and copy them into the cache."""
 
 from collections import Counter
 from operator import attrgetter
@@ -29,6 +29,8 @@ _NAMES_SHOWN = 3
 
 
 class Import(NamedTuple):
+    """One image's or video's imported features."""
+
     media: Media
     features: Address
     rows: int
@@ -43,6 +45,7 @@ def import_stage() -> Stage[FeatureRef]:
 def import_features(
     media: list[Media], store: FeatureStore, engine: Engine, ledger: Ledger, skip_missing: bool
 ) -> list[Import]:
+    """Import each record's features, and drop the records whose features are unusable."""
     matched = match_features(media, store, ledger, skip_missing)
     references = [reference for _, reference in matched]
     results = engine.run(import_stage(), references)
@@ -67,8 +70,8 @@ def import_features(
             f"{n:,} of width {w}, such as {first_of_width[w]}" for w, n in widths.most_common()
         )
         raise PrimError(
-            f"--features differ in width: {'; '.join(found)}. Each must be [rows, width], from "
-            "one model."
+            f"The entries of `features=` differ in width: {'; '.join(found)}. Each must be "
+            "[rows, width], from one model."
         )
     return imports
 
@@ -76,18 +79,19 @@ def import_features(
 def match_features(
     media: list[Media], store: FeatureStore, ledger: Ledger, skip_missing: bool
 ) -> list[tuple[Media, FeatureRef]]:
+    """Pair each record with its entry in the store, without reading the entry."""
     found = [(record, store.find(record)) for record in media]
     missing = [record for record, reference in found if reference is None]
     names = ", ".join(record.id for record in missing[:_NAMES_SHOWN])
     if missing and len(missing) == len(media):
         raise PrimError(
-            f"Nothing in --features matches the source, whose ids are such as {names}. Its own "
+            f"Nothing in `features=` matches the source, whose ids are such as {names}. Its own "
             f"are such as {', '.join(store.example_keys)}."
         )
     if missing and not skip_missing:
         raise PrimError(
-            f"--features lacks {len(missing):,} of the source's {len(media):,} media, such as "
-            f"{names}. Add them, or use only those present with --skip-missing."
+            f"`features=` lacks {len(missing):,} of the source's {len(media):,} media, such as "
+            f"{names}. Add them, or use only those present with `skip_missing=True`."
         )
     for record in missing:
         exclude_media(ledger, record, MISSING)
@@ -104,7 +108,7 @@ def _import(references: list[FeatureRef], _: None) -> pa.Table:
             matrices.append(np.empty((0, 0), np.float16))
             details.append({"fault": str(fault)})
         else:
-            # Where there are boxes, those tell which rows are padding.
+            # If there are boxes, the recipe finds the padding from them.
             rows = len(features) if boxes is not None else rows_before_padding(features)
             matrices.append(features[: rows or None])
             details.append({"boxes": None if boxes is None else boxes.tolist(), "size": size})

@@ -1,4 +1,4 @@
-"""The stages that decode videos. Each takes one pass, and records a video that breaks midway."""
+"""The stages that decode videos. A video that fails to decode gets a fault in place of a result."""
 
 import io
 from collections.abc import Callable, Iterable, Mapping
@@ -31,10 +31,10 @@ from primprep.vision.regions import (
 from primprep.vision.video import VideoFault
 from primschema.hashing import digest
 
-# The size that ImageNet models are trained at. A whole frame needs no more.
+# The size that ImageNet models are trained at. A whole frame need not be larger.
 _FRAME_SIZING = Sizing(short_side=224, max_long_side=448, enlarge=False)
-_FRAMES_AT_ONCE = 32
-_VIDEOS_IN_A_PARTITION = 8
+_BATCH_SIZE = 32
+_VIDEOS_PER_PARTITION = 8
 
 
 class _Video(NamedTuple):
@@ -83,7 +83,7 @@ def _run(
 ) -> dict[str, Address]:
     each = partial(_each_video, compute)
     return engine.run_keyed(
-        Stage(name, 1, each, _Video.identity, _VIDEOS_IN_A_PARTITION, model), videos
+        Stage(name, 1, each, _Video.identity, _VIDEOS_PER_PARTITION, model), videos
     )
 
 
@@ -113,7 +113,7 @@ def _extract(
 ) -> NDArray[np.float16]:
     requests = map(_whole_frame, frames)
     rows = []
-    while batch := list(islice(requests, _FRAMES_AT_ONCE)):
+    while batch := list(islice(requests, _BATCH_SIZE)):
         rows += extractor.extract(batch)
     return as_float16(np.concatenate(rows), video.clips.file.path)
 

@@ -37,9 +37,10 @@ def check_images(
     skip_missing: bool,
     stretched: bool = False,
 ) -> tuple[list[Media], dict[str, Image]]:
-    """The media whose images are sound, each with its true size, and those images by media id.
+    """Return the media whose images are valid, with their true sizes, and the images by media id.
 
-    `stretched` accepts an image of another shape than its annotation's, as a resized copy of it.
+    With `stretched`, an image whose aspect ratio differs from its annotation's is taken for a
+    resized copy.
     """
     present = locate(media, kind, ledger, skip_missing)
     files = digest_files([path for _, path in present])
@@ -80,11 +81,11 @@ def _probe(files: list[MediaFile], _: None) -> pa.Table:
 def _reconcile(
     media: Media, facts: ImageFacts, ledger: Ledger, stretched: bool
 ) -> tuple[Media, int]:
-    """Find the view of the image that was annotated: as displayed, or failing that as stored."""
+    """Find whether the boxes fit the image as displayed or as stored, and scale them to it."""
     stored = (facts.width, facts.height)
     displayed = stored[::-1] if facts.orientation in _QUARTER_TURNS else stored
     if stretched and media.boxes and not media.size:
-        raise ImageFault("--stretched-images needs the width and height that its boxes are in")
+        raise ImageFault("`stretched_images=True` needs the annotated width and height")
     annotated = media.size or displayed
     repairs = []
     if _same_shape(annotated, displayed) or (stretched and not _same_shape(annotated, stored)):
@@ -99,7 +100,7 @@ def _reconcile(
     else:
         raise ImageFault(
             f"it is {_show(displayed)}, but annotated as {_show(annotated)} (if it was stretched, "
-            "and not cropped or padded, pass --stretched-images)"
+            "and not cropped or padded, pass `stretched_images=True`)"
         )
 
     boxes = media.boxes

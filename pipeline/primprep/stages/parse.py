@@ -1,4 +1,4 @@
-"""Captions to words and pairs."""
+"""Parse each text into words, tags and modifier-noun pairs."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -28,17 +28,17 @@ def parse_stage(parser: Backend[Parser]) -> Stage[str]:
 
 
 def read_pairs(parsed: Results[str], texts: Iterable[str]) -> Iterator[list[Pair]]:
-    shared = _SharedPairs()
+    interned = _InternedPairs()
     for table in read_batches(map(parsed.address, texts), "pairs"):
         lists = table["pairs"].combine_chunks()
         columns = (column.to_pylist() for column in lists.flatten().flatten())
-        pairs = map(shared.__getitem__, zip(*columns, strict=True))
+        pairs = map(interned.__getitem__, zip(*columns, strict=True))
         for count in lists.value_lengths().to_pylist():
             yield list(islice(pairs, count))
 
 
-class _SharedPairs(dict[tuple[Any, ...], Pair]):
-    """Millions of pairs are made of a few thousand words, and most of them recur."""
+class _InternedPairs(dict[tuple[Any, ...], Pair]):
+    """Keeps one copy of each distinct pair. A corpus has millions, and most of them repeat."""
 
     def __missing__(self, values: tuple[Any, ...]) -> Pair:
         pair = Pair._make((*map(sys.intern, values[:3]), *values[3:]))
@@ -63,7 +63,8 @@ def _parse(texts: list[str], parser: Parser) -> pa.Table:
 
 
 def _distinct_pairs(tokens: list[Token]) -> list[Pair]:
-    # The words of one written token can share its span, and an item's id comes from its spans.
+    # A parser may split one token into words with the same span. Items' ids come from their spans,
+    # so keep one pair for each.
     pairs = {
         (tokens[pair.modifier_index].start, tokens[pair.noun_index].start): pair
         for pair in find_pairs(tokens)

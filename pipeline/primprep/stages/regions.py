@@ -1,4 +1,4 @@
-"""A feature row for each box of an image."""
+"""Compute a feature row for each box of an image."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,8 +33,8 @@ class Regions(NamedTuple):
         return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
 
 
-def images_in_a_partition(model: Backend[object], engine: Engine, on_a_cpu: int = 8) -> int:
-    """A GPU wants large batches. A CPU wants frequent saves, and no core left idle at the end."""
+def images_per_partition(model: Backend[object], engine: Engine, on_a_cpu: int = 8) -> int:
+    """Large partitions fill a GPU's batches. Small ones save work often and keep all CPUs busy."""
     if model.record.precision != "fp32" and engine.cluster.gpu_count:
         return 256
     return on_a_cpu
@@ -43,10 +43,10 @@ def images_in_a_partition(model: Backend[object], engine: Engine, on_a_cpu: int 
 def extract_regions(
     regions: Mapping[str, Regions], extractor: Backend[RegionExtractor], engine: Engine
 ) -> dict[str, Address]:
-    """Where each image's features lie in the cache, by media id."""
+    """Return the address of each image's features in the cache, by media id."""
     if isinstance(extractor, EmbedderBackend):
         return embed_crops(regions, extractor, engine)
-    size = images_in_a_partition(extractor, engine)
+    size = images_per_partition(extractor, engine)
     return engine.run_keyed(
         Stage("regions", 1, _extract, Regions.identity, size, extractor), regions
     )
@@ -55,9 +55,9 @@ def extract_regions(
 def embed_crops(
     regions: Mapping[str, Regions], embedder: Backend[Embedder], engine: Engine
 ) -> dict[str, Address]:
-    """One stage serves features and scorers, so a model that is both sees each crop once."""
+    """Embed each crop. A model that is both feature model and scorer then runs only once."""
     has_crops = any(len(each.boxes) > 1 for each in regions.values())
-    size = images_in_a_partition(embedder, engine, on_a_cpu=16 if has_crops else 128)
+    size = images_per_partition(embedder, engine, on_a_cpu=16 if has_crops else 128)
     return engine.run_keyed(
         Stage("crop-embeddings", 1, _embed, Regions.identity, size, embedder), regions
     )

@@ -1,4 +1,4 @@
-"""Find and check each video, and choose the frames that stand for its clips."""
+"""Find and check each video, and choose one frame for each of its clips."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +23,7 @@ from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, p
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
 _SCHEMA = pa.schema([("duration", pa.float64()), ("fault", pa.string())])
-# Re-encoding moves a video's end a little. One that differs by more is another cut of it.
+# Re-encoding moves a video's end a little. A larger difference means a different edit.
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.05
 
 
@@ -64,7 +64,7 @@ def locate_videos(
 def check_videos(
     media: list[Media], folder: Path | None, engine: Engine, ledger: Ledger, skip_missing: bool
 ) -> tuple[list[Media], dict[str, MediaFile]]:
-    """The media whose videos are sound, each with a duration, and those videos by media id."""
+    """Return the media whose videos are valid, with their durations, and the videos by media id."""
     present = locate_videos(media, folder, ledger, skip_missing)
     files = digest_files([path for _, path in present])
     stage: Stage[MediaFile] = Stage(

@@ -65,12 +65,12 @@ def test_reuse_counts_as_use(run, tmp_path):
     assert prune(tmp_path, days=11) == []
     assert len(prune(tmp_path, days=9)) == 1
     engine = Engine(None, tmp_path)
-    assert engine.cached_share(PLAIN, [*range(30), 7]) == (30, 30)
-    assert engine.cached_share(PLAIN, range(100, 130)) == (0, 30)
+    assert engine.count_cached(PLAIN, [*range(30), 7]) == (30, 30)
+    assert engine.count_cached(PLAIN, range(100, 130)) == (0, 30)
 
 
 def test_asking_what_is_cached_writes_nothing(tmp_path):
-    assert Engine(None, tmp_path).cached_share(PLAIN, range(5)) == (0, 5)
+    assert Engine(None, tmp_path).count_cached(PLAIN, range(5)) == (0, 5)
     assert not files(tmp_path)
 
 

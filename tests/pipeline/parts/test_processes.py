@@ -48,7 +48,7 @@ print("computed", sum(stage.computed_partitions for stage in dataset.stages))
 """
 FAIL = """
 try:
-    primprep.build_compositions("compcoco", filter=broken, **options | {"workers": 1})
+    primprep.build_compositions("compcoco", filter="__main__:broken", **options)
 except Exception as error:
     print(type(error).__name__, error)
 """

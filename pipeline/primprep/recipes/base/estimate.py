@@ -58,7 +58,7 @@ class Estimate:
     """The mean shape of the imported features, if there are any."""
 
     def add_stage(self, stage: Stage[Row], rows: Iterable[Row]) -> None:
-        self.stages.append(StageEstimate(stage.name, *self.engine.cached_share(stage, rows)))
+        self.stages.append(StageEstimate(stage.name, *self.engine.count_cached(stage, rows)))
 
     def add_model(self, role: str, model: Backend[Any]) -> None:
         """Results are keyed by the files' content, so all we can tell is if there are none."""

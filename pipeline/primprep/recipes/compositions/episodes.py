@@ -10,7 +10,8 @@ from primprep.language.synonyms import Synonyms
 from primprep.recipes.base.built import BuiltDataset
 from primprep.recipes.base.engine import new_engine
 from primprep.settings import EpisodesSettings
-from primprep.stages.episodes import EpisodeOptions, add_episodes
+from primprep.stages.episodes import EpisodeOptions
+from primprep.writing.episodes import add_episodes
 from primprep.writing.seal import seal_dataset
 from primschema import Dataset, PrimError
 from primschema.manifest import CARD_NAME

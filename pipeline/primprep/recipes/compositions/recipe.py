@@ -17,9 +17,10 @@ from primprep.splits.compositions import Splits, count_heldout, split_images, wi
 from primprep.splits.episodes import EpisodeSource
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import NAMED
-from primprep.stages.episodes import EpisodeOptions, add_episodes
+from primprep.stages.episodes import EpisodeOptions
 from primprep.tasks import Task
 from primprep.writing.composition_samples import CompositionShard
+from primprep.writing.episodes import add_episodes
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord
 
