@@ -7,6 +7,7 @@ from primschema.errors import DatasetError, PrimError, SettingsError, UserCodeEr
 from primschema.mask_rates import MaskRates
 
 if TYPE_CHECKING:
+    from primschema.layers import Layer
     from primschema.manifest import FORMAT_VERSION, Manifest
     from primschema.masks import Masks, draw_masks
     from primschema.reader import Dataset
@@ -16,6 +17,7 @@ __all__ = [
     "FORMAT_VERSION",
     "Dataset",
     "DatasetError",
+    "Layer",
     "Manifest",
     "MaskRates",
     "Masks",
@@ -30,6 +32,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        "layers": ["Layer"],
         "manifest": ["FORMAT_VERSION", "Manifest"],
         "masks": ["Masks", "draw_masks"],
         "reader": ["Dataset"],

@@ -8,13 +8,19 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, field_validator
 
 from primschema.errors import DatasetError
+from primschema.hashing import digest
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 REJECTS_NAME = "rejects.parquet"
 CARD_NAME = "README.md"
+LAYERS_FOLDER = "layers"
 
 RecordKind = Literal["media", "text", "box"]
+
+
+def media_table_name(split: str) -> str:
+    return f"media/{split}.parquet"
 
 
 class _Record(BaseModel):
@@ -91,6 +97,38 @@ class EpisodesRecord(_Record):
     """The Parquet files that hold them."""
 
 
+class LayerShard(_Record):
+    """A layer's part of one shard. A layer of columns has no tar."""
+
+    index: str
+    tar: str | None = None
+
+
+class LayerRecord(_Record):
+    """Data that was added to a finished dataset, and what made it."""
+
+    kind: str
+    """What it holds: images, frames, features or columns."""
+    shards_digest: str
+    """The `Manifest.shards_digest` of the dataset that it was made for."""
+    splits: dict[str, list[LayerShard]]
+    """One entry for each of the split's shards, in the same order."""
+    missing: int = 0
+    """How many images or videos it lacks. Its index gives the reason for each."""
+    feature_dim: int = 0
+    """The width of a feature row, in a layer of features."""
+    same_rows: bool = False
+    """Whether its rows or frames are of the dataset's own regions or clips, so that masks fit."""
+    settings: dict[str, JsonValue] = {}
+    models: dict[str, ModelRecord] = {}
+    warnings: list[str] = []
+
+    @property
+    def files(self) -> list[str]:
+        shards = (shard for shards in self.splits.values() for shard in shards)
+        return [name for shard in shards for name in (shard.index, shard.tar) if name]
+
+
 class Tally(_Record):
     """What became of the records of one kind: read = kept + excluded + dropped."""
 
@@ -133,6 +171,8 @@ class Manifest(_Record):
     """The splits, by name."""
     episodes: EpisodesRecord | None = None
     """The episodes, if there are any."""
+    layers: dict[str, LayerRecord] = {}
+    """The layers that have been added, by name. The key is left out if there are none."""
     statistics: dict[str, JsonValue] = {}
     """Figures that the build computed, such as the counts of each held-out pair."""
     warnings: list[str] = []
@@ -140,7 +180,7 @@ class Manifest(_Record):
     files: dict[str, FileRecord]
     """The dataset's other files, by their paths within it."""
 
-    @field_validator("files", "splits")
+    @field_validator("files", "splits", "layers")
     @classmethod
     def _stay_inside(cls, named: dict[str, object]) -> dict[str, object]:
         for name in named:
@@ -150,8 +190,14 @@ class Manifest(_Record):
                 raise ValueError(f"{name} lies outside the dataset")
         return named
 
+    @property
+    def shards_digest(self) -> str:
+        """A digest of every shard's index, which ties a layer to its dataset."""
+        shards = (shard for split in self.splits.values() for shard in split.shards)
+        return digest({shard.index: self.files[shard.index].sha256 for shard in shards})
+
     def to_json(self) -> str:
-        return self.model_dump_json(indent=2) + "\n"
+        return self.model_dump_json(indent=2, exclude=None if self.layers else {"layers"}) + "\n"
 
     @classmethod
     def from_json(cls, text: bytes | str, origin: str) -> "Manifest":
@@ -179,6 +225,7 @@ class Manifest(_Record):
         shards = [shard for split in manifest.splits.values() for shard in split.shards]
         named = {name for shard in shards for name in (shard.tar, shard.index)}
         named.update(manifest.episodes.files if manifest.episodes else ())
+        named.update(name for layer in manifest.layers.values() for name in layer.files)
         if unlisted := named - manifest.files.keys():
             raise DatasetError(
                 f"{origin} has no digest for {min(unlisted)}. Copy or build it again."

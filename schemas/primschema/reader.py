@@ -14,10 +14,18 @@ from numpy.typing import NDArray
 
 from primschema._shared.text import counted, printable
 from primschema.errors import DatasetError
-from primschema.manifest import MANIFEST_NAME, REJECTS_NAME, FileRecord, Manifest, SplitRecord
+from primschema.layers import Layer
+from primschema.manifest import (
+    MANIFEST_NAME,
+    REJECTS_NAME,
+    FileRecord,
+    Manifest,
+    SplitRecord,
+    media_table_name,
+)
 from primschema.storage import Span, open_storage
 from primschema.storage.members import BOXES, Member, features_member
-from primschema.tables import EPISODES, OPTIONAL_COLUMNS, Item
+from primschema.tables import EPISODES, MEDIA, OPTIONAL_COLUMNS, Item
 from primschema.tasks import FORMATS, TaskFormat, inferred_format
 
 if TYPE_CHECKING:
@@ -54,6 +62,7 @@ class Dataset:
             + counted(sum(self.sizes.values()), "item")
             + (f" ({sizes})" if sizes else ""),
             f"features of width {width:,}" if width else "no features",
+            *(f"layer {name}" for name in manifest.layers),
         ]
         return f"<{printable(', '.join(parts), 1000)}>"
 
@@ -171,6 +180,30 @@ class Dataset:
     def _source_pictures(self) -> "Pictures | None":
         """The dataset's images or videos. A subclass that knows its source overrides this."""
         return None
+
+    @property
+    def layers(self) -> list[str]:
+        """The names of the layers that have been added to it."""
+        return list(self.manifest.layers)
+
+    def layer(self, name: str) -> Layer:
+        """One layer, such as "images"."""
+        return Layer(self, name)
+
+    def media(self, split: str) -> pa.Table:
+        """A split's images or videos, a row each: `media_id`, `file`, `file_xxh3` and `texts`.
+
+        `texts` also has the captions that gave no item. A dataset from an earlier release has
+        only the texts of its items, and no file names.
+        """
+        self._split(split)
+        if media_table_name(split) in self.manifest.files:
+            return self.table(media_table_name(split))
+        texts: dict[str, dict[str, dict[str, str]]] = {}
+        for row in self.items(split, ["media_id", "text_id", "text"]).to_pylist():
+            texts.setdefault(row.pop("media_id"), {})[row["text_id"]] = row
+        rows = [{"media_id": id_, "texts": list(each.values())} for id_, each in texts.items()]
+        return pa.Table.from_pylist(rows, MEDIA)
 
     def episodes(self) -> pa.Table:
         """The meta-learning episodes, a row each, as ids of training items. There may be none."""

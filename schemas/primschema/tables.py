@@ -100,3 +100,26 @@ EPISODES = pa.schema(
 REJECTS = pa.schema(
     [pa.field(name, pa.string()) for name in ("record_id", "kind", "action", "reason")]
 )
+
+_TEXT = pa.struct([("text_id", pa.string()), ("text", pa.string())])
+
+# A row for each image or video of a split. `file_xxh3` is null if the build did not open the file.
+MEDIA = pa.schema(
+    [
+        *(pa.field(name, pa.string()) for name in ("media_id", "file", "file_xxh3")),
+        pa.field("texts", pa.list_(_TEXT)),
+    ]
+)
+
+_MEMBER = pa.struct(
+    [("name", pa.string()), ("offset", pa.int64()), ("size", pa.int64()), ("xxh3", pa.string())]
+)
+
+# The index of a layer's tar: a row for each sample. `missing` is the reason, if it has no data.
+LAYER_SAMPLES = pa.schema(
+    [
+        *(pa.field(name, pa.string()) for name in ("tar", "sample_key", "media_id")),
+        pa.field("members", pa.list_(_MEMBER)),
+        *(pa.field(name, pa.string()) for name in ("missing", "repaired")),
+    ]
+)

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from primschema._shared.text import counted, printable
-from primschema.manifest import ShardRecord
+from primschema.layers.verification import check_layers
+from primschema.manifest import LAYERS_FOLDER, ShardRecord
 from primschema.reader import Dataset
 from primschema.storage.members import BOXES, features_member
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
@@ -66,7 +67,7 @@ def verify(dataset: Dataset, advance: Callable[[int], None] = lambda files: None
         advance(2)
     problems += _check_columns_agree(schemas)
     problems += _check_for_strays(dataset)
-    return problems or list(_check_totals(dataset))
+    return problems or [*_check_totals(dataset), *check_layers(dataset)]
 
 
 class _DigestingReader(io.RawIOBase):
@@ -199,8 +200,9 @@ def _check_columns_agree(schemas: dict[str, pa.Schema]) -> Iterator[str]:
 
 def _check_for_strays(dataset: Dataset) -> Iterator[str]:
     """Find shards that the manifest does not list. Tools that glob would read them."""
-    for split in dataset.manifest.splits:
-        for name in (f"{split}/{file}" for file in dataset.storage.names_in(dataset.path(split))):
+    parents = ["", *(f"{LAYERS_FOLDER}/{layer}/" for layer in dataset.manifest.layers)]
+    for folder in (parent + split for parent in parents for split in dataset.manifest.splits):
+        for name in (f"{folder}/{file}" for file in dataset.storage.names_in(dataset.path(folder))):
             if name.endswith((".tar", ".parquet")) and name not in dataset.manifest.files:
                 yield f"{name} is not in the manifest"
 

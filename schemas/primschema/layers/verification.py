@@ -1,0 +1,41 @@
+"""Check that each layer belongs to its dataset. Their files' digests are checked with the rest."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from primschema.errors import DatasetError
+from primschema.layers.reader import Layer
+from primschema.manifest import LAYERS_FOLDER
+
+if TYPE_CHECKING:
+    from primschema.reader import Dataset
+
+
+def check_layers(dataset: "Dataset") -> Iterator[str]:
+    manifest, names_in = dataset.manifest, dataset.storage.names_in
+    for name in names_in(dataset.path(LAYERS_FOLDER)):
+        if name not in manifest.layers and not name.startswith("."):
+            yield f"{LAYERS_FOLDER}/{name} is not in the manifest, so it is not of this dataset"
+    for name in manifest.layers:
+        try:
+            yield from _check_keys(dataset.layer(name))
+        except DatasetError as error:
+            yield str(error)
+
+
+def _check_keys(layer: Layer) -> Iterator[str]:
+    dataset = layer.dataset
+    columns = ["sample_key", "media_id"] if layer.has_tars else ["item_id"]
+    for split, record in dataset.manifest.splits.items():
+        parts = layer.record.splits.get(split, [])
+        if len(parts) != len(record.shards):
+            yield f"The layer {layer.name} does not have a part for each shard of {split}"
+            continue
+        for shard, part in zip(record.shards, parts, strict=True):
+            expected = dict.fromkeys(_rows(dataset, shard.index, columns))
+            if _rows(dataset, part.index, columns) != list(expected):
+                yield f"{part.index} lists other samples or items than {shard.index}"
+
+
+def _rows(dataset: "Dataset", index: str, columns: list[str]) -> list[tuple[str, ...]]:
+    return list(zip(*dataset.table(index, columns).to_pydict().values(), strict=True))
