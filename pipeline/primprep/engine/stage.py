@@ -43,7 +43,9 @@ class Stage(Generic[Row]):
             "libraries": self.libraries,
         }
         if self.backend:
-            fingerprint["model"] = self.backend.record.model_dump(exclude={"caveats"})
+            # A record's `code_sha256` changes with comments too. "code" takes its place here.
+            ignored: Any = {"caveats": True, "options": {"code_sha256"}}
+            fingerprint["model"] = self.backend.record.model_dump(exclude=ignored)
         return fingerprint
 
 

@@ -1,4 +1,4 @@
-"""From captions to tokens, and from tokens to modifier-noun pairs."""
+"""Parsers and taggers, and the rules that find pairs. A new parser is a file and a line here."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from primprep.language import builtin, nltk_tagger, spacy, stanza
 from primprep.language.tokens import Parser
 from primprep.language.user import PARSER, TAGGER, UserParser, UserTagger
 from primprep.parts.part import PartOrName, Role, find_part, split_name
-from primschema import PrimError, UserCodeError
+from primschema import PrimError
 
 _Finders = dict[str, Callable[[str], Backend[Parser]]]
 
@@ -27,12 +27,7 @@ def find_parser(spec: PartOrName) -> Backend[Parser]:
 
 def find_tagger(spec: PartOrName) -> Backend[Parser]:
     """Like `find_parser`, for `tagger=`. A tagger need not find the relations between words."""
-    try:
-        return _find(spec, _TAGGERS, TAGGER, UserTagger)
-    except UserCodeError:
-        raise
-    except PrimError as error:
-        raise PrimError(str(error).replace("`parser=", "`tagger=")) from error
+    return _find(spec, _TAGGERS, TAGGER, UserTagger)
 
 
 def _find(
@@ -42,5 +37,5 @@ def _find(
     if name not in finders:
         return find_part(spec, role, list(finders)).backend(adapter)
     if spec == f"{name}:":
-        raise PrimError(f"`parser={spec!r}`: nothing follows the colon. Try `parser={name!r}`.")
+        raise PrimError(f"`{role.noun}={spec!r}` has nothing after its colon. Try {name}.")
     return finders[name](argument)

@@ -1,4 +1,7 @@
-"""Images, videos, region features and detections. Importing this package does not import torch."""
+"""Images, videos, region features and detections. Importing this package does not import torch.
+
+A new feature model is a module here and a line in REGION_BACKENDS.
+"""
 
 from collections.abc import Callable
 

@@ -10,6 +10,7 @@ import pytest
 from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
 from primprep.engine.code.sources import Definition, digest_sources
+from primprep.language import find_parser
 from primprep.stages.parse import parse_stage
 
 CELL = """
@@ -173,8 +174,6 @@ def test_a_pickle_holds_the_code_of_own_modules_as_it_is_in_memory(write_module)
     ],
 )
 def test_a_built_in_stage_is_keyed_by_the_code_that_it_runs(monkeypatch, file, old, new, reruns):
-    from primprep.language import find_parser
-
     parser, read = find_parser("builtin"), Path.read_bytes
     before = parse_stage(parser).fingerprint
 
@@ -186,3 +185,12 @@ def test_a_built_in_stage_is_keyed_by_the_code_that_it_runs(monkeypatch, file, o
 
     monkeypatch.setattr(Path, "read_bytes", edited)
     assert (parse_stage(parser).fingerprint != before) == reruns
+
+
+def test_the_digest_of_a_parsers_files_is_not_in_its_key(monkeypatch):
+    """That digest is for the manifest, and changes with every comment."""
+    before = find_parser("builtin")
+    monkeypatch.setattr("primprep.language.builtin.code_sha256", lambda folder: "another")
+    after = find_parser("builtin")
+    assert after.record != before.record
+    assert parse_stage(after).fingerprint == parse_stage(before).fingerprint
