@@ -117,7 +117,7 @@ def test_weights_that_change_after_their_digest_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        ("yolo", {}, "Choose timm, clip, detectron2 or none"),
+        ("yolo", {}, "Choose from timm, clip, detectron2, none"),
         ("clipp", {}, "Did you mean clip"),
         ("clip", {"weights": "model.pth"}, "clip:local-dir:DIR"),
         ("timm", {"weights": "model.pth"}, "is for `regions='detectron2'`"),
