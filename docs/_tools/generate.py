@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+import griffe
 import nbformat
 import pyarrow as pa
 from pydantic import BaseModel
@@ -21,7 +22,16 @@ from primschema import Manifest, tables
 from primschema.tasks import FORMATS
 
 DOCS = Path(__file__).parents[1]
-MEANINGS = tomllib.loads((DOCS / "_tools/format.toml").read_text())
+SCHEMAS = DOCS.parent / "schemas"
+MEANINGS = tomllib.loads((DOCS / "_tools/columns.toml").read_text())
+_JSON_TYPES = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "list",
+    dict: "object",
+}
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -98,16 +108,17 @@ def _arrow_type(kind: pa.DataType) -> str:
 
 def manifest() -> str:
     """Every key of manifest.json."""
-    rows = ([f"`{key}`", kind, MEANINGS["manifest"][key]] for key, kind in _keys(Manifest))
-    return table(["Key", "Type", "Meaning"], rows)
+    return table(["Key", "Type", "Meaning"], _keys(Manifest))
 
 
-def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[list[str]]:
+    source = griffe.load(f"{model.__module__}.{model.__name__}", search_paths=[SCHEMAS])
     for name, field in model.model_fields.items():
         kind, key = field.annotation, prefix + name
         inner = [each for each in get_args(kind) if _is_model(each)]
         step = {dict: ".*.", list: "[]."}.get(get_origin(kind), ".")
-        yield key, _json_type(kind)
+        docstring = source[name].docstring
+        yield [f"`{key}`", _json_type(kind), docstring.value if docstring else ""]
         for nested in inner:
             yield from _keys(nested, key + step)
 
@@ -119,8 +130,7 @@ def _is_model(kind: Any) -> bool:
 def _json_type(kind: Any) -> str:
     if type(None) in get_args(kind):
         return f"{_json_type(get_args(kind)[0])} or null"
-    simple = {str: "string", int: "integer", list: "list", dict: "object"}
-    return "object" if _is_model(kind) else simple[get_origin(kind) or kind]
+    return "object" if _is_model(kind) else _JSON_TYPES[get_origin(kind) or kind]
 
 
 def filled(page: str) -> str:
