@@ -6,6 +6,7 @@ from primschema._shared.lazy import lazy_names
 
 if TYPE_CHECKING:
     from primprep.api import (
+        add_layer,
         audit_dataset,
         build_compositions,
         build_dataset,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
         list_cache,
         prune_cache,
         redraw_episodes,
+        remove_layer,
         suggest_pairs,
         verify_dataset,
         write_report,
@@ -44,6 +46,7 @@ __all__ = [
     "Stage",
     "Task",
     "Token",
+    "add_layer",
     "audit_dataset",
     "build_compositions",
     "build_dataset",
@@ -58,6 +61,7 @@ __all__ = [
     "prune_cache",
     "redraw_episodes",
     "register_task",
+    "remove_layer",
     "suggest_pairs",
     "verify_dataset",
     "write_report",

@@ -12,10 +12,12 @@ from primprep.settings import (
     EffectsSettings,
     EpisodesSettings,
     ExportSplitSettings,
+    LayerSettings,
     ModelsSettings,
     PageSettings,
     PairsSettings,
     PruneSettings,
+    RemoveLayerSettings,
     SampleSettings,
     SuggestSettings,
     TaskSettings,
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from primprep.recipes.compositions.suggest import Proposal
     from primprep.report.page import Report
     from primprep.splits.exported import ExportedSplit
+    from primschema import Dataset
     from primschema.manifest import ModelRecord
     from primschema.verification import Verification
 
@@ -78,6 +81,25 @@ def build_dataset(settings: TaskSettings) -> "BuiltDataset | Any":
     if not task.label:
         raise PrimError(f"Build {task.name} with `build_compositions` or `build_effects`.")
     return LabelledRecipe(task, settings).run()
+
+
+@keywords_of(LayerSettings)
+def add_layer(settings: LayerSettings) -> "BuiltDataset":
+    """Add images, more features or your own columns to a dataset, and rewrite no shard.
+
+    Returns the dataset with the layer. A `Dataset` that was opened earlier does not have it.
+    """
+    from primprep.recipes.layers import editing
+
+    return editing.add_layer(settings)
+
+
+@keywords_of(RemoveLayerSettings)
+def remove_layer(settings: RemoveLayerSettings) -> "Dataset":
+    """Remove a layer from a dataset."""
+    from primprep.recipes.layers import editing
+
+    return editing.remove_layer(settings)
 
 
 @keywords_of(EpisodesSettings)

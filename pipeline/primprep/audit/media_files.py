@@ -9,7 +9,7 @@ from pathlib import Path
 from primprep.audit.contents import first_rows, tuples
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
-from primprep.sources import read_corpus
+from primprep.sources import read_corpus, recognise
 from primprep.sources.corpus import Media, ReadOptions
 from primprep.tasks import TASKS
 from primschema import Dataset, PrimError
@@ -34,17 +34,16 @@ def find_media_files(
 
     # Only a registered task says how its source is read.
     readable = dataset.manifest.task in TASKS
-    if source and readable:
+    if source and readable and not _is_only_a_folder(source, dataset):
         records = _records(dataset, source, folder, _texts_by_media(dataset))
         if not records:
             raise PrimError(
                 f"{source} is not the source of this dataset: none of its {medium}s has the same "
                 f"id and text. Give the {dataset.manifest.corpus} corpus that was built."
             )
-        files = _files_of(records, folder, medium)
+        files = files_of(records, folder, medium)
     elif root := folder or source:
-        named = files_by_id(root, medium)
-        files = {id_: named[id_] for id_ in _texts_by_media(dataset) if id_ in named}
+        files = _files_below(root.resolve(), dataset)
     elif readable and dataset.manifest.corpus == "sample":
         return _files_of_sample(dataset, cache or default_cache())
     else:
@@ -55,6 +54,26 @@ def find_media_files(
             f"`{medium}s=`, as in the build."
         )
     return files
+
+
+def _is_only_a_folder(source: Path, dataset: Dataset) -> bool:
+    """Whether it is a folder in the layout of no corpus, and so should hold the files itself."""
+    try:
+        recognise(source, TASKS[dataset.manifest.task].corpus)
+    except PrimError:
+        return source.is_dir()
+    return False
+
+
+def _files_below(root: Path, dataset: Dataset) -> dict[str, Path]:
+    """Find each file by the name that the dataset recorded, or failing that by its id."""
+    rows = [
+        row for split in dataset.splits for row in tuples(dataset.media(split), "media_id", "file")
+    ]
+    medium = dataset.task.medium
+    files = files_of([Media(id_, "", root, file, None) for id_, file in rows if file], None, medium)
+    unnamed = [Media(id_, "", root, None, None) for id_, _ in rows if id_ not in files]
+    return files | files_of(unnamed, None, medium)
 
 
 def _texts_by_media(dataset: Dataset) -> dict[str, set[str]]:
@@ -95,11 +114,12 @@ def _files_of_sample(dataset: Dataset, cache: Path) -> dict[str, Path]:
         except PrimError:
             continue
         if len(records) == len(texts):
-            return _files_of(records, None, dataset.task.medium)
+            return files_of(records, None, dataset.task.medium)
     return {}
 
 
-def _files_of(records: list[Media], folder: Path | None, medium: Medium) -> dict[str, Path]:
+def files_of(records: list[Media], folder: Path | None, medium: Medium) -> dict[str, Path]:
+    """The files of these records that are present, by media id."""
     # Video corpora give ids but no file names, so those files are found by name.
     roots = {folder or media.folder for media in records if not media.file}
     named = {id_: path for root in sorted(roots) for id_, path in files_by_id(root, medium).items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from primprep.cli import benchmarks, building, checking, upkeep
+from primprep.cli import benchmarks, building, checking, layers, upkeep
 from primprep.cli.panels import PANELS
 from primschema._shared.cli import Program
 
@@ -11,7 +11,13 @@ __all__ = ["main"]
 PROGRAM = Program(
     "primprep",
     "Prepare datasets for compositional generalisation in vision and language.",
-    [*building.COMMANDS, *benchmarks.COMMANDS, *checking.COMMANDS, *upkeep.COMMANDS],
+    [
+        *building.COMMANDS,
+        *layers.COMMANDS,
+        *benchmarks.COMMANDS,
+        *checking.COMMANDS,
+        *upkeep.COMMANDS,
+    ],
     PANELS,
 )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from primprep import api
 from primprep.cli.dry_run import dry_run_as_json, show_dry_run
+from primprep.cli.layers import show_layers
 from primprep.settings import DatasetSettings, EpisodesSettings
 from primschema._shared.cli import Command, print_json
 
@@ -30,6 +31,7 @@ def _show_dataset(dataset: "BuiltDataset", settings: DatasetSettings | EpisodesS
             f"  {kind:<{width}}{tally.read:>9,} read = {tally.kept:,} kept + "
             f"{tally.excluded:,} excluded + {tally.dropped:,} dropped; {tally.repaired:,} repaired"
         )
+    show_layers(dataset)
 
 
 def _dataset_as_json(dataset: "BuiltDataset", settings: DatasetSettings | EpisodesSettings) -> None:

@@ -7,7 +7,13 @@ from primprep.settings.checking import (
     PruneSettings,
     VerifySettings,
 )
-from primprep.settings.common import DatasetSettings, EngineSettings, PipelineSettings
+from primprep.settings.common import (
+    DatasetSettings,
+    EngineSettings,
+    MediaSettings,
+    PipelineSettings,
+    WorkerSettings,
+)
 from primprep.settings.compositions import (
     BuildSettings,
     EpisodesSettings,
@@ -17,6 +23,7 @@ from primprep.settings.compositions import (
 )
 from primprep.settings.effects import EffectsSettings
 from primprep.settings.images import ImageSettings, TaskSettings
+from primprep.settings.layers import LayerSettings, RemoveLayerSettings
 from primprep.settings.preparing import ModelsSettings, SampleSettings
 
 __all__ = [
@@ -29,13 +36,17 @@ __all__ = [
     "EpisodesSettings",
     "ExportSplitSettings",
     "ImageSettings",
+    "LayerSettings",
+    "MediaSettings",
     "ModelsSettings",
     "PageSettings",
     "PairsSettings",
     "PipelineSettings",
     "PruneSettings",
+    "RemoveLayerSettings",
     "SampleSettings",
     "SuggestSettings",
     "TaskSettings",
     "VerifySettings",
+    "WorkerSettings",
 ]

@@ -34,13 +34,11 @@ class EngineSettings(Settings):
         return self
 
 
-class PipelineSettings(EngineSettings):
+class WorkerSettings(EngineSettings):
     workers: int | None = Field(default=None, ge=1)
     """How many local worker processes to start. [default: one for each core, as memory allows]"""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where models run. auto uses the GPUs, if there are any."""
-    profile: Literal["default", "paper"] = "default"
-    """paper chooses the back ends that the papers used. Any other setting overrides it."""
     drop_budget: float = Field(default=0.01, ge=0, le=1)
     """Stop if more than this share of the media, texts or boxes is dropped (and more than five)."""
 
@@ -52,17 +50,30 @@ class PipelineSettings(EngineSettings):
         return self
 
 
-class DatasetSettings(PipelineSettings):
-    source: OptionalPath = default(None)
-    """The corpus: a folder as downloaded, or JSON Lines. [default: the generated sample]"""
-    out: OptionalPath = default(None)
-    """The folder to write the dataset to. [default: a folder in shards/]"""
+class PipelineSettings(WorkerSettings):
+    profile: Literal["default", "paper"] = "default"
+    """paper chooses the back ends that the papers used. Any other setting overrides it."""
+
+
+class MediaSettings(WorkerSettings):
     images: OptionalPath = default(None)
     """The folder of the images, if it is not in the source."""
     skip_missing: bool = False
     """Leave out the images or videos that are missing, instead of stopping."""
     stretched_images: bool = False
     """The images are copies stretched to another shape, so scale their boxes along each axis."""
+    region_weights: OptionalFileOrName = default(None)
+    """A checkpoint for the `regions=` model."""
+    precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
+    """The precision of the vision models. auto is fp16 on a GPU. On a CPU it is bf16 if the CPU
+    has it and the model has been checked in it, and otherwise fp32."""
+
+
+class DatasetSettings(PipelineSettings, MediaSettings):
+    source: OptionalPath = default(None)
+    """The corpus: a folder as downloaded, or JSON Lines. [default: the generated sample]"""
+    out: OptionalPath = default(None)
+    """The folder to write the dataset to. [default: a folder in shards/]"""
     reader: PartSetting | None = None
     """Your own reader of `source=`, as module:name. It yields records as JSON Lines has them."""
     filter: PartSetting | None = None
@@ -74,16 +85,13 @@ class DatasetSettings(PipelineSettings):
     regions: PartSetting = "timm"
     """The feature model: timm[:MODEL], clip[:SPEC], detectron2[:ZOO_NAME or CONFIG], none, or
     your own as module:name."""
-    region_weights: OptionalFileOrName = default(None)
-    """A checkpoint for the `regions=` model."""
     features: OptionalPath = default(None)
     """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
     features_model: str | None = None
     """clip[:SPEC], if the imported rows are that model's image embeddings. They can then be
     scored without the images or videos."""
-    precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
-    """The precision of the vision models. auto is fp16 on a GPU. On a CPU it is bf16 if the CPU
-    has it and the model has been checked in it, and otherwise fp32."""
+    layers: list[PartSetting] = Field(default=[])
+    """Layers to add at once: images, images:SIZE, features:MODEL, or your own as module:name."""
     shard_size: int = Field(default=1000, ge=1, le=100_000)
     """How many images or videos go in a shard."""
     seed: int = 0

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
@@ -177,7 +177,9 @@ def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage |
     ledger.exclude("text", _HELD_OUT, len(image.captions) - len(allowed))
     ledger.exclude("text", _NO_PAIR, len(allowed) - len(kept))
     if kept:
-        return ParsedImage(image.media, kept)
+        # The dataset also keeps the captions that have no pair, in its table of media.
+        texts = [caption.text for caption in allowed]
+        return ParsedImage(replace(image.media, texts=texts), kept)
     ledger.exclude("media", _NO_PAIR)
     ledger.exclude("box", _NO_PAIR, len(image.media.boxes))
     return None

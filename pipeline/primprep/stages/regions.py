@@ -73,7 +73,7 @@ def _extract(rows: list[Regions], extractor: RegionExtractor) -> pa.Table:
     return pa.table(matrix_columns(list(map(as_float16, features, files))))
 
 
-def as_float16(features: NDArray[np.float32], file: Path) -> NDArray[np.float16]:
+def as_float16(features: NDArray[np.float32], file: Path | str) -> NDArray[np.float16]:
     with np.errstate(over="ignore"):
         halves = features.astype(np.float16)
     if not np.isfinite(halves).all():

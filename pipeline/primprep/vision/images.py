@@ -55,6 +55,18 @@ def read_size(data: bytes) -> tuple[int, int]:
         return _stored_size(image)
 
 
+def plain_format(data: bytes) -> tuple[str | None, tuple[int, int]]:
+    """A file's format and size. The format is None if some readers would see another picture.
+
+    Readers differ on EXIF orientations, transparent pixels and more than 8 bits.
+    """
+    with _opened(data) as image:
+        is_plain = image.mode in ("RGB", "RGBA", "L") and _orientation(image) == 1
+        if is_plain and image.has_transparency_data:
+            is_plain = image.convert("RGBA").getchannel("A").getextrema() == (255, 255)
+        return image.format if is_plain else None, image.size
+
+
 def decode_rgb(data: bytes, orientation: int = 1) -> Image.Image:
     """The first frame in 8-bit RGB, rotated by `orientation`. The file's EXIF tag is ignored."""
     with _opened(data) as image:

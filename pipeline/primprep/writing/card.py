@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from primschema.manifest import Manifest, ModelRecord
+from primschema.manifest import Manifest, ModelRecord, media_table_name
+
+_MEDIA_TABLES = "`media/<split>.parquet` has their file names and all their texts. "
 
 
 def dataset_card(manifest: Manifest) -> str:
@@ -12,13 +14,17 @@ def dataset_card(manifest: Manifest) -> str:
         if split.shards
     )
     caveats = [caveat for model in manifest.models.values() for caveat in model.caveats]
+    layers = manifest.layers.items()
+    caveats += [f"The layer {name}: {text}" for name, layer in layers for text in layer.warnings]
+    has_media_tables = any(media_table_name(split) in manifest.files for split in manifest.splits)
     sections = [
         f"---\npretty_name: {manifest.name}\nconfigs:\n- config_name: default\n  data_files:\n"
         f"{data_files}---",
         f"# {manifest.name}",
         f"Built by primprep, in format {manifest.format_version}. Source: {manifest.credit}",
         "`<split>/items-*.parquet` has a row for each item. `<split>/shard-*.tar` is WebDataset, "
-        "with a sample for each image or video. `rejects.parquet` lists what was dropped or "
+        f"with a sample for each image or video. {_MEDIA_TABLES if has_media_tables else ''}"
+        "`rejects.parquet` lists what was dropped or "
         "repaired, and `manifest.json` gives the settings and every file's digest.",
         "## Splits",
         _table(
@@ -56,6 +62,18 @@ def dataset_card(manifest: Manifest) -> str:
     if episodes := manifest.episodes:
         summary = f"`episodes/` has {episodes.count:,} episodes of {episodes.shots} shots."
         sections += ["## Episodes", summary]
+    if layers:
+        sections += [
+            "## Layers",
+            "`layers/<name>/<split>/` is cut and keyed as the split's own shards are.",
+            _table(
+                ["Name", "Kind", "Made by"],
+                (
+                    [name, layer.kind, ", ".join(m.name for m in layer.models.values()) or "-"]
+                    for name, layer in layers
+                ),
+            ),
+        ]
     if notes := [*caveats, *manifest.warnings]:
         sections += ["## Caveats", "\n".join(f"- {note}" for note in notes)]
     return "\n\n".join(sections) + "\n"

@@ -7,7 +7,6 @@ from primprep.audit.media_files import find_media_files
 from primprep.engine.runner import StageReport
 from primprep.report.pictures import SourcePictures
 from primschema import Dataset, PrimError
-from primschema._shared.console import warn
 
 
 class BuiltDataset(Dataset):
@@ -32,8 +31,6 @@ class BuiltDataset(Dataset):
         super().__init__(out)
         self.out, self.stages = out, stages
         self.source, self.images, self.videos = source, images, videos
-        for warning in self.manifest.warnings:
-            warn(warning)
 
     @cached_property
     def _source_pictures(self) -> SourcePictures | None:

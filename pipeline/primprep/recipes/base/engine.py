@@ -4,14 +4,14 @@ from primprep.engine.cache import default_cache
 from primprep.engine.cluster import Cluster
 from primprep.engine.runner import Engine
 from primprep.precision import BF16_WHERE_CHECKED
-from primprep.settings import DatasetSettings, EngineSettings, PipelineSettings
+from primprep.settings import DatasetSettings, EngineSettings, WorkerSettings
 
 
 def new_engine(settings: EngineSettings, *, uses_gpu: bool) -> Engine:
     """Workers start when a stage first needs them. Stop them with `with engine.cluster:`."""
     workers: int | None = 1
     device = "cpu"
-    if isinstance(settings, PipelineSettings):
+    if isinstance(settings, WorkerSettings):
         workers, device = settings.workers, settings.device if uses_gpu else "cpu"
     cluster = Cluster(workers, settings.scheduler, device, settings.client)
     return Engine(cluster, settings.cache or default_cache())

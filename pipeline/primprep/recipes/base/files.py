@@ -7,7 +7,7 @@ from pathlib import Path
 from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.recipes.base.estimate import Estimate
-from primprep.settings import DatasetSettings
+from primprep.settings import MediaSettings
 from primprep.sources.corpus import MAX_IMAGE_SIDE, Media, Moment
 from primprep.sources.features import FeatureStore
 from primprep.sources.files.media import FileKind, MediaFile, locate
@@ -25,12 +25,16 @@ FitImports = Callable[[list[Import]], list[Media]]
 class OpenedFiles:
     """Each method gives the media whose files are sound. The files are kept by media id."""
 
-    settings: DatasetSettings
+    settings: MediaSettings
     engine: Engine
     ledger: Ledger
     warnings: list[str]
     images: dict[str, Image] = field(default_factory=dict)
     videos: dict[str, MediaFile] = field(default_factory=dict)
+
+    @property
+    def opened(self) -> dict[str, MediaFile]:
+        return self.videos | {media_id: image.file for media_id, image in self.images.items()}
 
     def with_images(self, media: list[Media], kind: FileKind) -> list[Media]:
         skip, stretched = self.settings.skip_missing, self.settings.stretched_images
@@ -56,7 +60,7 @@ class OpenedFiles:
 class ListedFiles:
     """Each method gives the media whose files are present, and notes what is left unknown."""
 
-    settings: DatasetSettings
+    settings: MediaSettings
     estimate: Estimate
     ledger: Ledger
 

@@ -3,22 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from primprep.audit.media_files import files_of
 from primprep.engine.backend import Backend
 from primprep.engine.cache import default_cache
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.engine.output import replacing_dataset
 from primprep.engine.runner import Engine
+from primprep.parts.part import split_name
 from primprep.recipes.base.built import BuiltDataset
 from primprep.recipes.base.dry_run import DryRun
 from primprep.recipes.base.engine import new_engine
 from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import Files, ListedFiles, OpenedFiles
 from primprep.recipes.base.parts import UserParts, apply_filter
+from primprep.recipes.base.revision import Revision
+from primprep.recipes.layers.maker import LayerMaker
+from primprep.recipes.layers.making import find_makers_of_build, make_layer
 from primprep.sample import cached_sample
 from primprep.settings import DatasetSettings
 from primprep.sources import read_corpus, read_with, recognise
@@ -26,12 +31,21 @@ from primprep.sources.corpus import Corpus, Media, ReadOptions
 from primprep.stages.records import filter_stage, text_rows
 from primprep.tasks import Task
 from primprep.writing.extra_columns import ExtraColumns
+from primprep.writing.media_tables import write_media_tables
 from primprep.writing.seal import seal_dataset, write_rejects
 from primprep.writing.shards import Member, ShardPlan, write_splits
-from primschema._shared.console import say
+from primschema import Dataset
+from primschema._shared.console import say, warn
 from primschema._shared.files import refuse_url
 from primschema.errors import PrimError
-from primschema.manifest import FileRecord, Manifest, ModelRecord, RecordKind, SplitRecord
+from primschema.manifest import (
+    MANIFEST_NAME,
+    FileRecord,
+    Manifest,
+    ModelRecord,
+    RecordKind,
+    SplitRecord,
+)
 
 RecipeSettings = TypeVar("RecipeSettings", bound=DatasetSettings)
 
@@ -41,6 +55,7 @@ _SAMPLE_PARTS = {"captions": "coco", "vqa": "clevr", "tvg": "charades"}
 class Recipe(ABC, Generic[RecipeSettings]):
     """How one task's dataset is made. Making a recipe checks only what takes seconds."""
 
+    files: OpenedFiles
     corpus: Corpus
     """Set once the source is read. Its media are passed from step to step, and not kept here."""
 
@@ -66,20 +81,42 @@ class Recipe(ABC, Generic[RecipeSettings]):
         with replacing_dataset(out) as folder, self.engine.cluster:
             self.build_in(folder)
         source = None if self.parts.reader else self.source  # Viewing runs no user's reader.
-        return BuiltDataset(out, self.engine.reports, source, **self.media_folders)
+        built = BuiltDataset(out, self.engine.reports, source, **self.media_folders)
+        for warning in built.manifest.warnings:
+            warn(warning)
+        return built
 
     def build_in(self, folder: Path) -> None:
-        files = OpenedFiles(self.settings, self.engine, self.ledger, self.warnings)
+        makers = self._find_layer_makers()
+        self.files = files = OpenedFiles(self.settings, self.engine, self.ledger, self.warnings)
         media = self.check(self.filter(self.read()), files)
         # Users' stages come before the models, so that a fault in them shows at once.
         self.columns = self.parts.add_columns(media, files)
         self.format = self.task.format.with_columns(self.columns.fields)
-        seal_dataset(folder, self.write(media, files, folder))
+        revision = Revision(folder, seal_dataset(folder, self.write(media, files, folder)))
+        if makers:
+            medium, dataset = self.task.format.medium, Dataset(folder)
+            find_files = partial(files_of, media, self.media_folders[f"{medium}s"], medium)
+            for maker in makers:
+                make_layer(maker, dataset, revision, self.engine, find_files)
+            seal_dataset(folder, revision.manifest)
+
+    def _find_layer_makers(self) -> list[LayerMaker]:
+        makers = find_makers_of_build(self.settings, self.engine.cluster)
+        out, names = self.settings.folder, {maker.name for maker in makers}
+        if (out / MANIFEST_NAME).exists() and (lost := set(Dataset(out).layers) - names):
+            warn(
+                f"Building {out} again removes its layers {', '.join(sorted(lost))}. Their work "
+                "stays in the cache, so add them again afterwards."
+            )
+        return makers
 
     @rare_collections()
     def dry_run(self) -> DryRun:
         estimate = Estimate(self.engine)
         with self.engine.cluster:
+            if self._find_layer_makers():
+                estimate.unknown.append("The space that `layers=` adds.")
             media = self.read()
             if self.parts.filter:  # The splits depend on it, so it runs, and stays in the cache.
                 estimate.add_stage(filter_stage(self.parts.filter), text_rows(media))
@@ -141,7 +178,10 @@ class Recipe(ABC, Generic[RecipeSettings]):
 
     @cached_property
     def engine(self) -> Engine:
-        return new_engine(self.settings, uses_gpu=self.uses_gpu or self.parts.use_gpu)
+        layers_have_models = any(split_name(each)[0] != "images" for each in self.settings.layers)
+        return new_engine(
+            self.settings, uses_gpu=self.uses_gpu or self.parts.use_gpu or layers_have_models
+        )
 
     @property
     def uses_gpu(self) -> bool:
@@ -165,13 +205,15 @@ class Recipe(ABC, Generic[RecipeSettings]):
         plan: Callable[[str, Sequence[Member]], ShardPlan],
         media_of: Callable[[Any], Media] = lambda member: member,
     ) -> tuple[dict[str, SplitRecord], dict[str, FileRecord]]:
-        """Write the task's items, with the user's extra columns."""
+        """Write the task's items, with the user's extra columns, and the tables of media."""
 
         def whole_plan(split: str, members: Sequence[Member]) -> ShardPlan:
             return self.columns.added_to(plan(split, members), list(map(media_of, members)))
 
         schema, size = self.format.schema, self.settings.shard_size
-        return write_splits(folder, splits, whole_plan, schema, size, self.engine.cluster)
+        records, files = write_splits(folder, splits, whole_plan, schema, size, self.engine.cluster)
+        media = {split: list(map(media_of, members)) for split, members in splits.items()}
+        return records, files | write_media_tables(folder, media, self.files.opened)
 
     def manifest(
         self,

@@ -1,49 +1,32 @@
 """Draw a built dataset's episodes again, and leave its shards as they are."""
 
-import shutil
-from pathlib import Path
-
 from pydantic import TypeAdapter
 
-from primprep.engine.output import replacing_dataset
 from primprep.language.synonyms import Synonyms
 from primprep.recipes.base.built import BuiltDataset
 from primprep.recipes.base.engine import new_engine
+from primprep.recipes.base.revision import folder_of, revising
 from primprep.settings import EpisodesSettings
 from primprep.stages.episodes import EpisodeOptions
 from primprep.writing.episodes import add_episodes
-from primprep.writing.seal import seal_dataset
 from primschema import Dataset, PrimError
-from primschema.manifest import CARD_NAME
+from primschema._shared.console import warn
 
 
 def redraw_episodes(settings: EpisodesSettings) -> BuiltDataset:
-    out = Path(Dataset(settings.dataset).root)
-    engine = new_engine(settings, uses_gpu=False)
-    with replacing_dataset(out) as folder, engine.cluster:
-        # Opened again, as another build may have replaced it before the lock was taken.
-        dataset = Dataset(out)
-        old = dataset.manifest
+    out, engine = folder_of(settings.dataset), new_engine(settings, uses_gpu=False)
+    with revising(out) as revision, engine.cluster:
+        old, folder = revision.manifest, revision.folder
         if "synonym_lists" not in old.settings:
             raise PrimError(f"{out} is a {old.task} dataset. Only compositions have episodes.")
-        dataset.items("train", ["item_id"])  # Raises if an index is damaged.
-        rewritten = {CARD_NAME, *(old.episodes.files if old.episodes else ())}
-        files = {name: file for name, file in old.files.items() if name not in rewritten}
-        for name in files:
-            _link(out / name, folder / name)
+        Dataset(out).items("train", ["item_id"])  # Raises if an index is damaged.
+        revision.remove(old.episodes.files if old.episodes else [], episodes=None)
 
         synonyms = TypeAdapter(Synonyms).validate_python(old.settings["synonym_lists"])
         seed = old.settings["seed"] if settings.seed is None else settings.seed
         assert isinstance(seed, int)
         options = EpisodeOptions(synonyms, settings.shots, settings.count, seed)
-        bare = old.model_copy(update={"episodes": None, "files": files})
-        seal_dataset(folder, add_episodes(folder, bare, options, engine))
+        revision.manifest = add_episodes(folder, revision.manifest, options, engine)
+    for warning in revision.manifest.warnings:
+        warn(warning)
     return BuiltDataset(out, engine.reports)
-
-
-def _link(file: Path, link: Path) -> None:
-    link.parent.mkdir(exist_ok=True)
-    try:
-        link.hardlink_to(file)
-    except OSError:  # Some shared file systems have no links.
-        shutil.copyfile(file, link)
