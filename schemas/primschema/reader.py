@@ -226,7 +226,10 @@ class Dataset:
             raise DatasetError(f"{self.path(name)} is missing. {_REMEDY}") from None
         if hashlib.sha256(data).hexdigest() != record.sha256:
             raise DatasetError(f"{self.path(name)} differs from its manifest entry. {_REMEDY}")
-        return pq.ParquetFile(pa.BufferReader(data))
+        # Arrow gets its own copy: one of its threads freeing Python's bytes at exit would abort.
+        copy = pa.BufferOutputStream()
+        copy.write(data)
+        return pq.ParquetFile(pa.BufferReader(copy.getvalue()))
 
     def features(self, item: Item) -> NDArray[np.float16]:
         """An item's features, [rows, feature_dim]; feature_dim is 0 where none were computed."""

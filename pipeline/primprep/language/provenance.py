@@ -32,7 +32,7 @@ def files_sha256(files: Iterable[Path]) -> str:
 def code_sha256(subpackage: str) -> str:
     """One digest of a back end's folder and of the modules that all back ends share.
 
-    It goes into the cache key, so editing a parser parses the texts again.
+    The manifest records it, so that two datasets show whether one parser made both.
     """
     root = Path(__file__).parent
     own = sorted((root / subpackage).rglob("*.py"))

@@ -24,12 +24,14 @@ class Revision:
     def remove(self, names: Iterable[str], **changes: Any) -> None:
         """Take these files out of the copy, and make these changes to its manifest."""
         files = dict(self.manifest.files)
+        folders: set[Path] = set()
         for name in names:
             del files[name]
             (self.folder / name).unlink(missing_ok=True)
-            for parent in Path(name).parents[:-1]:
-                if not any((self.folder / parent).iterdir()):
-                    (self.folder / parent).rmdir()
+            folders.update(self.folder / parent for parent in Path(name).parents[:-1])
+        for folder in sorted(folders, reverse=True):
+            if not any(folder.iterdir()):
+                folder.rmdir()
         self.manifest = self.manifest.model_copy(update={"files": files, **changes})
 
 
