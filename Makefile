@@ -4,14 +4,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install build-compcoco build-compflickr test test-slow test-models docs lint format
+.PHONY: help install build-compcoco build-compflickr test test-slow test-lean test-models docs lint format
 
 help:
 	@echo 'make build-compcoco [SOURCE=DIR]  install, and build shards/compcoco (no SOURCE: a generated sample)'
 	@echo 'make build-compflickr SOURCE=DIR  install, and build shards/compflickr'
 	@echo 'make demo                         build, audit and train all three tasks on a sample, in demo/'
 	@echo 'make install                      install into $(VENV)'
-	@echo 'make test                         the tests; also test-slow, test-models, test-detectron2 and test-s3'
+	@echo 'make test                         the tests; also test-slow, test-lean, test-models, test-detectron2 and test-s3'
 	@echo 'make test-gpu bench-gpu           compare a GPU with the CPU, and time it; DEVICE=cpu: in miniature'
 	@echo 'make bench [DATA=DIR]             time each kind of work against a baseline'
 	@echo 'make docs                         regenerate the reference, and build the manual in build/site'
@@ -49,6 +49,10 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Part of test-slow. It installs the trainer alone into new environments, and trains there.
+test-lean: $(VENV)/.installed-dev
+	$(BIN)/pytest -m slow tests/end_to_end/test_lean_install.py $(ARGS)
 
 # It downloads about 3 GB of published weights, and lists those that the hub refuses as skipped.
 test-models: $(VENV)/.installed-dev

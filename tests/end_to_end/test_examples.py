@@ -6,7 +6,6 @@ import re
 import runpy
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -100,11 +99,3 @@ def test_every_task_trains_without_the_pipelines_libraries(questions, tmp_path):
     commands.append(["compare", "runs/vqa-glt-effects-seed0"])
     subprocess.run([sys.executable, "-c", LEAN, json.dumps(commands)], cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("runs/*/metrics.json"))) == 3
-
-
-def test_the_lean_install_has_all_but_the_pipelines_dependencies():
-    project = (ROOT / "pyproject.toml").read_text()
-    everything = tomllib.loads(project)["project"]["dependencies"]
-    lean = [each for each in everything if project.index(each) < project.index("# primprep\n")]
-    lines = (ROOT / "training/requirements.txt").read_text().splitlines()
-    assert [line for line in lines if not line.startswith("#")] == lean

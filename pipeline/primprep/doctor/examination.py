@@ -5,11 +5,11 @@ import os
 import platform
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from primprep.doctor.probes import PROBES, Diagnosis, reinstall
+from primschema._shared.version import VERSION
 
 # A first import of torch from a network file system can take minutes.
 _TIMEOUT_SECONDS = 300
@@ -17,7 +17,7 @@ _TIMEOUT_SECONDS = 300
 
 def versions() -> dict[str, str]:
     system = platform.platform(terse=True)
-    return {"primprep": version("primprep"), "python": platform.python_version(), "system": system}
+    return {"primprep": VERSION, "python": platform.python_version(), "system": system}
 
 
 def diagnose() -> dict[str, Diagnosis]:

@@ -1,6 +1,5 @@
 """The report: one self-contained HTML page, with no scripts."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from primschema._shared.console import warn
 from primschema._shared.files import atomic_path
 from primschema._shared.spelling import as_flags
 from primschema._shared.text import counted
+from primschema._shared.version import VERSION
 from primschema.display.drawing import draw_item
 from primschema.display.html import templates
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
@@ -61,7 +61,7 @@ def write_report(settings: PageSettings) -> Report:
         examples=[draw_item(dataset, item) for item in items],
         thumbnails=thumbnails,
         settings={k: v for k, v in dataset.manifest.settings.items() if k not in _LONG_SETTINGS},
-        version=version("primprep"),
+        version=VERSION,
         as_flags=as_flags,
         **report.page_values(contents),
     )

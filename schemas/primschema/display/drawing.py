@@ -166,7 +166,7 @@ def _region(item: Item, rows: range, corners: tuple[float, ...]) -> Region:
     if item["visual_effects"] is None:
         return Region(rows, corners)
     effect = float(np.mean(item["visual_effects"][rows.start : rows.stop]))
-    return Region(rows, corners, effect, low=set(item["visual_low"]).issuperset(rows))
+    return Region(rows, corners, effect, low=set(item["visual_low"] or ()).issuperset(rows))
 
 
 def _first_epoch(settings: Mapping[str, Any], item: Item) -> Item:

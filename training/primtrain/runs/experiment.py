@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -10,6 +9,7 @@ from torch import nn
 
 from primschema import Dataset, PrimError
 from primschema._shared.console import say, warn
+from primschema._shared.version import VERSION
 from primschema.hashing import digest, draw, file_sha256
 from primtrain.data.episodes import Episodes
 from primtrain.data.fingerprint import digest_columns
@@ -163,7 +163,7 @@ class Experiment:
             model=self.config,
             settings=recorded,
             environment={
-                "primprep": version("primprep"),
+                "primprep": VERSION,
                 "torch": str(torch.__version__),
                 "device": self.hardware.device.type,
                 "threads": torch.get_num_threads(),

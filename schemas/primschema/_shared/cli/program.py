@@ -15,6 +15,7 @@ from primschema._shared.cli.command import Call, Command
 from primschema._shared.cli.options import Panels, parameters, plain
 from primschema._shared.console import respelling
 from primschema._shared.spelling import as_flags
+from primschema._shared.version import VERSION
 from primschema.errors import PrimError, UserCodeError
 
 
@@ -93,9 +94,7 @@ class _Subcommand(TyperCommand):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(version("primprep"))
+        print(VERSION)
         raise typer.Exit
 
 
