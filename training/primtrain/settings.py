@@ -92,6 +92,9 @@ class _TrainingSettings(HardwareSettings):
     [default: vlbert, 2d-tan or glt, by the task]"""
     init: _OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
+    features: str | None = None
+    """A layer of features to train on, in place of the dataset's stored ones.
+    [default: the stored ones, or the layer that the run in `init=` used]"""
     seed: NonNegativeInt = 0
     """The seed of the initial weights, the order, the masks and the dropout."""
 

@@ -1,7 +1,7 @@
 """The headings under which --help lists the flags."""
 
 _PANELS = {
-    "What to train": "model method profile init seed",
+    "What to train": "model method profile init features seed",
     "Input and output": "dataset metric out overwrite snapshot_seconds",
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "

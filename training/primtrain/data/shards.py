@@ -11,9 +11,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from primschema import Dataset
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
+from primtrain.data.layer_features import with_features
+from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
-
-Item = dict[str, Any]
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
 _MASKING = "_masking"
@@ -30,6 +30,50 @@ class Visit(NamedTuple):
     epoch: int
 
 
+class ItemReader:
+    """Turns rows of a table into items. `ShardDataset` and `ShardStream` both read through it."""
+
+    def __init__(
+        self,
+        location: Dataset | str | os.PathLike[str],
+        dtype: torch.dtype,
+        layers: Sequence[str] = (),
+        transform: Transform | None = None,
+        features: str | None = None,
+    ) -> None:
+        dataset = location if isinstance(location, Dataset) else Dataset(location)
+        self.dataset = with_features(dataset, features)
+        self.layers = ItemLayers(self.dataset, layers, transform)
+        self._dtype = dtype
+        self._masker = masker_of(dataset)
+
+    def columns_to_load(self, wanted: Sequence[str] | None) -> list[str] | None:
+        if wanted is None:
+            return None
+        # An older dataset may lack an optional column of its task, which then reads as null.
+        stored = self.dataset.schema.names
+        stored += sorted(OPTIONAL_COLUMNS.intersection(self.dataset.task.schema.names) - {*stored})
+        return _needed_columns([name for name in wanted if name not in self.layers.keys], stored)
+
+    def read(self, rows: pa.Table, source: Dataset | None = None) -> list[Item]:
+        """`source` is the same dataset, with a storage that already holds these rows' bytes."""
+        source = source or self.dataset
+        items: list[Item] = rows.to_pylist()
+        arrays = source.features_of(items), source.boxes_of(items)
+        for item, features, boxes in zip(items, *arrays, strict=True):
+            for name in _LOCATION_COLUMNS:
+                del item[name]
+            item["features"] = torch.from_numpy(features).to(self._dtype)
+            item["boxes"] = torch.from_numpy(boxes)
+        self.layers.read(source, items, self._dtype)
+        return items
+
+    def ask_for_masks(self, item: Item, seed: int, epoch: int) -> None:
+        """Make `collate` draw the item's masks, if its task has any."""
+        if self._masker:
+            item[_MASKING] = (self._masker, seed, epoch)
+
+
 class ShardDataset(torch.utils.data.Dataset[Item]):
     """One split of a dataset: map-style, in stored order, with an exact length.
 
@@ -37,11 +81,20 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
     [rows, 4]. The tensors are read from the shard and checked on each access. The columns stay in
     Arrow, so forked DataLoader workers share them.
 
+    A layer of images adds `image` (a PIL image), `image_size` (its stored width and height) and
+    `image_boxes` (the boxes in its stored pixels). A layer of frames adds the list `frames`. A
+    layer of features adds a tensor under the layer's name, and a layer of columns adds its columns.
+    Items whose image or video is missing from a layer are left out, with a warning.
+
     Args:
         location: A dataset, or its folder or URL.
         split: Such as "train".
         columns: Load only these, besides the item id and the effects. This is faster.
         dtype: The type of the features. They are stored as float16, which is the fastest.
+        layers: The names of the layers to load.
+        transform: A function that is applied to each image or frame. It does not move the boxes.
+        features: The name of a layer of features to serve as `features`, in place of the stored
+            ones. It must be of the dataset's own regions or clips.
     """
 
     def __init__(
@@ -51,14 +104,12 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         *,
         columns: Sequence[str] | None = None,
         dtype: torch.dtype = torch.float32,
+        layers: Sequence[str] = (),
+        transform: Transform | None = None,
+        features: str | None = None,
     ) -> None:
-        dataset = location if isinstance(location, Dataset) else Dataset(location)
-        if columns is not None:
-            # An older dataset may lack an optional column of its task, which then reads as null.
-            stored = dataset.schema.names
-            stored += sorted(OPTIONAL_COLUMNS.intersection(dataset.task.schema.names) - {*stored})
-            columns = _needed_columns(columns, stored)
-        self._open(dataset, dataset.items(split, columns), dtype)
+        reader = ItemReader(location, dtype, layers, transform, features)
+        self._open(reader, reader.dataset.items(split, reader.columns_to_load(columns)))
 
     @classmethod
     def from_table(
@@ -68,12 +119,16 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         *,
         columns: Sequence[str] | None = None,
         dtype: torch.dtype = torch.float32,
+        layers: Sequence[str] = (),
+        transform: Transform | None = None,
     ) -> Self:
         """Serve a table from `dataset.items`, which may have been filtered or edited since."""
+        reader = ItemReader(dataset, dtype, layers, transform)
         if columns is not None:
-            items = items.select(_needed_columns(columns, items.column_names))
+            wanted = [name for name in columns if name not in reader.layers.keys]
+            items = items.select(_needed_columns(wanted, items.column_names))
         self = cls.__new__(cls)
-        self._open(dataset, items, dtype)
+        self._open(reader, items)
         return self
 
     @property
@@ -89,23 +144,17 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
 
     def __getitems__(self, indices: Sequence[int | Visit]) -> list[Item]:
         """Read a whole batch at once, so that a remote store can serve its arrays concurrently."""
-        items: list[Item] = self._items.take(list(map(self._row, indices))).to_pylist()
-        arrays = self._dataset.features_of(items), self._dataset.boxes_of(items)
-        for item, index, features, boxes in zip(items, indices, *arrays, strict=True):
-            for name in _LOCATION_COLUMNS:
-                del item[name]
-            item["features"] = torch.from_numpy(features).to(self._dtype)
-            item["boxes"] = torch.from_numpy(boxes)
-            if isinstance(index, Visit) and self._masker:
-                item[_MASKING] = (self._masker, index.seed, index.epoch)
+        items = self._reader.read(self._items.take(list(map(self._row, indices))))
+        for item, index in zip(items, indices, strict=True):
+            if isinstance(index, Visit):
+                self._reader.ask_for_masks(item, index.seed, index.epoch)
         return items
 
-    def _open(self, dataset: Dataset, items: pa.Table, dtype: torch.dtype) -> None:
-        self._dataset = dataset
+    def _open(self, reader: ItemReader, items: pa.Table) -> None:
+        self._reader = reader
         # Otherwise Arrow would join the chunks again for every batch that it takes.
-        self._items = items.combine_chunks()
-        self._dtype = dtype
-        self._masker = masker_of(dataset)
+        self._items = reader.layers.join(items).combine_chunks()
+        reader.layers.warn_of_lacking(len(items) - len(self._items), len(items))
 
     def _row(self, index: int | Visit) -> int:
         row = index.row if isinstance(index, Visit) else int(index)
@@ -121,11 +170,22 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     Items from a training `ShardSampler` also get `epoch_masks`, if their task has masks. For a
     dataset of effects, these are what `EffectsObjective` takes. For compositions, they are
     [items, 2] flags that say whether to hide the modifier and the noun.
+
+    A layer's boxes are padded. So are its features, whose numbers of rows are in `NAME_counts`.
+    Images are stacked if a transform made them tensors of one shape, and are otherwise a list.
+    Frames are then padded too, with their numbers in `frames_counts`.
     """
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
     batch["row_counts"] = torch.tensor([features.shape[0] for features in batch["features"]])
     for name in ("features", "boxes"):
         batch[name] = _padded(batch[name])
+    for name in batch.pop(LAYER_KEYS, [()])[0]:
+        if name == "image" and name in batch:
+            batch[name] = stacked(batch[name])
+        elif name in items[0] and _can_pad(batch[name]):
+            if f"{name}_counts" in items[0][LAYER_KEYS]:
+                batch[f"{name}_counts"] = torch.tensor(list(map(len, batch[name])))
+            batch[name] = _padded(batch[name])
     if masking := batch.pop(_MASKING, None):
         masker, seed, epoch = masking[0]
         batch["epoch_masks"] = masker(items, seed, epoch)
@@ -138,6 +198,10 @@ def _needed_columns(wanted: Sequence[str], stored: list[str]) -> list[str]:
         raise ValueError(f"There is no column {min(unknown)!r}: see {', '.join(stored)}")
     needed = {*wanted, *MASKING_COLUMNS, *_LOCATION_COLUMNS}
     return [name for name in stored if name in needed]
+
+
+def _can_pad(values: list[Any]) -> bool:
+    return all(map(torch.is_tensor, values)) and len({value.shape[1:] for value in values}) == 1
 
 
 def _padded(arrays: list[torch.Tensor]) -> torch.Tensor:

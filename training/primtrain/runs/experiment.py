@@ -13,6 +13,7 @@ from primschema._shared.version import VERSION
 from primschema.hashing import digest, draw, file_sha256
 from primtrain.data.episodes import Episodes
 from primtrain.data.fingerprint import digest_columns
+from primtrain.data.layer_features import with_features
 from primtrain.data.masks import EFFECT_COLUMNS, mask_rates
 from primtrain.evaluation import PRETRAINED, Metrics
 from primtrain.evaluation.results import refuse_inside_dataset
@@ -36,12 +37,15 @@ class Experiment:
 
     def __init__(self, settings: RunSettings) -> None:
         self.hardware = Hardware.choose(settings.device, settings.workers, settings.precision)
+        self._init = RunFolder(settings.init) if settings.init else None
+        dataset = Dataset(settings.dataset)
+        start = self._init.read_finished() if self._init else None
+        if start and start.features and not settings.features:
+            settings = settings.model_copy(update={"features": start.features})
         self._settings = settings
-        self._dataset = dataset = Dataset(settings.dataset)
+        self._dataset = dataset = with_features(dataset, settings.features)
         self.task = task = find_task(dataset.manifest.task)
         self.benchmark = benchmark = task.benchmark(dataset)
-        self._init = RunFolder(settings.init) if settings.init else None
-        start = self._init.read_finished() if self._init else None
         self.choices = choose_values(settings, task, dataset, start.model if start else None)
         values = self.choices.hyperparameters
 

@@ -57,6 +57,11 @@ class RunRecord(_Record):
     def _own_fields(self, model: ModelConfig) -> dict[str, Any]:
         return model.model_dump(mode="json", exclude_unset=True)
 
+    @property
+    def features(self) -> str | None:
+        """The layer of features that the run used in place of the stored ones."""
+        return str(self.settings["features"]) if self.settings.get("features") else None
+
     def same_experiment(self, other: Self) -> bool:
         return not self.differences(other)
 

@@ -2,6 +2,7 @@
 
 from primschema import Dataset, PrimError
 from primschema._shared.console import warn
+from primtrain.data.layer_features import with_features
 from primtrain.evaluation.plots import plot_sensitivity
 from primtrain.evaluation.prediction_files import prediction_rows, write_predictions
 from primtrain.evaluation.result_files import write_csv
@@ -33,7 +34,7 @@ class _LoadedRun:
         dataset = Dataset(settings.dataset) if settings.dataset else _find_dataset(record)
         if dataset.manifest.task != record.task:
             raise PrimError(f"{dataset.root} is not a {record.task} dataset, as the run's was.")
-        self.benchmark = task.benchmark(dataset)
+        self.benchmark = task.benchmark(with_features(dataset, record.features))
         remedy = "Name the run's own dataset with `dataset=`, or train on this one."
         record.refuse_other_data(self.benchmark.fingerprints, dataset, remedy)
         self.predictor = Predictor(task, self.benchmark, record.model, hardware)
