@@ -17,13 +17,12 @@ from primtrain.data.batcher import Request
 from primtrain.data.masks import (
     EFFECT_COLUMNS,
     PAIR_MASKS,
-    BatchMasks,
-    Hidden,
     draw_effect_masks,
     mask_rates,
 )
 from primtrain.data.pair_batches import PairRequest
 from primtrain.data.vocabulary import MASK
+from primtrain.masking.batch_masks import BatchMasks, Hidden
 from primtrain.objectives.pretrain import word_loss
 from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings

@@ -17,7 +17,7 @@ from primtrain import (
     map_loss,
     map_ssl_loss,
 )
-from primtrain.data.masks import BatchMasks, Hidden
+from primtrain.masking.batch_masks import BatchMasks, Hidden
 
 T = torch.tensor
 # The original, the invariant and the equivariant sample of one item.

@@ -11,9 +11,9 @@ from torch import Tensor
 from primschema import Dataset
 from primschema.counters import item_keys
 from primtrain.data.batcher import Batcher, Collated, Epoch
-from primtrain.data.masks import BatchMasks, Hidden
 from primtrain.data.shuffling import epoch_bits
 from primtrain.data.vocabulary import Vocabulary
+from primtrain.masking.batch_masks import BatchMasks, Hidden
 
 
 class EffectBatch(NamedTuple):

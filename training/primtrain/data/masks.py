@@ -1,8 +1,8 @@
-"""The masks of a training batch, as tensors that a DataLoader can pin and Lightning can move."""
+"""Draw the masks of a training batch."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from primschema import Dataset, MaskRates, draw_masks
 from primschema.counters import item_keys
 from primtrain.data.shuffling import Keys, epoch_bits
+from primtrain.masking.batch_masks import BatchMasks
 
 EFFECT_COLUMNS = ("word_effects", "visual_effects")
 MASKING_COLUMNS = ("item_id", *EFFECT_COLUMNS, "moment_clips")
@@ -23,21 +24,6 @@ PAIR_MASKS = np.array([[True, False], [False, True], [True, True]])
 Items = Sequence[Mapping[str, Any]]
 Masker = Callable[[Items, int, int], object]
 """Draws the masks of some items, given the seed and the epoch."""
-
-
-class Hidden(NamedTuple):
-    """Two [items, longest item] tensors, true where that sample masks a word, region or clip."""
-
-    equivariant: Tensor
-    invariant: Tensor
-
-
-class BatchMasks(NamedTuple):
-    """`primschema.Masks` as tensors."""
-
-    words: Hidden
-    visual: Hidden
-    u: Tensor
 
 
 def masker_of(dataset: Dataset) -> Masker | None:
@@ -66,11 +52,7 @@ def draw_effect_masks(items: Items, seed: int, epoch: int, rates: MaskRates) -> 
         epoch=epoch,
         rates=rates,
     )
-    words, visual = (
-        Hidden(torch.from_numpy(modality.equivariant), torch.from_numpy(modality.invariant))
-        for modality in (masks.words, masks.visual)
-    )
-    return BatchMasks(words, visual, torch.from_numpy(masks.u))
+    return BatchMasks.from_arrays(masks)
 
 
 def pair_masks(keys: Keys, seed: int, epoch: int) -> NDArray[np.bool_]:

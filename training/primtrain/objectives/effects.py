@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from primschema import Masks
-from primtrain.data.masks import BatchMasks
+from primtrain.masking.batch_masks import BatchMasks
 from primtrain.models.moment_maps import MomentMap, soft_targets
 from primtrain.objectives.effect_losses import (
     answer_ssl_loss,

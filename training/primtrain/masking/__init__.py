@@ -1,0 +1,1 @@
+"""Masks for any model: carry them from stored words, regions and clips onto its own inputs."""
