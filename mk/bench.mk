@@ -1,9 +1,9 @@
-# docs/results.md. ARGS names rows, or gives flags: make bench ARGS="loading --repeats 1"
+# See docs/results.md#speed. ARGS picks benchmarks and gives flags: make bench ARGS="loading --repeats 1"
 
 DATA ?= data
 SPACY_ENV := .conda/spacy
 SIDE_BY_SIDE = -m benchmarks.side_by_side --data "$(DATA)"
-# spaCy's models are not on PyPI. Without a conda tool, one that spaCy has downloaded is used.
+# spaCy's models are not on PyPI. Without a conda tool, spaCy's own download is used.
 SPACY_MODEL := $(if $(CONDA_TOOL),$(SPACY_ENV)/en_core_web_md)
 
 .PHONY: bench bench-detectron2

@@ -2,7 +2,7 @@
 # For a GPU: make install-detectron2 DETECTRON2_BUILD=cuda
 
 CONDA_TOOL ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-# The build that is installed stays, until another is asked for.
+# Default to the build that is already installed.
 DETECTRON2_BUILD ?= $(or $(subst .conda/detectron2/.created-,,$(wildcard .conda/detectron2/.created-*)),cpu)
 DETECTRON2_ENV := $(CURDIR)/.conda/detectron2
 DETECTRON2_PYTHON := "$(DETECTRON2_ENV)/bin/python"
@@ -13,7 +13,7 @@ DETECTRON2_INSTALLED := .conda/detectron2/.installed-$(DETECTRON2_BUILD)
 
 install-detectron2: $(DETECTRON2_INSTALLED) ## Install Detectron2 and the project into .conda/detectron2
 
-# The tests skip without Detectron2, so the import comes first: here its absence is a failure.
+# The tests skip without Detectron2, so import it first, and fail if it is missing.
 test-detectron2: $(DETECTRON2_INSTALLED) ## Run the tests that need Detectron2
 	$(DETECTRON2_PYTHON) -c "import detectron2.model_zoo"
 	$(DETECTRON2_PYTHON) -m pytest -m detectron2 $(ARGS)

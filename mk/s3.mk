@@ -7,7 +7,7 @@ WEED := $(SEAWEEDFS_ENV)/bin/weed
 
 .PHONY: test-s3
 
-# The tests skip without the server, so it runs first: here its absence is a failure.
+# The tests skip without the server, so run it first, and fail if it is missing.
 test-s3: $(VENV)/.installed-dev $(WEED) ## Read and verify datasets on a real S3-compatible server
 	$(WEED) version
 	$(VENV)/bin/pytest -m slow tests/remote $(ARGS)

@@ -23,9 +23,10 @@ class Keywords(griffe.Extension):
 def _parameter(parameter: inspect.Parameter) -> griffe.Parameter:
     # A path or a dataset is converted, so its annotation is not what a caller passes.
     annotation = inspect.formatannotation(parameter.annotation)
+    converted = annotation == "str" or any(x in annotation for x in ("Annotated", "Any", "Path"))
     return griffe.Parameter(
         parameter.name,
-        annotation=None if "Annotated" in annotation or "Any" in annotation else annotation,
+        annotation=None if converted else annotation,
         kind=griffe.ParameterKind[parameter.kind.name.lower()],
         default=None if parameter.default is parameter.empty else repr(parameter.default),
     )
