@@ -17,7 +17,7 @@ def test_the_notebook_goes_from_nothing_to_a_figure(tmp_path, monkeypatch):
         (cell,) = (c for c in notebook.cells if c.cell_type == "code" and code in c.source)
         return cell.outputs
 
-    assert "Equivariant" in outputs("dataset.show")[-1].data["text/html"]
+    assert "equivariant" in outputs("dataset.show")[-1].data["text/html"]
     assert "No leak" in outputs("audit_dataset")[-1].data["text/plain"]
     rebuild = "".join(
         output.get("text") or output.data["text/plain"] for output in outputs("gentler")
