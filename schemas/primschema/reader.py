@@ -67,7 +67,7 @@ class Dataset:
         return f"<{printable(', '.join(parts), 1000)}>"
 
     def _repr_html_(self) -> str:
-        from primschema.display.notebook import summary_html  # Training needs no Jinja or Pillow.
+        from primschema.display.notebook import summary_html  # Jinja is slow to import.
 
         return summary_html(self)
 
@@ -160,21 +160,29 @@ class Dataset:
             split: The split's name.
             which: The item's position in `items(split)`, or its `item_id`.
             source: The item's image or video file, or a folder in which that file is named after
-                the item's `media_id`, as in the public corpora. Shards hold no pixels, so without
-                it the boxes are drawn on a blank. The dataset that a build returns needs none.
+                the item's `media_id`, as in the public corpora. A dataset with a layer of images
+                or frames needs none, nor does the one that a build returns. With no picture, the
+                boxes are drawn on a blank.
         """
         from primschema.display.notebook import ItemView
-        from primschema.display.pictures import Pictures
+        from primschema.display.stored_pictures import picture_layers, stored_thumbnails
 
         item = self.item(split, which)
-        if source is None:
-            return ItemView(self, split, item, self._source_pictures)
+        if source is None and (stored := stored_thumbnails(self, item)):
+            return ItemView(self, split, item, stored, searched=True)
+        pictures = self._source_pictures if source is None else self._pictures_at(source, item)
+        thumbnails = pictures.thumbnails(item) if pictures else []
+        return ItemView(self, split, item, thumbnails, bool(pictures or picture_layers(self)))
+
+    def _pictures_at(self, source: str | os.PathLike[str], item: Item) -> "Pictures":
+        from primschema.display.pictures import Pictures
+
         path, medium = Path(source).expanduser().resolve(), self.task.medium
         if path.is_file():
-            return ItemView(self, split, item, Pictures({item["media_id"]: path}, medium))
+            return Pictures({item["media_id"]: path}, medium)
         if path not in self._pictures_below:  # Listing all of COCO takes seconds.
             self._pictures_below[path] = Pictures.below(path, medium)
-        return ItemView(self, split, item, self._pictures_below[path])
+        return self._pictures_below[path]
 
     @cached_property
     def _source_pictures(self) -> "Pictures | None":

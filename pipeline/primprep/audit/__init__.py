@@ -6,6 +6,7 @@ from pathlib import Path
 
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Audit, Finding
+from primprep.audit.layers import check_layers
 from primprep.audit.media_files import find_media_files
 from primprep.audit.models import check_models
 from primprep.audit.overlap import check_duplicates, check_shared_media
@@ -52,4 +53,6 @@ def _findings(
     yield check_shared_media(contents)
     yield check_duplicates(contents, files)
     yield from checks.run(contents, settings)
+    if contents.manifest.layers:
+        yield check_layers(contents.dataset)
     yield check_models(contents.dataset)

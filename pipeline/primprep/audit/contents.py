@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from primschema import Dataset, DatasetError
 from primschema._shared.console import progress
-from primschema.tables import Item
+from primschema.manifest import media_table_name
+from primschema.tables import MEDIA, Item
 
 _MEDIA_COLUMNS = ["media_id", "shard", "row_count"]
 _MEDIA_COLUMNS += ["features_offset", "features_size", "features_xxh3"]
@@ -54,6 +55,12 @@ class Contents:
             rows = table.select(_MEDIA_COLUMNS).take(first_rows(table, "media_id")).to_pylist()
             media[split] = {row["media_id"]: row for row in rows}
         return media
+
+    def media_table(self, split: str, *columns: str) -> pa.Table:
+        """Columns of `Dataset.media`. There are no rows if the dataset has no such table."""
+        name = media_table_name(split)
+        stored = name in self.manifest.files
+        return self.dataset.table(name, columns) if stored else MEDIA.empty_table().select(columns)
 
     @cached_property
     def training_lemmas(self) -> frozenset[str]:

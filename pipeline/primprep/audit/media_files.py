@@ -1,4 +1,4 @@
-"""Find the files of a dataset's images or videos, which the dataset does not hold."""
+"""Find the files of a dataset's images or videos in its source."""
 
 import os
 import re

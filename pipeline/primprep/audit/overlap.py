@@ -1,20 +1,33 @@
 """Look for an image or video that is in two splits, under the same id or under another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from primprep.audit.contents import Contents
+from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.audit.whole_images import matching_whole_images
 from primprep.sources.files.media import digest_files
 from primschema._shared.text import counted
+from primschema.display.stored_pictures import picture_layers
+from primschema.layers import Layer
+from primschema.layers.members import IMAGE_BOXES
 
 _SHARED = Check("shared_media", "Media in two splits")
 _DUPLICATES = Check("twins", "Identical media under two ids")
 
 _Place = tuple[str, str]
 """A split and a media id."""
+
+
+class _Compared(NamedTuple):
+    """How many images or videos there are, and for how many each kind of evidence was found."""
+
+    media: int
+    files: int
+    digests: int
+    pictures: int
 
 
 def check_shared_media(contents: Contents) -> Finding:
@@ -49,9 +62,16 @@ def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
         for media_id in media:
             places[media_id].append((split, media_id))
 
-    methods: dict[str, Iterable[list[_Place]]] = {}
-    if files:
-        methods["files"] = ([at for id_ in ids for at in places[id_]] for ids in _same_files(files))
+    def placed(groups: Iterable[list[str]]) -> list[list[_Place]]:
+        return [[place for media_id in ids for place in places[media_id]] for ids in groups]
+
+    recorded = _recorded_digests(contents)
+    layers = list(map(_picture_checksums, picture_layers(contents.dataset)))
+    compared = _Compared(len(places), len(files), len(recorded), max(map(len, layers), default=0))
+    methods: dict[str, Iterable[list[_Place]]] = {
+        "files": placed([*_same_files(files), *_with_equal_values(recorded)]),
+        "stored pictures": placed(ids for layer in layers for ids in _with_equal_values(layer)),
+    }
     if contents.manifest.feature_dim:
         methods["features"] = _same_features(contents)
         if contents.dataset.task.whole_image_first:
@@ -61,8 +81,13 @@ def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
         for original, copy in (pair for group in groups for pair in _across_splits(group)):
             copies.setdefault(copy, f"{' '.join(copy)} has the {method} of {' '.join(original)}")
 
-    figures = {"twins": len(copies), "files_compared": len(files), "media": len(places)}
-    conclusive, how = _what_was_compared(contents, len(files), len(places))
+    figures = {
+        "twins": len(copies),
+        "files_compared": max(compared.files, compared.digests),
+        "stored_pictures_compared": compared.pictures,
+        "media": compared.media,
+    }
+    conclusive, how = _what_was_compared(contents, compared)
     if copies:
         message = (
             f"Train or val has a duplicate of {counted(len(copies), medium)} of another split."
@@ -75,11 +100,18 @@ def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
     return _DUPLICATES.finding("unchecked", f"Duplicates cannot be ruled out. {how}", (), **figures)
 
 
-def _what_was_compared(contents: Contents, files: int, media: int) -> tuple[bool, str]:
+def _what_was_compared(contents: Contents, compared: _Compared) -> tuple[bool, str]:
     """Whether every duplicate would have been found, and a sentence on what was compared."""
+    media, files, digests, pictures = compared
     if files == media:
         return True, f"All {media:,} files were compared."
+    if digests == media:
+        return True, f"All {media:,} files were compared, by the digests that the build recorded."
+    if pictures == media:
+        return True, f"The stored pictures of all {media:,} were compared."
     partly = f"Only {files:,} of {media:,} files were found" if files else "No file was compared"
+    if pictures > files:
+        partly = f"Only {pictures:,} of {media:,} have a stored picture"
     remedy = f"{partly}: `source=` or `{contents.medium}s=` says where they are."
     if not contents.manifest.feature_dim:
         return False, f"The dataset has no features. {remedy}"
@@ -104,12 +136,38 @@ def _same_files(files: Mapping[str, Path]) -> Iterator[list[str]]:
     for media_id, path in files.items():
         by_size[path.stat().st_size].append(media_id)
     candidates = [media_id for ids in by_size.values() if len(ids) > 1 for media_id in ids]
-    by_digest = defaultdict(list)
-    for media_id, file in zip(
-        candidates, digest_files([files[s] for s in candidates]), strict=True
-    ):
-        by_digest[file.digest].append(media_id)
-    return (ids for ids in by_digest.values() if len(ids) > 1)
+    digests = [file.digest for file in digest_files([files[id_] for id_ in candidates])]
+    return _with_equal_values(dict(zip(candidates, digests, strict=True)))
+
+
+def _recorded_digests(contents: Contents) -> dict[str, str]:
+    """The digest of each file that the build opened, by media id."""
+    columns = "media_id", "file_xxh3"
+    return {
+        media_id: digest
+        for split in contents.splits
+        for media_id, digest in tuples(contents.media_table(split, *columns), *columns)
+        if digest
+    }
+
+
+def _picture_checksums(layer: Layer) -> dict[str, tuple[str, ...]]:
+    """The checksums of each stored image, or of a video's frames. Only the indexes are read."""
+    return {
+        media_id: tuple(member["xxh3"] for member in members if member["name"] != IMAGE_BOXES)
+        for split in layer.dataset.splits
+        for media_id, members, missing in tuples(
+            layer.table(split), "media_id", "members", "missing"
+        )
+        if not missing
+    }
+
+
+def _with_equal_values(values: Mapping[str, Hashable]) -> Iterator[list[str]]:
+    groups = defaultdict(list)
+    for media_id, value in values.items():
+        groups[value].append(media_id)
+    return (ids for ids in groups.values() if len(ids) > 1)
 
 
 def _same_features(contents: Contents) -> Iterator[list[_Place]]:

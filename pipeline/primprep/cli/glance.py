@@ -76,6 +76,8 @@ def glance(inspection: Inspection) -> Iterator[RenderableType]:
             if t.read
         ),
     )
+    if figures.layers:
+        yield _layers(figures, contents.medium)
     if figures.pairs:
         yield _pairs(figures)
     if figures.rejects:
@@ -87,7 +89,20 @@ def glance(inspection: Inspection) -> Iterator[RenderableType]:
         yield _example(draw_item(dataset, item), dataset.task)
     for warning in manifest.warnings:
         yield Text(f"The build warned: {printable(warning)}", "yellow")
+    for name, layer in figures.layers.items():
+        for warning in layer.warnings:
+            yield Text(printable(f"The layer {name}: {warning}"), "yellow")
     yield printed_audit(inspection.audit, examples=0)
+
+
+def _layers(figures: Overview, medium: str) -> Table:
+    return plain_table(
+        ["Layer", "Holds", "Made by", "Size", f"{medium.title()}s missing"],
+        (
+            [name, layer.holds, layer.made_by, byte_size(layer.bytes), layer.missing]
+            for name, layer in figures.layers.items()
+        ),
+    )
 
 
 def _pairs(figures: Overview) -> Table:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from primprep.audit.compositions.coverage import PairCoverage
 from primprep.audit.contents import Contents, tuples
 from primschema import Dataset
+from primschema.display.layers import LayerSummary, summarise_layers
 from primschema.manifest import REJECTS_NAME
 
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?")
@@ -45,6 +46,7 @@ class Overview:
     bytes: int
     media: int
     splits: dict[str, SplitSize]
+    layers: dict[str, LayerSummary]
     pairs: dict[str, PairRow]
     """The pair with the most test items comes first."""
     rejects: list[RejectGroup]
@@ -57,6 +59,7 @@ def overview(contents: Contents, pairs: dict[str, PairRow]) -> Overview:
         bytes=sum(file.size for file in manifest.files.values()),
         media=len(set().union(*contents.media.values())),
         splits={split: _size(contents, split) for split in manifest.splits},
+        layers=summarise_layers(manifest),
         pairs=pairs,
         rejects=_rejects(contents.dataset) if REJECTS_NAME in manifest.files else [],
     )

@@ -17,6 +17,7 @@ from primschema._shared.text import counted
 from primschema._shared.version import VERSION
 from primschema.display.drawing import draw_item
 from primschema.display.html import templates
+from primschema.display.stored_pictures import stored_thumbnails
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
 
 # These are too long for the page's table of settings.
@@ -50,7 +51,7 @@ def write_report(settings: PageSettings) -> Report:
     contents, report = inspection.contents, TaskReport.of(dataset)
     items = report.choose_items(contents, settings.examples)
     pictures = SourcePictures(inspection.files, dataset.task.medium)
-    thumbnails = [pictures.thumbnails(item) for item in items]
+    thumbnails = [pictures.thumbnails(item) or stored_thumbnails(dataset, item) for item in items]
 
     template = templates("primprep.report").get_template(report.page)
     page = template.render(

@@ -2,17 +2,20 @@
 
 from uuid import uuid4
 
+from markupsafe import Markup
+
 from primschema._shared.text import printable
 from primschema.display.drawing import draw_item
 from primschema.display.html import templates
-from primschema.display.pictures import Pictures
+from primschema.display.layers import summarise_layers
 from primschema.reader import Dataset
 from primschema.tables import Item
 
 
 def summary_html(dataset: Dataset) -> str:
-    """The dataset's sizes, models, warnings and columns."""
-    return templates().get_template("summary.html").render(dataset=dataset)
+    """The dataset's sizes, models, layers, warnings and columns."""
+    template = templates().get_template("summary.html")
+    return template.render(dataset=dataset, layers=summarise_layers(dataset.manifest))
 
 
 class ItemView:
@@ -23,13 +26,15 @@ class ItemView:
         split: The split that holds it.
     """
 
-    def __init__(self, dataset: Dataset, split: str, item: Item, pictures: Pictures | None) -> None:
+    def __init__(
+        self, dataset: Dataset, split: str, item: Item, thumbnails: list[Markup], searched: bool
+    ) -> None:
         self.item = item
         self.split = split
         self._dataset = dataset
         self._drawing = draw_item(dataset, item)
-        self._searched = pictures is not None
-        self._thumbnails = pictures.thumbnails(item) if pictures else []
+        self._searched = searched
+        self._thumbnails = thumbnails
 
     def __repr__(self) -> str:
         about = printable(f"{self.item['text']!r} {self._drawing.summary}".strip(), 300)

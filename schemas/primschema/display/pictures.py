@@ -1,4 +1,4 @@
-"""Find an item's image or video in the source, and make thumbnails of it. Shards hold no pixels."""
+"""Find an item's image or video in the source, and make thumbnails of it."""
 
 import base64
 import io
@@ -29,8 +29,8 @@ _FFMPEG_LIMITS = {
 }
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})")
 
-_IMAGE_SIDE, _FRAME_SIDE = 560, 220
-_FRAMES = 8
+IMAGE_SIDE, FRAME_SIDE = 560, 220
+FRAMES = 8
 # Re-encoding moves a video's end a little. One that differs by more is a different cut.
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.05
 
@@ -65,8 +65,8 @@ class Pictures:
             return []
         try:
             if self.medium == "video":
-                return [_data_url(frame, _FRAME_SIDE) for frame in self._frames(item, file)]
-            return [_data_url(self._image(item, file), _IMAGE_SIDE)]
+                return [data_url(frame, FRAME_SIDE) for frame in self._frames(item, file)]
+            return [data_url(self._image(item, file), IMAGE_SIDE)]
         except (PictureFault, OSError, Image.DecompressionBombError) as fault:
             warn(printable(f"{file} is not shown: {fault}."))
             return []
@@ -78,7 +78,13 @@ class Pictures:
 
     def read_video(self, file: Path, shares: Sequence[float]) -> tuple[float, list[Image.Image]]:
         """The video's length in seconds, and its frames at these shares of that length."""
-        import av  # Slow to import, and images do not need it.
+        try:
+            import av  # Slow to import, and the primtrain distribution does without it.
+        except ImportError:
+            raise PrimError(
+                "Showing a video file needs PyAV. Run `pip install av`, or add the frames to the "
+                "dataset with `primprep add images`."
+            ) from None
 
         frames: list[Image.Image] = []
         try:
@@ -110,7 +116,7 @@ class Pictures:
         )
 
     def _frames(self, item: Item, file: Path) -> list[Image.Image]:
-        actual, frames = self.read_video(file, [(n + 0.5) / _FRAMES for n in range(_FRAMES)])
+        actual, frames = self.read_video(file, [(n + 0.5) / FRAMES for n in range(FRAMES)])
         expected = item.get("duration")
         if expected and abs(expected - actual) > max(_SLACK_SECONDS, _SLACK_SHARE * expected):
             raise PictureFault(f"it lasts {actual:.1f} s, and the dataset's lasts {expected:.1f} s")
@@ -137,7 +143,7 @@ def _possible_ids(path: Path) -> Iterator[str]:
         yield str(int(coco[1]))
 
 
-def _data_url(image: Image.Image, side: int) -> Markup:
+def data_url(image: Image.Image, side: int) -> Markup:
     image.thumbnail((side, side))
     jpeg = io.BytesIO()
     # Pillow would otherwise copy the source file's comment.

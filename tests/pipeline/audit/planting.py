@@ -20,8 +20,8 @@ from primprep.sample import write_sample
 from primprep.writing.seal import seal_dataset
 from primschema import Dataset
 from primschema.hashing import item_id
-from primschema.manifest import REJECTS_NAME, SplitRecord
-from primschema.tables import EPISODES, LOCATION_FIELDS, REJECTS
+from primschema.manifest import REJECTS_NAME, SplitRecord, media_table_name
+from primschema.tables import EPISODES, LOCATION_FIELDS, MEDIA, REJECTS
 from primschema.tasks import FORMATS
 from primschema.writer import Sample, seal, write_shard
 
@@ -88,6 +88,12 @@ class Copy:
         self.manifest = dataset.manifest
         self.episodes, self.rejects = dataset.episodes().to_pylist(), dataset.rejects().to_pylist()
         self.splits = {split: list(_samples(dataset, split)) for split in self.manifest.splits}
+        self.media = {}
+
+    def with_media_tables(self, root):
+        """A copy has none by default, like a dataset of an earlier release."""
+        self.media = {split: Dataset(root).media(split).to_pylist() for split in self.splits}
+        return self
 
     def items(self, split):
         return [item for sample in self.splits[split] for item in sample.items]
@@ -120,6 +126,7 @@ class Copy:
             labels = Counter(item["novelty"] for item in self.items(split) if "novelty" in item)
             splits[split] = SplitRecord(shards=shards, novelty=labels)
         tables = {REJECTS_NAME: (self.rejects, REJECTS)}
+        tables |= {media_table_name(split): (rows, MEDIA) for split, rows in self.media.items()}
         if self.manifest.episodes:
             tables[self.manifest.episodes.files[0]] = self.episodes, EPISODES
         for name, (rows, its_schema) in tables.items():

@@ -7,12 +7,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from primprep.audit.compositions.candidates import with_both_words
 from primprep.audit.compositions.held_out_pairs import HeldOutPairs, items_of_pairs
 from primprep.audit.contents import Contents, first_rows, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.engine.backend import Backend
+from primprep.language import find_parser
 from primprep.language.builtin.lexicon import Lexicon
 from primprep.language.rules import find_pairs
 from primprep.language.tokens import Parser
@@ -69,16 +71,31 @@ def _in_items(contents: Contents, splits: list[str], held_out: HeldOutPairs) -> 
 def _candidates(
     contents: Contents, splits: list[str], held_out: HeldOutPairs, lexicon: Lexicon
 ) -> tuple[dict[_Caption, list[str]], int]:
-    """The stored lemmas of the captions that are worth parsing, and the number of all captions."""
+    """The lemmas of the captions that are worth parsing, and the number of all captions."""
     tables = []
     for split in splits:
         table = contents.splits[split].select([*_Caption._fields[1:], "lemmas"])
+        # Items come first, so a caption that has one keeps its stored lemmas.
+        table = pa.concat_tables([table, _all_captions(contents, split)], promote_options="default")
         table = table.take(first_rows(table, *_Caption._fields[1:]))
         tables.append(table.add_column(0, "split", pa.repeat(split, len(table))))
     captions = pa.concat_tables(tables)
     has_both = with_both_words(captions["text"].combine_chunks(), held_out, lexicon)
     rows = tuples(captions.filter(has_both), *captions.column_names)
-    return {_Caption(*caption): lemmas for *caption, lemmas in rows}, len(captions)
+    found = {_Caption(*caption): lemmas for *caption, lemmas in rows}
+    if without_items := [caption for caption, lemmas in found.items() if lemmas is None]:
+        parses = find_parser("builtin").load("cpu").parse([each.text for each in without_items])
+        for caption, tokens in zip(without_items, parses, strict=True):
+            found[caption] = [token.lemma for token in tokens]
+    return found, len(captions)
+
+
+def _all_captions(contents: Contents, split: str) -> pa.Table:
+    """The captions of `Dataset.media`, which has those with no pair too. Exports read them."""
+    media = contents.media_table(split, "media_id", "texts")
+    texts = media["texts"].combine_chunks()
+    captions = pa.Table.from_struct_array(texts.flatten())
+    return captions.add_column(0, "media_id", media["media_id"].take(pc.list_parent_indices(texts)))
 
 
 def _in_parses(captions: list[_Caption], held_out: HeldOutPairs, parser: Backend[Parser]) -> _Found:
