@@ -87,7 +87,12 @@ def unchanged(part: LoadedPart) -> LoadedPart:
 
 
 def _filter(rows: list[TextRow], part: LoadedPart) -> pa.Table:
-    return pa.table({RESULT: [part.call(bool, row.record()) for row in rows]})
+    verdicts = [part.call(_storable, row.record()) for row in rows]
+    for verdict in verdicts:
+        # A missing `return`, or a pair such as (False, "too long"), must not pass for an answer.
+        if not isinstance(verdict, int) or verdict not in (0, 1):
+            raise part.wrong_result(f"gave {verdict!r:.200}. It must give True or False.")
+    return pa.table({RESULT: list(map(bool, verdicts))})
 
 
 def _columns(rows: list[TextRow] | list[MediaRow], part: LoadedPart) -> pa.Table:
