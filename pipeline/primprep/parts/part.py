@@ -17,6 +17,7 @@ from primprep.engine.backend import Backend
 from primprep.engine.code.modules import package_of
 from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
+from primprep.engine.code.reloading import forget_if_edited
 from primprep.engine.worker import allowing_subprocesses
 from primprep.parts.references import Reference
 from primschema._shared.plugins import import_object, installed_references
@@ -52,6 +53,8 @@ class Part:
     """Returns the user's object, in any process."""
     cells: dict[str, list[str]] = field(repr=False)
     """The lines of the notebook cells that define it, for tracebacks on workers."""
+    late_imports: set[str] = field(repr=False)
+    """The user's modules that it imports when it is called."""
 
     def __str__(self) -> str:
         return f"The {self.role.noun} {self.name}"
@@ -70,6 +73,7 @@ class Part:
     def load(self, device: str) -> "LoadedPart":
         for file, lines in self.cells.items():
             linecache.cache.setdefault(file, (0, None, lines, file))
+        forget_if_edited(self.late_imports)
         function = self.fetch()
         if _is_class(function):
             with self.running():
@@ -129,7 +133,9 @@ def find_part(given: PartOrName, role: Role, built_in: Sequence[str] = ()) -> Pa
     cells = {file: linecache.getlines(file) for file in found.files if file in linecache.cache}
     digest = hashlib.sha256(key.encode()).hexdigest()
     per_media = any(hasattr(each, "per_media") for each in (value, _unwrapped(value)))
-    return Part(role, name, digest, _takes_device(value), per_media, fetch, cells)
+    return Part(
+        role, name, digest, _takes_device(value), per_media, fetch, cells, found.late_imports
+    )
 
 
 def _reference_of(name: str, role: Role, built_in: Sequence[str]) -> str:

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from primprep.engine.code.modules import package_of
+from primprep.engine.code.reloading import forget_if_edited
 from primprep.engine.code.sources import Definition, digest_sources
 from primprep.engine.remote_call import SAME_PATHS
 from primschema._shared.plugins import import_object
 from primschema.errors import PrimError
-
-# The checksum of each module when this process imported it.
-_imported: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,7 @@ class Reference:
                 f"A worker's source of {reference} is not the build's. If it was edited during "
                 f"the build, run the build again. {SAME_PATHS}"
             )
-        files = digest_sources([Definition(self.module)]).files
-        if any(_imported.get(module, now) != now for module, now in files.items()):
-            for module in _imported:
-                sys.modules.pop(module, None)
-            _imported.clear()
-        _imported.update(files)
+        forget_if_edited([self.module])
         return import_object(reference)
 
 

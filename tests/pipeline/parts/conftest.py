@@ -24,8 +24,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield tmp_path
-    for file in tmp_path.glob("*.py"):
-        sys.modules.pop(file.stem, None)
+    own = {path.stem for path in tmp_path.glob("own_*")}
+    for module in [name for name in sys.modules if name.partition(".")[0] in own]:
+        del sys.modules[module]
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
+import importlib
 import shutil
+import sys
 
+import numpy as np
 import pytest
 
 import primprep
@@ -85,12 +88,40 @@ def test_a_changed_closure_value_reruns_the_filter(build):
 
 def test_a_filter_that_keeps_nothing_is_refused(build):
     with pytest.raises(PrimError, match="kept none of the 300 texts"):
-        build(filter=lambda record: None)
+        build(filter=lambda record: False)
+
+
+@pytest.mark.parametrize("verdict", [None, "False", (False, "too long"), 0.2])
+def test_a_filter_must_give_true_or_false(build, write_lines, verdict):
+    def keep(record):
+        return verdict if record["number"] == 17 else np.True_
+
+    with pytest.raises(UserCodeError, match=r"(?s)must give True or False.*'17\.jpg'"):
+        build(source=write_lines(captions(number=int)), filter=keep)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_module_that_was_imported_before_an_edit_is_imported_again(build, folder, named):
+    def keep(record):
+        from own_rules import short
+
+        return short.keep(record)
+
+    sys.path.append(str(folder))
+    (folder / "own_rules").mkdir()
+    file = folder / "own_rules/short.py"
+    rule = "def keep(record):\n    return len(record['text']) > {}"
+    file.write_text(rule.format(0))
+    importlib.import_module("own_rules.short")
+    for least in (30, 35):
+        file.write_text(rule.format(least))
+        dataset = build(filter="own_rules.short:keep" if named else keep)
+        assert min(len(item["text"]) for item in items(dataset)) == least + 1
 
 
 def test_an_error_shows_the_traceback_and_the_record(build, write_lines):
     def keep(record):
-        return 1 / (record["number"] - 17)
+        return 1 / (record["number"] - 17) < 1
 
     with pytest.raises(UserCodeError) as raised:
         build(source=write_lines(captions(number=int)), filter=keep)

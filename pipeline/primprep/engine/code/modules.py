@@ -4,9 +4,12 @@ import site
 import sys
 import sysconfig
 from functools import cache
+from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+
+from primschema.hashing import digest
 
 _OUR_PACKAGES = ("primprep", "primschema", "primtrain")
 
@@ -37,6 +40,28 @@ def is_library(module: str | None) -> bool:
         return False
     place = spec.origin or next(iter(spec.submodule_search_locations or ()), None)
     return place is None or _is_installed(place)
+
+
+@cache
+def library_version(package: str) -> str:
+    """The version of the distribution that provides a top-level package."""
+    if package in sys.stdlib_module_names or package in _OUR_PACKAGES:
+        return ""
+    found = list(metadata.distributions(name=package))[:1] or [
+        metadata.distribution(name) for name in _distribution_names().get(package, ())
+    ]
+    return " ".join(sorted(map(_version_of, found)))
+
+
+_distribution_names = cache(metadata.packages_distributions)  # It reads every installed package.
+
+
+def _version_of(distribution: metadata.Distribution) -> str:
+    if distribution.read_text("direct_url.json") is None:
+        return distribution.version.partition("+")[0]
+    # Installed from a folder or from git, where code changes while the version stays the same.
+    code = [file for file in distribution.files or () if file.suffix in (".py", ".so")]
+    return digest([distribution.version, sorted(file.hash.value for file in code if file.hash)])
 
 
 @cache

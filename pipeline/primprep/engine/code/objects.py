@@ -5,18 +5,19 @@ bytecode and values. The digest is the same in every process of one Python versi
 docstrings, line numbers and file names do not affect it.
 """
 
-import copyreg
 import dis
+import inspect
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import resolve_name
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import cloudpickle
 import xxhash
 
-from primprep.engine.code.modules import is_library, package_of
+from primprep.engine.code.modules import is_library, library_version, package_of
 from primprep.engine.code.sources import Definition, digest_sources
 
 # Python and pydantic keep these on a class. They hold locations, addresses or caches.
@@ -38,11 +39,13 @@ class ObjectDigest:
         digest: 128 bits, in hex.
         modules: The modules whose code was followed.
         files: The files and notebook cells that hold that code.
+        late_imports: The modules that this code imports when it is called.
     """
 
     def __init__(self, value: object, package: str = "") -> None:
         self.modules: set[str] = set()
         self.files: set[str] = set()
+        self.late_imports: set[str] = set()
         self._package = package
         self._hash = xxhash.xxh3_128()
         # Holding each object keeps its id from being given to another.
@@ -90,7 +93,7 @@ class ObjectDigest:
         torch = sys.modules.get("torch")
         if type(value) is list:
             return (tuple(value),)
-        if type(value) in (dict, MappingProxyType):
+        if type(value) is dict:
             return (tuple(value.items()),)
         if isinstance(value, CodeType):
             return _code_contents(value)
@@ -100,8 +103,6 @@ class ObjectDigest:
             return self._class_contents(value)
         if isinstance(value, ModuleType):
             return self._module_contents(value)
-        if isinstance(value, property):
-            return value.fget, value.fset
         if isinstance(value, cached_property):
             return (value.func,)
         if torch and isinstance(value, torch.Tensor) and value.layout == torch.strided:
@@ -110,8 +111,6 @@ class ObjectDigest:
             return str(value.dtype), tuple(value.shape), data.tobytes()
         if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             return type(value), dict(_attributes(value))  # Such as `functools.cache` makes.
-        if isinstance(value, staticmethod | classmethod):
-            return (value.__func__,)
         return _pickled_state(value)
 
     def _follows(self, module: str | None) -> bool:
@@ -136,14 +135,16 @@ class ObjectDigest:
             name: function.__globals__[name] for name in sorted(names & function.__globals__.keys())
         }
         imported = _imports(instructions, function.__globals__.get("__package__"))
-        sources = digest_sources(imported, [self._package]).digest
+        sources = digest_sources(imported, [self._package])
+        self.late_imports.update(sources.files)
+        versions = tuple(map(library_version, sorted(sources.libraries)))
         defaults = function.__defaults__, function.__kwdefaults__
-        return code, defaults, closure, attributes, used, sources
+        return code, defaults, closure, attributes, used, sources.digest, versions
 
     def _class_contents(self, kind: type) -> tuple[object, ...]:
         if not self._follows(kind.__module__):
             return _library_name(kind.__module__, kind.__qualname__)
-        return kind.__name__, kind.__bases__, dict(_attributes(kind))
+        return kind.__name__, type(kind), kind.__bases__, dict(_attributes(kind))
 
     def _module_contents(self, module: ModuleType) -> tuple[object, ...]:
         if not self._follows(module.__name__):
@@ -152,9 +153,7 @@ class ObjectDigest:
 
 
 def _library_name(module: str | None, name: str) -> tuple[object, ...]:
-    library = sys.modules.get(package_of(module))
-    version = str(vars(library).get("__version__", "")) if library else ""
-    return module, name, version.partition("+")[0]
+    return module, name, library_version(package_of(module))
 
 
 def _attributes(value: object) -> list[tuple[str, object]]:
@@ -169,9 +168,9 @@ def _cell_contents(cell: Any) -> object:
 
 
 def _pickled_state(value: Any) -> tuple[object, ...]:
-    """What pickle would store. An object such as a lock or an open file counts by its type."""
+    """What a worker would be sent. An object that cannot be, such as a lock, counts by type."""
     try:
-        reduce = copyreg.dispatch_table.get(type(value))
+        reduce = cloudpickle.Pickler.dispatch_table.get(type(value))
         reduced = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception:
         return (type(value),)
@@ -189,15 +188,18 @@ def _code_contents(code: CodeType) -> tuple[object, ...]:
         position[instruction.offset] = len(steps)
         if instruction.opname not in ("NOP", "EXTENDED_ARG"):  # These depend on the layout.
             steps.append(instruction)
-    operations = tuple(
-        (step.opname, position[step.argval] if step.opcode in _JUMPS else step.argval)
-        for step in steps
-    )
+
+    def argument(step: dis.Instruction) -> object:
+        if step.opname == "KW_NAMES":  # Python 3.11 does not resolve a call's keywords.
+            return code.co_consts[step.arg or 0]
+        return position[step.argval] if step.opcode in _JUMPS else step.argval
+
+    operations = tuple((step.opname, argument(step)) for step in steps)
     handlers = tuple(
         (position.get(entry.start), position.get(entry.end), position.get(entry.target))
         for entry in bytecode.exception_entries
     )
-    return code.co_argcount, code.co_kwonlyargcount, code.co_varnames, operations, handlers
+    return tuple(inspect.getargs(code)), code.co_argcount, operations, handlers
 
 
 def _all_instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -29,6 +29,8 @@ class SourceDigest(NamedTuple):
     digest: str
     files: dict[str, str]
     """The checksum of each module that was read, by the module's name."""
+    libraries: set[str]
+    """The top-level packages at which it stopped."""
 
 
 class _Statement(NamedTuple):
@@ -41,9 +43,13 @@ def digest_sources(roots: Iterable[Definition], packages: Iterable[str] = ()) ->
     waiting, followed = list(roots), set(packages)
     sources: dict[str, tuple[bytes, str]] = {}
     code: dict[Definition, list[str]] = {}
+    libraries: set[str] = set()
     while waiting:
         module, name = definition = waiting.pop()
-        if definition in code or (package_of(module) not in followed and is_library(module)):
+        if definition in code:
+            continue
+        if package_of(module) not in followed and is_library(module):
+            libraries.add(package_of(module))
             continue
         if module not in sources:
             sources[module] = _read_module(module)
@@ -58,7 +64,7 @@ def digest_sources(roots: Iterable[Definition], packages: Iterable[str] = ()) ->
         waiting += [used for statement in statements for used in statement.uses]
     found = sorted((definition, text) for definition, text in code.items() if text)
     files = {module: checksum(source) for module, (source, _) in sources.items() if source}
-    return SourceDigest(digest(found), files)
+    return SourceDigest(digest(found), files, libraries)
 
 
 def _read_module(module: str) -> tuple[bytes, str]:

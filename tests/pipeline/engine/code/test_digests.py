@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from primprep.engine.code.modules import library_version
 from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
 from primprep.engine.code.sources import Definition, digest_sources
@@ -22,6 +23,7 @@ COLOURS = {"red", "green", "blue", "grey"}
 PATTERN = re.compile("a+")
 WEIGHTS = np.arange(4)
 COLOURS.add("pink")
+SIZES = {"big": 1}.keys()
 
 @functools.cache
 def shortest():
@@ -49,6 +51,7 @@ def unrelated():
 def above(least):
     def keep(text, bonus=0):
         words = [word for word in text.split() if word in COLOURS or PATTERN.match(word)]
+        words += [dict(least=SIZES)]
         if not words:
             return False
         return shortest() + least + bonus < WEIGHTS.sum() + Rule().longest + Rule().ceiling
@@ -60,6 +63,8 @@ EDITS = [
     ("if not words", "if words"),
     ('"grey"', '"gray"'),
     ('"pink"', '"teal"'),
+    ('"big"', '"small"'),
+    ("dict(least=", "dict(most="),
     ("a+", "b+"),
     ("arange(4)", "arange(5)"),
     ("return 3\n", "return 4\n"),
@@ -123,6 +128,29 @@ def test_a_module_that_is_imported_in_a_function_counts_without_being_imported(
         digests.add(digest_of(source))
     assert len(digests) == 2
     assert "own_model" not in sys.modules
+
+
+@pytest.mark.parametrize("from_a_folder", [False, True])
+@pytest.mark.parametrize(
+    "cell", ["import own_lib\nkeep = lambda: own_lib.X", "def keep():\n    import own_lib"]
+)
+def test_a_library_counts_by_its_installed_version(tmp_path, monkeypatch, cell, from_a_folder):
+    (info := tmp_path / "site-packages/own_lib-1.dist-info").mkdir(parents=True)
+    (info.parent / "own_lib.py").write_text("X = 1")
+    monkeypatch.syspath_prepend(info.parent)
+    if from_a_folder:
+        (info / "direct_url.json").write_text("{}")
+
+    def digest(version, checksum):
+        (info / "METADATA").write_text(f"Name: own-lib\nVersion: {version}")
+        (info / "RECORD").write_text(f"own_lib.py,sha256={checksum},5")
+        library_version.cache_clear()
+        found = ObjectDigest(run_cell(cell)).digest
+        sys.modules.pop("own_lib", None)
+        return found
+
+    assert digest(1, "a") == digest(1, "a") != digest(2, "a")
+    assert (digest(1, "a") != digest(1, "b")) == from_a_folder
 
 
 def test_a_digest_is_the_same_in_every_process_and_after_use():
