@@ -8,11 +8,15 @@ if TYPE_CHECKING:
     from primtrain.api import compare, evaluate, predict, score, study, train
     from primtrain.data.sampler import ShardSampler
     from primtrain.data.shards import ShardDataset, collate
+    from primtrain.masking.applying import apply_mask
+    from primtrain.masking.batch_masks import BatchMasks
+    from primtrain.masking.frames import clips_to_frames
+    from primtrain.masking.pieces import pairs_to_pieces, words_to_pieces
+    from primtrain.masking.pixels import regions_to_patches, regions_to_pixels, transform_boxes
     from primtrain.models import ModelConfig
     from primtrain.models.moment_maps import MomentMap, map_loss
     from primtrain.objectives.effect_losses import (
         answer_ssl_loss,
-        apply_mask,
         contrastive_loss,
         map_ssl_loss,
     )
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from primtrain.tasks.custom import Task
 
 __all__ = [
+    "BatchMasks",
     "Comparison",
     "EffectsObjective",
     "Evaluation",
@@ -38,6 +43,7 @@ __all__ = [
     "Task",
     "answer_ssl_loss",
     "apply_mask",
+    "clips_to_frames",
     "collate",
     "compare",
     "contrastive_loss",
@@ -46,12 +52,17 @@ __all__ = [
     "maml_loss",
     "map_loss",
     "map_ssl_loss",
+    "pairs_to_pieces",
     "predict",
+    "regions_to_patches",
+    "regions_to_pixels",
     "register_task",
     "reptile_loss",
     "score",
     "study",
     "train",
+    "transform_boxes",
+    "words_to_pieces",
 ]
 
 _HOMES = {
@@ -59,11 +70,15 @@ _HOMES = {
     "data.sampler": ["ShardSampler"],
     "data.shards": ["ShardDataset", "collate"],
     "objectives.meta_losses": ["fomaml_loss", "maml_loss", "reptile_loss"],
+    "masking.applying": ["apply_mask"],
+    "masking.batch_masks": ["BatchMasks"],
+    "masking.frames": ["clips_to_frames"],
+    "masking.pieces": ["pairs_to_pieces", "words_to_pieces"],
+    "masking.pixels": ["regions_to_patches", "regions_to_pixels", "transform_boxes"],
     "models": ["ModelConfig"],
     "models.moment_maps": ["MomentMap", "map_loss"],
     "objectives.effect_losses": [
         "answer_ssl_loss",
-        "apply_mask",
         "contrastive_loss",
         "map_ssl_loss",
     ],

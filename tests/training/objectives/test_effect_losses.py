@@ -126,7 +126,7 @@ def test_u_is_the_masked_share_of_the_high_sets_effect():
 
 def test_the_gradient_reaches_all_three_samples_alike_in_one_batch_or_in_turn():
     embedding, linear = nn.Embedding(10, 4), nn.Linear(3, 4)
-    words, features = torch.randint(9, (6, 5)), torch.randn(6, 4, 3)
+    words, features = F.pad(torch.randint(1, 9, (6, 4)), (0, 1)), torch.randn(6, 4, 3)
     masks = draw_masks(
         "abcdef", torch.rand(6, 4).numpy(), torch.rand(6, 4).numpy(), seed=1, epoch=2
     )
@@ -144,6 +144,24 @@ def test_the_gradient_reaches_all_three_samples_alike_in_one_batch_or_in_turn():
 
     torch.testing.assert_close(gradient(False), gradient(True))
     assert gradient(False)[0][9].any()
+
+
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_inputs_by_keyword_reach_each_sample(in_turn):
+    def model(words, features, *, attention_mask, names, scale, absent):
+        assert attention_mask.tolist() == [[1, 0]] * len(words)
+        assert (names, scale, absent) == (["a"] * len(words), 2, None)
+        return answerer(words, features)
+
+    objective = EffectsObjective(model, F.cross_entropy, task="vqa", mask_token=9, in_turn=in_turn)
+    named = {"attention_mask": T([[1, 0]]), "names": ["a"], "scale": T(2), "absent": None}
+    found = objective(T([[1, 2]]), T([[[3.0]]]), labels=T([0]), masks=MASKS, **named)
+    assert found == pytest.approx(total(answerer, F.cross_entropy, T([0]), task="vqa"))
+
+
+def test_a_tokenizer_without_a_mask_token_is_named_as_the_cause():
+    with pytest.raises(ValueError, match="has no mask token"):
+        EffectsObjective(answerer, F.cross_entropy, task="vqa", mask_token=None)
 
 
 def test_masks_leave_their_input_alone_and_refuse_values_that_were_cropped():

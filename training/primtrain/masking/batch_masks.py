@@ -73,8 +73,11 @@ class Hidden(_Rebuildable, _Hidden):
 
     @classmethod
     def from_arrays(cls, masks: ModalityMasks) -> Self:
-        lengths = (masks.high | masks.low).sum(axis=1).tolist()
-        return cls(*(StoredMask.of(each, lengths) for each in (masks.equivariant, masks.invariant)))
+        real, samples = masks.high | masks.low, (masks.equivariant, masks.invariant)
+        if any(each.shape != real.shape for each in samples):  # A user cropped or shifted them.
+            return cls(*map(torch.as_tensor, samples))
+        lengths = real.sum(axis=1).tolist()
+        return cls(*(StoredMask.of(each, lengths) for each in samples))
 
 
 class _BatchMasks(NamedTuple):
@@ -98,4 +101,4 @@ class BatchMasks(_Rebuildable, _BatchMasks):
     def from_arrays(cls, masks: Masks) -> Self:
         """Convert what `primschema.draw_masks` returns."""
         words, visual = Hidden.from_arrays(masks.words), Hidden.from_arrays(masks.visual)
-        return cls(words, visual, torch.from_numpy(masks.u))
+        return cls(words, visual, torch.as_tensor(masks.u))

@@ -3,28 +3,10 @@
 They take probabilities: the softmax over answers, or the sigmoid of each cell of a 2D map.
 """
 
-import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional as F
 
 from primtrain.models.moment_maps import mean_over_cells
-
-
-def apply_mask(values: Tensor, mask: ArrayLike | Tensor, fill: int = 0) -> Tensor:
-    """A copy of word ids [items, words] or features [items, rows, ...], filled where `mask` is set.
-
-    `mask` comes from `primschema.draw_masks`. The values may have more padding than it has.
-    """
-    hidden = torch.as_tensor(mask, device=values.device)
-    padding = values.shape[1] - hidden.shape[1]
-    if len(hidden) != len(values) or padding < 0:
-        raise ValueError(
-            f"A mask of shape {tuple(hidden.shape)} does not fit values of shape "
-            f"{tuple(values.shape)}. Mask the stored words and rows, then crop or resample."
-        )
-    hidden = F.pad(hidden, (0, padding))
-    return values.masked_fill(hidden.view(*hidden.shape, *[1] * (values.ndim - 2)), fill)
 
 
 def answer_ssl_loss(equivariant: Tensor, labels: Tensor, u: Tensor) -> Tensor:

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from primschema import Masks
+from primtrain.masking.applying import apply_mask
 from primtrain.masking.batch_masks import BatchMasks
 from primtrain.models.moment_maps import MomentMap, soft_targets
 from primtrain.objectives.effect_losses import (
     answer_ssl_loss,
-    apply_mask,
     contrastive_loss,
     map_ssl_loss,
 )
@@ -38,7 +38,7 @@ class EffectsObjective:
     Each weight defaults to the paper's for the task. A sample that no term needs is not run.
 
     Args:
-        model: Called as `model(words, features, *others)`.
+        model: Called as `model(words, features, *others, **named)`.
         loss: The model's own loss, called as `loss(output, labels)`.
         task: For "vqa", the output is logits [items, answers], and the labels are indices or
             weights of answers. For "tvg", the output is a list of `MomentMap`, and the labels are
@@ -48,6 +48,7 @@ class EffectsObjective:
         ssl_weight: The weight of the loss on the equivariant sample.
         contrastive_weight: The weight of the contrastive loss.
         in_turn: Run the samples through the model one after another, and not as one batch.
+        check: Check that the words and features line up with the masks, as `apply_mask` does.
     """
 
     def __init__(
@@ -61,9 +62,15 @@ class EffectsObjective:
         ssl_weight: float | None = None,
         contrastive_weight: float | None = None,
         in_turn: bool = False,
+        check: bool = True,
     ) -> None:
         if task not in PAPER_WEIGHTS:
             raise ValueError(f"task is {task!r}: choose from {', '.join(PAPER_WEIGHTS)}")
+        if mask_token is None:
+            raise ValueError(
+                "mask_token is None. If the tokenizer has no mask token, add one, or pass the id "
+                "of its unknown token or of a sentinel."
+            )
         given = zip(
             (invariant_weight, ssl_weight, contrastive_weight), PAPER_WEIGHTS[task], strict=True
         )
@@ -72,6 +79,7 @@ class EffectsObjective:
         self._loss = loss
         self._mask_token = mask_token
         self._in_turn = in_turn
+        self._check = check
 
     def __call__(
         self,
@@ -80,22 +88,37 @@ class EffectsObjective:
         *others: Tensor,
         labels: Tensor,
         masks: BatchMasks | Masks,
+        **named: Any,
     ) -> Tensor:
         """Compute a batch's loss.
 
-        Each input has a row for each item. `masks` is the `epoch_masks` that `collate` gives, or
-        comes from `primschema.draw_masks`.
+        Args:
+            words: An id for each stored word, or a tokenizer's ids.
+            features: A row for each stored region or clip, or pixels, patches or frames.
+            others: More inputs for the model, each with a row for each item. They are not masked.
+            labels: What the model's own loss takes.
+            masks: A batch's `epoch_masks`, or the result of `primschema.draw_masks`. For a
+                tokenizer's ids, convert them first with `words_to_pieces`. Likewise, see
+                `regions_to_pixels`, `regions_to_patches` and `clips_to_frames`.
+            named: More inputs by keyword, such as `attention_mask`. A tensor or a list has a row
+                for each item. Any other value is passed on as it is.
+
+        Raises:
+            ValueError: The words or the features do not line up with the masks.
         """
+        if isinstance(masks, Masks):
+            masks = BatchMasks.from_arrays(masks)
         weights = self._weights
         samples = {"original": (words, features, *others)}
         for name, weight in (("invariant", weights.invariant), ("equivariant", weights.ssl)):
             if weight or weights.contrastive:
+                check = self._check and len(samples) == 1  # Both samples have the same lengths.
                 samples[name] = (
-                    apply_mask(words, getattr(masks.words, name), self._mask_token),
-                    apply_mask(features, getattr(masks.visual, name)),
+                    apply_mask(words, getattr(masks.words, name), self._mask_token, check=check),
+                    apply_mask(features, getattr(masks.visual, name), check=check),
                     *others,
                 )
-        outputs = dict(zip(samples, self._run(list(samples.values())), strict=True))
+        outputs = dict(zip(samples, self._run(list(samples.values()), named), strict=True))
 
         total = self._loss(outputs["original"], labels)
         if weights.invariant:
@@ -108,12 +131,21 @@ class EffectsObjective:
                 total = total + weights.contrastive * contrastive_loss(*scale)
         return total
 
-    def _run(self, samples: list[tuple[Tensor, ...]]) -> list[Output]:
+    def _run(self, samples: list[tuple[Tensor, ...]], named: dict[str, Any]) -> list[Output]:
         if self._in_turn:
-            return [self._model(*inputs) for inputs in samples]
-        output = self._model(*(torch.cat(parts) for parts in zip(*samples, strict=True)))
+            return [self._model(*inputs, **named) for inputs in samples]
+        output = self._model(
+            *(torch.cat(parts) for parts in zip(*samples, strict=True)),
+            **{name: _repeated(value, len(samples)) for name, value in named.items()},
+        )
         items = len(samples[0][0])
         return [_rows(output, slice(n * items, (n + 1) * items)) for n in range(len(samples))]
+
+
+def _repeated(value: Any, times: int) -> Any:
+    if isinstance(value, Tensor) and value.ndim:
+        return torch.cat([value] * times)
+    return value * times if isinstance(value, list) else value
 
 
 def _rows(output: Output, rows: slice) -> Output:

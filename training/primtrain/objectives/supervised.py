@@ -75,6 +75,8 @@ class WithEffects(Supervised[EffectBatch]):
             invariant_weight=values.invariant_weight,
             ssl_weight=values.ssl_weight,
             contrastive_weight=values.contrastive_weight,
+            # Our batches have one id for each word, and a check would make the CPU wait for a GPU.
+            check=False,
         )
 
     def _loss_with_effects(self, model: nn.Module, batch: EffectBatch) -> Tensor:
