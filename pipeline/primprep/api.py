@@ -11,6 +11,7 @@ from primprep.settings import (
     CacheSettings,
     EffectsSettings,
     EpisodesSettings,
+    ExportSettings,
     ExportSplitSettings,
     LayerSettings,
     ModelsSettings,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from primprep.audit.findings import Audit
     from primprep.doctor.probes import Diagnosis
     from primprep.engine.cache_upkeep import CacheUse
+    from primprep.export.exporting import Export
     from primprep.recipes.base.built import BuiltDataset
     from primprep.recipes.compositions.pairs import Extraction
     from primprep.recipes.compositions.suggest import Proposal
@@ -100,6 +102,14 @@ def remove_layer(settings: RemoveLayerSettings) -> "Dataset":
     from primprep.recipes.layers import editing
 
     return editing.remove_layer(settings)
+
+
+@keywords_of(ExportSettings)
+def export_dataset(settings: ExportSettings) -> "Export":
+    """Write each split as the tars of pictures and captions that open_clip's trainer reads."""
+    from primprep.export import exporting
+
+    return exporting.export_dataset(settings)
 
 
 @keywords_of(EpisodesSettings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from primprep.cli import benchmarks, building, checking, layers, upkeep
+from primprep.cli import benchmarks, building, checking, exporting, layers, upkeep
 from primprep.cli.panels import PANELS
 from primschema._shared.cli import Program
 
@@ -14,6 +14,7 @@ PROGRAM = Program(
     [
         *building.COMMANDS,
         *layers.COMMANDS,
+        *exporting.COMMANDS,
         *benchmarks.COMMANDS,
         *checking.COMMANDS,
         *upkeep.COMMANDS,

@@ -1,9 +1,9 @@
 """The headings under which --help lists the flags."""
 
 _PANELS = {
-    "Input": "task source images videos closure year skip_missing stretched_images accept_changed "
-    "drop_budget",
-    "Output": "out name image_size layers profile dry_run shard_size seed examples",
+    "Input": "task source layer images videos closure year skip_missing stretched_images "
+    "accept_changed drop_budget",
+    "Output": "to out name image_size layers profile dry_run shard_size seed examples",
     "Words": "parser tagger",
     "Held-out pairs": "holdout synonyms image_lists min_test_images min_train_images max_removed",
     "Episodes": "shots episodes",

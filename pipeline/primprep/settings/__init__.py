@@ -22,6 +22,7 @@ from primprep.settings.compositions import (
     SuggestSettings,
 )
 from primprep.settings.effects import EffectsSettings
+from primprep.settings.exporting import ExportSettings
 from primprep.settings.images import ImageSettings, TaskSettings
 from primprep.settings.layers import LayerSettings, RemoveLayerSettings
 from primprep.settings.preparing import ModelsSettings, SampleSettings
@@ -34,6 +35,7 @@ __all__ = [
     "EffectsSettings",
     "EngineSettings",
     "EpisodesSettings",
+    "ExportSettings",
     "ExportSplitSettings",
     "ImageSettings",
     "LayerSettings",

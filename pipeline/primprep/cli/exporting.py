@@ -1,0 +1,48 @@
+"""The command that writes a dataset in another trainer's layout."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from primprep import api
+from primprep.settings import ExportSettings
+from primschema._shared.cli import Command, print_json
+from primschema._shared.text import counted, printable
+
+if TYPE_CHECKING:
+    from primprep.export.exporting import Export
+
+
+def _show(export: "Export", settings: ExportSettings) -> None:
+    print(f"Wrote {export.out}")
+    for name, split in export.splits.items():
+        samples, images = counted(split.samples, "sample"), counted(split.images, "image")
+        print(f"  {printable(name)}: {samples} of {images}, in {counted(split.tars, 'tar')}")
+    tars = _tars(export)
+    if "train" in tars:
+        flags: list[object] = ["--train-data", tars["train"]]
+        if "val" in tars:
+            flags += ["--val-data", tars["val"], "--val-num-samples", export.splits["val"].samples]
+        print(f"Give open_clip's trainer: {shlex.join(map(str, flags))}")
+        print(f"Its --workers times the GPUs must not exceed {export.splits['train'].tars:,}.")
+
+
+def _as_json(export: "Export", settings: ExportSettings) -> None:
+    splits = {name: split.model_dump() for name, split in export.splits.items()}
+    print_json(out=str(export.out), splits=splits, tars=_tars(export), warnings=export.warnings)
+
+
+def _tars(export: "Export") -> dict[str, str]:
+    return {name: export.tars(name) for name, split in export.splits.items() if split.tars}
+
+
+COMMANDS = [
+    Command(
+        "export",
+        api.export_dataset,
+        _show,
+        _as_json,
+        arguments=["dataset"],
+        examples=["primprep export shards/compcoco --to open_clip --out compcoco-open-clip"],
+        panel="Build a dataset",
+    ),
+]

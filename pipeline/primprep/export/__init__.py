@@ -1,0 +1,1 @@
+"""Write a dataset in the layout that another trainer reads."""

@@ -1,0 +1,51 @@
+"""Pair each caption of a split with its picture in a layer."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from primschema import DatasetError
+from primschema.hashing import draw
+from primschema.layers import Layer
+
+
+class Samples(NamedTuple):
+    captions: pa.Table
+    """`media_id`, `text_id`, `text`, and `picture`, which is a row number of `pictures`."""
+    pictures: pa.Table
+    """The layer's index."""
+    missing_images: int
+    missing_captions: int
+
+
+def captioned_pictures(layer: Layer, split: str) -> Samples:
+    """The captions come in a fixed, shuffled order.
+
+    A contrastive loss takes the rest of a batch to be wrong, so an image's captions must be apart.
+    """
+    media, pictures = layer.dataset.media(split), layer.table(split)
+    rows = pc.index_in(media["media_id"], pictures["media_id"].combine_chunks())
+    if rows.null_count:
+        raise DatasetError(
+            f"The layer {layer.name!r} does not list every image of {split}. Add it again."
+        )
+    texts = media["texts"].combine_chunks()
+    owners = pc.list_parent_indices(texts)
+    captions = (
+        pa.Table.from_struct_array(texts.flatten())
+        .add_column(0, "media_id", media["media_id"].take(owners))
+        .append_column("picture", rows.take(owners))
+    )
+    is_stored = pictures["missing"].is_null()
+    kept = captions.filter(is_stored.take(captions["picture"]))
+
+    ids = zip(kept["media_id"].to_pylist(), kept["text_id"].to_pylist(), strict=True)
+    places = np.fromiter((draw(0, "export", *pair) for pair in ids), np.uint64)
+    return Samples(
+        kept.take(np.argsort(places, kind="stable")),
+        pictures,
+        missing_images=len(pictures) - pictures["missing"].null_count,
+        missing_captions=len(captions) - len(kept),
+    )
