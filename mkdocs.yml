@@ -16,6 +16,7 @@ nav:
       - running.md
       - checking.md
       - training.md
+      - export.md
       - python.md
       - extending.md
   - Reference:
