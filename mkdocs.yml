@@ -12,6 +12,7 @@ nav:
       - sources.md
       - compositions.md
       - effects.md
+      - layers.md
       - backends.md
       - running.md
       - checking.md

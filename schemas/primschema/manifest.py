@@ -112,7 +112,7 @@ class LayerRecord(_Record):
     shards_digest: str
     """The `Manifest.shards_digest` of the dataset that it was made for."""
     splits: dict[str, list[LayerShard]]
-    """One entry for each of the split's shards, in the same order."""
+    """For each split, the `index` and `tar` of its part of each shard, in order."""
     missing: int = 0
     """How many images or videos it lacks. Its index gives the reason for each."""
     feature_dim: int = 0
@@ -120,8 +120,11 @@ class LayerRecord(_Record):
     same_rows: bool = False
     """Whether its rows or frames are of the dataset's own regions or clips, so that masks fit."""
     settings: dict[str, JsonValue] = {}
+    """The settings that decide its content."""
     models: dict[str, ModelRecord] = {}
+    """The model or stage that made it, if any."""
     warnings: list[str] = []
+    """What adding it warned of."""
 
     @property
     def files(self) -> list[str]:

@@ -15,7 +15,7 @@ from primprep.sample import write_sample
 from primschema import Dataset
 from tiny_clip import write_tiny_clip
 
-BUILDS = ("build_compositions", "build_effects", "build_dataset")
+BUILDS = ("build_compositions", "build_effects", "build_dataset", "add_layer")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def run_page(sample, scheduler, tmp_path, monkeypatch):
 
 def test_no_other_page_has_samples():
     with_samples = {page.stem for page in PAGES if any(not t for t, _ in blocks(page, "python"))}
-    assert with_samples == {"tutorial", "effects", "python", "extending"}
+    assert with_samples == {"tutorial", "effects", "python", "extending", "layers"}
 
 
 def test_effects(run_page):
@@ -82,3 +82,9 @@ def test_extending(run_page, scheduler, capsys):
     (line,) = shown(ROOT / "docs/extending.md")
     assert primprep.cli.main([*calls(line)[0][1:], "--scheduler", scheduler]) == 0
     assert Dataset("shards/compcoco").manifest.feature_dim == 16
+
+
+def test_layers(run_page):
+    variables = run_page("layers.md")
+    assert min(variables["image"].size) == min(variables["item"]["image"].size) == 48
+    assert variables["lengths"]["characters"][0].as_py() == len(variables["item"]["text"])
