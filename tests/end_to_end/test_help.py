@@ -1,6 +1,7 @@
 """The help of both commands, and shell completion."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,7 @@ def test_the_help_has_examples_that_are_valid(program, command, capsys, monkeypa
         program.main([command.name, "--help"])
     shown = capsys.readouterr().out
     assert "=`" not in shown, "a keyword was not spelt as a flag"
+    assert not re.search(r"<(bool|str|list|path)|\{[A-Z]+\}", shown), "a Python type is shown"
     assert command.examples
     for example in command.examples:
         assert example.split()[-1] in shown

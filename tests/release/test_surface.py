@@ -38,6 +38,7 @@ def test_help_exits_with_0_and_wrong_usage_with_2(main, arguments, code):
         (primprep.cli.main, ["build", "compcoco", "--device", "abacus"]),
         (primprep.cli.main, ["build", "compcoco", "--sour", "coco"]),
         (primtrain.cli.main, ["run", "shards", "--epochs"]),
+        (primprep.cli.main, ["build", "compcoco", "--out", "--dry-run"]),
     ],
 )
 def test_a_command_that_is_used_wrongly_exits_with_2(main, arguments):

@@ -9,10 +9,10 @@ from inspect import Signature
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
 
 from primschema._shared.cli.command import Call, Command
 from primschema._shared.cli.options import Panels, parameters, plain
+from primschema._shared.cli.typer_classes import Group, Subcommand
 from primschema._shared.console import respelling
 from primschema._shared.spelling import as_flags
 from primschema._shared.version import VERSION
@@ -58,6 +58,7 @@ class Program:
         app = typer.Typer(
             name=self.name,
             help=self.description,
+            cls=Group,
             no_args_is_help=True,
             rich_markup_mode="rich",
             context_settings={"help_option_names": ["-h", "--help"]},
@@ -70,7 +71,7 @@ class Program:
                 help=plain(command.summary),
                 epilog=f"[bold]For example[/bold]{examples}",
                 rich_help_panel=command.panel,
-                cls=_Subcommand,
+                cls=Subcommand,
             )(self._callback(command, accept))
         return typer.main.get_command(app)
 
@@ -82,14 +83,6 @@ class Program:
 
         vars(callback)["__signature__"] = Signature(parameters(command, self.panels))
         return callback
-
-
-class _Subcommand(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        # Every switch has a --no- form, to override a TOML file. Listing them crowds the help.
-        for parameter in self.params:
-            parameter.secondary_opts = []
-        super().format_help(ctx, formatter)
 
 
 def _show_version(wanted: bool) -> None:
