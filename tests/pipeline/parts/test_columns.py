@@ -110,6 +110,11 @@ def test_a_published_layout_has_extra_keys_too(build, sample, folder):
         for row in document["questions"]:
             row["program"] = [{"function": row["question"]}]
         file.write_text(json.dumps(document))
-    dataset = build("vqa", source=clevr, keep_columns=["program"])
+    asked = json.loads(next(clevr.rglob("CLEVR_val_questions.json")).read_text())["questions"][0]
+    steps = [{"function": "scene", "_output": [0, 1]}, {"function": "count", "_output": 2}]
+    (closure := clevr.parent / "own-closure").mkdir()
+    (closure / "or_val.json").write_text(json.dumps({"questions": [asked | {"program": steps}]}))
+    dataset = build("vqa", source=clevr, closure=closure, keep_columns=["program"])
+    assert dataset.item("closure", 0)["program"] == [{"function": "scene"}, {"function": "count"}]
     kept = dataset.items("train").to_pylist()
     assert kept and all(item["program"] == [{"function": item["text"]}] for item in kept)

@@ -74,6 +74,8 @@ class _Reader:
         options = self.collector.options
         document = files.document(name, without=options.unwanted(["program"]))
         for number, row in enumerate(files.rows(name, document, "questions"), start=1):
+            if family:
+                closure.drop_step_outputs(row)
             # "question_index" is only the row's number, and starts again in each file.
             self.collector.add_question(
                 self._image(row, split),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from primprep.sources.files import AnnotationFiles
 from primschema._shared.console import say
@@ -43,6 +44,14 @@ def labelled_files(files: AnnotationFiles) -> Iterator[tuple[str, str, str]]:
             say(f"{name.string} has no answers, and is not read.")
         else:
             yield name.string, _SPLITS[name["part"]], name["family"]
+
+
+def drop_step_outputs(question: dict[str, Any]) -> None:
+    """Make its program like CLEVR's. The steps' outputs vary in type, so no column holds them."""
+    program = question.get("program")
+    for step in program if isinstance(program, list) else ():
+        if isinstance(step, dict):
+            step.pop("_output", None)
 
 
 def _families(folder: Path) -> list[str]:
