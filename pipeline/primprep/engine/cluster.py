@@ -157,10 +157,14 @@ class Cluster:
         from distributed import KilledWorker
 
         with self._connection():
-            if (error := future.exception()) is None:
-                return future.result()
+            error = future.exception()
+            result = None if error else future.result()
             if isinstance(error, CancelledError):
                 raise error
+        if isinstance(result, UserCodeError):
+            raise result
+        if error is None:
+            return result
         if isinstance(error, KilledWorker):
             remedy = "Give each more" if self._scheduler else "Use fewer `workers=`"
             raise PrimError(
@@ -172,8 +176,6 @@ class Cluster:
         unseen = error.filename if isinstance(error, FileNotFoundError) else None
         if self._scheduler and unseen and Path(unseen).exists():
             raise PrimError(f"A worker cannot see {unseen}. {SAME_PATHS}")
-        if isinstance(error, UserCodeError):
-            raise UserCodeError(str(error))  # Without our frames. The message has the user's.
         raise error.with_traceback(future.traceback())
 
     @contextmanager

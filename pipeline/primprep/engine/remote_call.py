@@ -17,7 +17,7 @@ import xxhash
 import primprep
 import primschema
 from primprep.engine.backend import library_versions
-from primschema.errors import PrimError
+from primschema.errors import PrimError, UserCodeError
 
 SAME_ENVIRONMENT = "Start the workers again, from the same environment as the build."
 SAME_PATHS = (
@@ -73,4 +73,8 @@ def _call_checked(expected: dict[str, str], places: list[str], call: bytes) -> A
         if not Path(place).exists():
             raise PrimError(f"{worker} cannot see {place}. {SAME_PATHS}")
     function, arguments = pickle.loads(call)
-    return function(*arguments)
+    try:
+        return function(*arguments)
+    except UserCodeError as error:
+        # Raised here, Dask would log it for every partition. The caller raises it once.
+        return UserCodeError(str(error))

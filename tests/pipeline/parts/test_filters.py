@@ -119,7 +119,7 @@ def test_a_module_that_was_imported_before_an_edit_is_imported_again(build, fold
         assert min(len(item["text"]) for item in items(dataset)) == least + 1
 
 
-def test_an_error_shows_the_traceback_and_the_record(build, write_lines):
+def test_an_error_shows_the_traceback_and_the_record(build, write_lines, caplog):
     def keep(record):
         return 1 / (record["number"] - 17) < 1
 
@@ -129,6 +129,7 @@ def test_an_error_shows_the_traceback_and_the_record(build, write_lines):
     assert 'return 1 / (record["number"] - 17)' in message and "ZeroDivisionError" in message
     assert "'media_id': '17.jpg'" in message
     assert primprep.__path__[0] not in message
+    assert "ZeroDivisionError" not in caplog.text, "Dask logged it too"
 
 
 def test_a_named_filter_follows_its_files_and_the_command_shows_its_errors(
