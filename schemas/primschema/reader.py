@@ -233,7 +233,10 @@ class Dataset:
         except FileNotFoundError:
             raise DatasetError(f"{self.path(name)} is missing. {_REMEDY}") from None
         if hashlib.sha256(data).hexdigest() != record.sha256:
-            raise DatasetError(f"{self.path(name)} differs from its manifest entry. {_REMEDY}")
+            raise DatasetError(
+                f"{self.path(name)} differs from its manifest entry. If the dataset was rebuilt "
+                f"after you opened it, open it again. {_REMEDY}"
+            )
         # Arrow gets its own copy: one of its threads freeing Python's bytes at exit would abort.
         copy = pa.BufferOutputStream()
         copy.write(data)

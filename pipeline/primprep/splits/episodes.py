@@ -86,9 +86,9 @@ class EpisodeSource:
             return min(best, default=0)
         (largest,) = self._largest_capacities(1, asked) or [0]
         if largest < asked:
-            remedy = f"The largest is --shots {largest}." if largest else "Leave out --shots."
+            remedy = f"The largest is `shots={largest}`." if largest else "Leave out `shots=`."
             raise PrimError(
-                f"--shots {asked}: no training pair has that many items, with as many for each of "
+                f"`shots={asked}`: no training pair has that many items, with as many for each of "
                 f"its words in other images. {remedy}"
             )
         return asked

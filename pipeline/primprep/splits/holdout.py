@@ -49,10 +49,10 @@ def _lemmas(pair: str, synonyms: Synonyms) -> dict[str, list[str]]:
 
 
 def choose_pairs(holdout: str) -> list[str]:
-    """The pairs that --holdout names."""
+    """The pairs that `holdout=` names."""
     if holdout in NAMED:
         return list(NAMED[holdout])
     path = Path(holdout)
     if not path.is_file():
-        raise PrimError(f"--holdout {holdout} is neither all, 1, 2, 3 or 4, nor a file of pairs.")
+        raise PrimError(f"`holdout='{holdout}'` is neither all, 1, 2, 3 or 4, nor a file of pairs.")
     return read_pair_file(path)

@@ -49,8 +49,8 @@ def read_image_lists(path: Path, pairs: Collection[str]) -> ImageLists:
                 ids |= listed
     if uncovered := sorted(set(pairs) - covered):
         raise PrimError(
-            f"--image-lists {path} has no fold for the held-out pair {uncovered[0]!r}. Give the "
-            "folder of dataset_splits_N.json files, or the --holdout that the file is for."
+            f"`image_lists='{path}'` has no fold for the held-out pair {uncovered[0]!r}. Give the "
+            "folder of dataset_splits_N.json files, or the `holdout=` that the file is for."
         )
     return ImageLists(frozenset(train - removed), frozenset(removed), frozenset(test))
 

@@ -63,7 +63,7 @@ def test_support_never_comes_from_an_image_with_the_target(items, shots):
 def test_a_refusal_gives_the_largest_number_that_works(items):
     largest = max(min(map(len, allowed(items, pair).values())) for _, pair in items)
     source = EpisodeSource(items, SYNONYMS)
-    with pytest.raises(PrimError, match=f"is --shots {largest}\\." if largest else "Leave out"):
+    with pytest.raises(PrimError, match=f"is `shots={largest}`\\." if largest else "Leave out"):
         source.choose_shots(largest + 1)
     assert bool(source.choose_shots(None)) == bool(largest)
     if largest:
