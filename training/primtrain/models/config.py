@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 VisualInput = Literal["all", "image", "none"]
 
 
-class ModelConfig(BaseModel, frozen=True, defer_build=True):
+class ModelConfig(BaseModel, frozen=True):
     """The only argument of a model's class. Most fields are the settings of the same names.
 
     run.json stores it, so a new field needs a default, and no default can change.

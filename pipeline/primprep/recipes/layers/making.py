@@ -41,9 +41,9 @@ def _for_build(layer: PartSetting, build: DatasetSettings) -> LayerSettings:
     del shared["region_weights"]
     kind, argument = split_name(layer)
     keyword = {"images": "image_size", "features": "regions"}.get(kind)
-    if not keyword:
-        return LayerSettings(build.folder, layer, **shared)
-    return LayerSettings(build.folder, kind, **(shared | ({keyword: argument} if argument else {})))
+    if keyword and argument:
+        shared[keyword] = argument
+    return LayerSettings(build.folder, kind if keyword else layer, **shared)
 
 
 def make_layer(
