@@ -11,5 +11,6 @@ kinds.py says what each kind is given and what it returns. Any part may be:
 
 A part's results are cached under a digest of its code and of the helpers, constants and closure
 values that it uses. Files that it opens are not in the digest. When one changes, such as a file of
-weights, change a `version` attribute of the function or class.
+weights, change a `version` attribute of the function or class. A result must depend
+only on the part's input, and not on the records that came before.
 """

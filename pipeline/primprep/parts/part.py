@@ -38,6 +38,8 @@ class Role:
     noun: str
     entry_points: str
     """The group under which an installed package offers such parts."""
+    device_by_position: bool = False
+    """Whether a class's one required parameter gets the device, whatever its name."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def find_part(given: PartOrName, role: Role, built_in: Sequence[str] = ()) -> Pa
     digest = hashlib.sha256(key.encode()).hexdigest()
     per_media = any(hasattr(each, "per_media") for each in (value, _unwrapped(value)))
     return Part(
-        role, name, digest, _takes_device(value), per_media, fetch, cells, found.late_imports
+        role, name, digest, _takes_device(value, role), per_media, fetch, cells, found.late_imports
     )
 
 
@@ -176,12 +178,15 @@ def _is_class(value: object) -> bool:
     return isinstance(_unwrapped(value), type)
 
 
-def _takes_device(value: Callable[..., Any]) -> bool:
-    """Whether it is a class with a `device` parameter, or with one that must be given."""
-    return _is_class(value) and any(
-        each.name == "device" or (each.default is each.empty and each.kind < each.VAR_POSITIONAL)
-        for each in inspect.signature(value).parameters.values()
+def _takes_device(value: Callable[..., Any], role: Role) -> bool:
+    if not _is_class(value):
+        return False
+    parameters = inspect.signature(value).parameters
+    needs_argument = any(
+        each.default is each.empty and each.kind < each.VAR_POSITIONAL
+        for each in parameters.values()
     )
+    return "device" in parameters or (role.device_by_position and needs_argument)
 
 
 def _instantiate(kind: Callable[..., Any], device: str) -> Any:

@@ -10,7 +10,7 @@ from PIL.Image import Image
 from primprep.parts.arrays import as_matrix
 from primprep.parts.part import LoadedPart, Role
 
-SCORER = Role("scorer", "primprep.scorers")
+SCORER = Role("scorer", "primprep.scorers", device_by_position=True)
 
 
 @dataclass(frozen=True)

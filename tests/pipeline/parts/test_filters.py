@@ -86,6 +86,18 @@ def test_a_changed_closure_value_reruns_the_filter(build):
     assert computed(build(filter=longer_than(4))) == {"filter": "changed code"}
 
 
+def test_a_class_is_not_given_the_device_in_place_of_a_forgotten_argument(build):
+    class Without:
+        def __init__(self, words):
+            self.words = words
+
+        def __call__(self, record):
+            return not any(word in record["text"].split() for word in self.words)
+
+    with pytest.raises(UserCodeError, match="missing 1 required positional argument: 'words'"):
+        build(filter=Without)
+
+
 def test_a_filter_that_keeps_nothing_is_refused(build):
     with pytest.raises(PrimError, match="kept none of the 300 texts"):
         build(filter=lambda record: False)
