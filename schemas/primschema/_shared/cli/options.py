@@ -59,7 +59,7 @@ def _option(name: str, field: FieldInfo, panel: str | None = None) -> Parameter:
         f"{flag(name)}/{flag(f'no_{name}')}" if parsed_as is bool else flag(name),
         help=_help(field),
         show_default=False,
-        metavar=metavar,
+        metavar=" " if parsed_as is bool else metavar,
         readable=False,
         rich_help_panel=panel,
     )
