@@ -24,6 +24,7 @@ ROWS = {
     "text": "commands:text",
     "rebuild": "commands:rebuild",
     "loading": "loading:loading",
+    "streaming": "streaming:streaming",
     "maml": "steps:maml",
     "steps": "steps:steps",
     "help": "commands:help_texts",

@@ -1,7 +1,7 @@
 """Batches of 36 x 2048 features from the same tars, in one process, from the page cache."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -46,16 +46,19 @@ def one_item_an_image(bench: Bench) -> Path:
     return bench.build("build", "custom", "--source", source, "--features", folder / "features.npz")
 
 
+def plain_webdataset(root: Path) -> Batches:
+    tars = [str(root / shard.tar) for shard in Dataset(root).manifest.splits["train"].shards]
+    samples = webdataset.WebDataset(tars, shardshuffle=False).decode()
+    columns = samples.to_tuple("json", "features.npy", "boxes.npy")
+    for documents, *arrays in columns.batched(_BATCH):
+        yield [each["media_id"] for each in documents], *map(torch.from_numpy, arrays)
+
+
 def loading(bench: Bench) -> Iterator[Row]:
     root = one_item_an_image(bench)
     split = Dataset(root).manifest.splits["train"]
 
-    def theirs() -> Batches:
-        tars = [str(root / shard.tar) for shard in split.shards]
-        samples = webdataset.WebDataset(tars, shardshuffle=False).decode()
-        columns = samples.to_tuple("json", "features.npy", "boxes.npy")
-        for documents, *arrays in columns.batched(_BATCH):
-            yield [each["media_id"] for each in documents], *map(torch.from_numpy, arrays)
+    theirs = partial(plain_webdataset, root)
 
     def way(work: str, target: str, columns: list[str] | None, *, train: bool) -> Way:
         dataset = ShardDataset(root, "train", columns=columns, dtype=torch.float16)
@@ -66,23 +69,23 @@ def loading(bench: Bench) -> Iterator[Row]:
                 yield batch["media_id"], batch["features"], batch["boxes"]
 
         def agreement(*_: object) -> str:
-            expected, found = _checksums(theirs), _checksums(ours)
+            expected, found = checksums(theirs), checksums(ours)
             return require(expected == found and len(found) == split.items, "same bytes")
 
-        return Way(work, _drain(ours), agreement, target)
+        return Way(work, drain(ours), agreement, target)
 
     ways = [
         way("Loading 36 x 2048 features", bench.target("5x", ""), ["media_id"], train=False),
         way("  shuffled, with masks and all columns", "", None, train=True),
     ]
-    yield Row(_drain(theirs), ways, split.items, "samples", brief=True)
+    yield Row(drain(theirs), ways, split.items, "samples", brief=True)
 
 
-def _drain(batches: Callable[[], Batches]) -> Callable[[], int]:
+def drain(batches: Callable[[], Batches]) -> Callable[[], int]:
     return lambda: sum(1 for _ in batches())
 
 
-def _checksums(batches: Callable[[], Batches]) -> list[tuple[str, ...]]:
+def checksums(batches: Callable[[], Batches]) -> list[tuple[str, ...]]:
     return sorted(
         (media_id, *(checksum(array.numpy().tobytes()) for array in arrays))
         for batch in batches()

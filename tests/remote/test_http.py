@@ -2,17 +2,15 @@
 
 import multiprocessing
 import pickle
-import re
 import shutil
 import threading
-from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import psutil
 import pytest
 from fsspec.registry import known_implementations
 
+from http_server import Server, serving
 from primschema import Dataset, DatasetError
 from primschema.verification import verify
 from schemas.small_datasets import TAR, assert_same_arrays
@@ -20,53 +18,10 @@ from schemas.small_datasets import TAR, assert_same_arrays
 pytest.importorskip("aiohttp")
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        server, wanted = self.server, self.headers["Range"]
-        server.asked[self.path, wanted] += 1
-        fault = server.fault(self.path, wanted, server.asked[self.path, wanted])
-        file = server.folder / self.path.lstrip("/")
-        if isinstance(fault, int) or not file.is_file():
-            return self.answer(fault if isinstance(fault, int) else 404)
-        status, data = 200, file.read_bytes()
-        if wanted and fault != "whole":
-            first, last = map(int, re.findall(r"\d+", wanted))
-            status, data = (206 if first < len(data) else 416), data[first : last + 1]
-        if fault == "wrong":
-            data = data[::-1]
-        self.close_connection = fault == "hang up"
-        sent = data[: len(data) // 2] if fault in ("short", "hang up") else data
-        return self.answer(status, sent, len(data if fault == "hang up" else sent))
-
-    def answer(self, status, data=b"", length=0):
-        self.send_response(status)
-        self.send_header("Content-Length", str(length))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.folder, self.asked = folder, Counter()
-        self.fault = lambda path, wanted, attempt: None
-        self.url = f"http://127.0.0.1:{self.server_port}/set"
-
-
 @pytest.fixture
 def server(root):
-    with Server(root.parent) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(root.parent) as server:
         yield server
-        server.shutdown()
 
 
 def read_all(dataset):

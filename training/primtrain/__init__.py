@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from primtrain.api import compare, evaluate, predict, score, study, train
     from primtrain.data.sampler import ShardSampler
     from primtrain.data.shards import ShardDataset, collate
+    from primtrain.data.streaming.stream import ShardStream
     from primtrain.masking.applying import apply_mask
     from primtrain.masking.batch_masks import BatchMasks
     from primtrain.masking.frames import clips_to_frames
@@ -39,6 +40,7 @@ __all__ = [
     "Sensitivity",
     "ShardDataset",
     "ShardSampler",
+    "ShardStream",
     "Study",
     "Task",
     "answer_ssl_loss",
@@ -69,6 +71,7 @@ _HOMES = {
     "api": ["compare", "evaluate", "predict", "score", "study", "train"],
     "data.sampler": ["ShardSampler"],
     "data.shards": ["ShardDataset", "collate"],
+    "data.streaming.stream": ["ShardStream"],
     "objectives.meta_losses": ["fomaml_loss", "maml_loss", "reptile_loss"],
     "masking.applying": ["apply_mask"],
     "masking.batch_masks": ["BatchMasks"],

@@ -62,6 +62,10 @@ else:
     _Shares = Annotated[tuple[_Share, ...], BeforeValidator(_split_at_commas)]
 
 
+SHUFFLE_BUFFER = 1024
+CACHE_GB = 20.0
+
+
 class HardwareSettings(Settings):
     device: str = "auto"
     """cpu, cuda, cuda:N, or auto, which uses a GPU if there is one."""
@@ -85,6 +89,15 @@ class _TrainingSettings(HardwareSettings):
     """Start afresh, and replace any run that is in `out=`."""
     snapshot_seconds: NonNegativeFloat = 300
     """How often, within an epoch, to save the state that resuming needs."""
+    stream: bool | None = None
+    """Read the training items' tars in sequence, and shuffle them in a buffer.
+    [default: if the dataset is a URL or `cache=` is given. A run resumes as it began]"""
+    shuffle_buffer: PositiveInt = SHUFFLE_BUFFER
+    """How many images or videos a stream shuffles together."""
+    cache: OptionalPath = default(None)
+    """A local folder in which a stream keeps what it reads, for later epochs and runs."""
+    cache_gb: PositiveFloat = CACHE_GB
+    """The most that `cache=` may hold, in gigabytes."""
     profile: Literal["default", "paper"] = "default"
     """paper chooses the published model size and hyperparameters. Other settings override it."""
     model: _Model = default(None)

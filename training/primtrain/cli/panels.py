@@ -3,6 +3,7 @@
 _PANELS = {
     "What to train": "model method profile init features seed",
     "Input and output": "dataset metric out overwrite snapshot_seconds",
+    "Streaming": "stream shuffle_buffer cache cache_gb",
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "
     "inner_learning_rate",

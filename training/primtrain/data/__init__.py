@@ -1,5 +1,5 @@
 """From shards to batches.
 
-`shards.py` and `sampler.py` are the public loader. The built-in trainer reads through it too: a
-`Batcher` turns what `collate` returns into the tensors that a task's models take.
+`shards.py` with `sampler.py`, and `streaming/`, are the public loaders. The built-in trainer reads
+through them too: a `Batcher` turns what `collate` returns into the tensors that a model takes.
 """

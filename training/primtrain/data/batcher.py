@@ -43,6 +43,7 @@ class Batcher(ABC, Generic[Batch]):
 
     def __init__(self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary) -> None:
         self.items = ShardDataset.from_table(dataset, table, columns=self.columns, dtype=self.dtype)
+        self.dataset = dataset
         self.vocabulary = vocabulary
 
     def batch(self, request: Request) -> Batch:

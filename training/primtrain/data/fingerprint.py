@@ -31,6 +31,11 @@ def digest_columns(table: pa.Table, names: Sequence[str]) -> str:
     return digest([_column_digest(table[name].take(order)) for name in names])
 
 
+def digest_layout(table: pa.Table) -> str:
+    """Unlike the other digests, this one is of the row order and of each item's shard."""
+    return digest([_column_digest(table[name]) for name in ("item_id", "shard")])
+
+
 def _column_digest(column: pa.ChunkedArray, step: int = 10_000) -> str:
     """Hash the values as text. ASCII separators end each value and divide a list's entries."""
     if pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type):

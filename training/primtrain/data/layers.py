@@ -30,7 +30,6 @@ class ItemLayers:
     """
 
     def __init__(self, dataset: Dataset, names: Sequence[str], transform: Transform | None) -> None:
-        self._dataset = dataset
         self._layers = [dataset.layer(name) for name in ([names] if type(names) is str else names)]
         self._transform = transform
         self._owners: dict[str, str] = {}
@@ -57,8 +56,9 @@ class ItemLayers:
         return [_column(layer) for layer in self._layers if layer.has_tars]
 
     @property
-    def lack_media(self) -> bool:
-        return any(layer.record.missing for layer in self._layers)
+    def incomplete(self) -> list[str]:
+        """The names of the layers that lack some images or videos."""
+        return [layer.name for layer in self._layers if layer.record.missing]
 
     def join(self, items: pa.Table) -> pa.Table:
         """Add a column for each layer's index. Leave out the items that a layer lacks."""
@@ -76,10 +76,6 @@ class ItemLayers:
                 for name in rows.column_names[1:]:
                     items = items.append_column(name, rows[name])
         return items
-
-    def warn_of_lacking(self, count: int, total: int) -> None:
-        names = [layer.name for layer in self._layers if layer.record.missing]
-        warn_of_lacking(self._dataset, names, count, total)
 
     def read(self, dataset: Dataset, items: list[Item], dtype: torch.dtype) -> None:
         """Put the layers' data into rows of a joined table. `dataset` serves the bytes."""

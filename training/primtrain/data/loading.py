@@ -1,11 +1,11 @@
 """Build batches in a given order, in this process or in workers."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, Protocol, Self, TypeVar
 
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from primschema import PrimError
 from primtrain.loop.hardware import Hardware
@@ -24,8 +24,24 @@ def load_batches(
 ) -> Iterator[Batch]:
     """Build the batch of each request, and move it to the device."""
     workers = min(hardware.workers, len(requests))
+    return _load(_Builder(build), requests, workers, hardware)
+
+
+def load_stream(
+    stream: Iterable[Request], build: Callable[[Request], Batch], hardware: Hardware
+) -> Iterator[Batch]:
+    """Build a batch from each value of a stream, and move it to the device."""
+    return _load(_StreamBuilder(stream, build), None, hardware.workers, hardware)
+
+
+def _load(
+    builder: Dataset[Batch | Exception],
+    requests: Sequence[object] | None,
+    workers: int,
+    hardware: Hardware,
+) -> Iterator[Batch]:
     loader = DataLoader(
-        _Builder(build),
+        builder,
         sampler=requests,
         batch_size=None,
         num_workers=workers,
@@ -51,3 +67,19 @@ class _Builder(Dataset[Batch | Exception], Generic[Request, Batch]):
         except (PrimError, OSError) as error:
             # If a worker raised it, PyTorch would paste a traceback into its message.
             return error
+
+
+class _StreamBuilder(IterableDataset[Batch | Exception], Generic[Request, Batch]):
+    def __init__(self, stream: Iterable[Request], build: Callable[[Request], Batch]) -> None:
+        self._stream = stream
+        self._build = build
+
+    def __iter__(self) -> Iterator[Batch | Exception]:
+        return _until_error(map(self._build, self._stream))
+
+
+def _until_error(batches: Iterator[Batch]) -> Iterator[Batch | Exception]:
+    try:
+        yield from batches
+    except (PrimError, OSError) as error:
+        yield error

@@ -1,6 +1,7 @@
 """The batch sampler: which items each rank reads in each step."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from torch.utils.data import Sampler
@@ -9,6 +10,12 @@ from primschema.counters import item_keys
 from primtrain.data.shards import ShardDataset, Visit
 from primtrain.data.shuffling import Rows, cut_batches, epoch_order
 from primtrain.loop.ranks import Ranks
+
+
+class Order(Protocol):
+    """Decides which items each step of the trainer holds. A run that streams has its own."""
+
+    def global_batches(self, epoch: int) -> list[Rows]: ...
 
 
 class ShardSampler(Sampler[list[int | Visit]]):
@@ -37,11 +44,7 @@ class ShardSampler(Sampler[list[int | Visit]]):
     ) -> None:
         if batch_size < 1:
             raise ValueError(f"batch_size is {batch_size}, but must be at least 1")
-        self._given_ranks = None
-        if rank is not None or world_size is not None:
-            if rank is None or world_size is None or not 0 <= rank < world_size:
-                raise ValueError("Give both rank and world_size, with 0 <= rank < world_size")
-            self._given_ranks = Ranks(rank, world_size)
+        self._given_ranks = given_ranks(rank, world_size)
         self._keys = item_keys(dataset.item_ids)
         self._batch_size = batch_size
         self._train = train
@@ -55,8 +58,7 @@ class ShardSampler(Sampler[list[int | Visit]]):
 
     def set_epoch(self, epoch: int, step: int = 0) -> None:
         """Resume: start the next pass at batch `step` of `epoch`. Both count from 0."""
-        if epoch < 0 or not 0 <= step <= len(self):
-            raise ValueError(f"There is no step {step} of epoch {epoch}; each has {len(self)}")
+        refuse_step(epoch, step, len(self))
         self._epoch, self._step = epoch, step
 
     def global_batches(self, epoch: int) -> list[Rows]:
@@ -84,10 +86,29 @@ class ShardSampler(Sampler[list[int | Visit]]):
 
     def _own_parts(self, batches: list[Rows]) -> list[Rows]:
         ranks = self._given_ranks or Ranks.current()
-        if self._train and (smallest := min(map(len, batches), default=0)) < ranks.count:
-            raise ValueError(
-                f"A batch of {smallest} items cannot be shared by {ranks.count} ranks. batch_size "
-                "counts all ranks' items: make it at least twice their number, or use fewer ranks."
-            )
+        if self._train:
+            refuse_too_many_ranks(min(map(len, batches), default=0), ranks)
         parts = (np.array_split(batch, ranks.count)[ranks.index] for batch in batches)
         return [rows for rows in parts if len(rows)]
+
+
+def given_ranks(rank: int | None, world_size: int | None) -> Ranks | None:
+    if rank is None and world_size is None:
+        return None
+    if rank is None or world_size is None or not 0 <= rank < world_size:
+        raise ValueError("Give both rank and world_size, with 0 <= rank < world_size")
+    return Ranks(rank, world_size)
+
+
+def refuse_step(epoch: int, step: int, steps: int) -> None:
+    if epoch < 0 or not 0 <= step <= steps:
+        raise ValueError(f"There is no step {step} of epoch {epoch}; each has {steps}")
+
+
+def refuse_too_many_ranks(smallest_batch: int, ranks: Ranks) -> None:
+    if smallest_batch < ranks.count:
+        raise ValueError(
+            f"A batch of {smallest_batch} items cannot be shared by {ranks.count} ranks. "
+            "batch_size counts all ranks' items: make it at least twice their number, or use fewer "
+            "ranks."
+        )

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from primschema import Dataset
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
 from primtrain.data.layer_features import with_features
-from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked
+from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked, warn_of_lacking
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
@@ -132,6 +132,11 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         return self
 
     @property
+    def table(self) -> pa.Table:
+        """The items' columns, with the locations of their arrays."""
+        return self._items
+
+    @property
     def item_ids(self) -> list[str]:
         ids: list[str] = self._items["item_id"].to_pylist()
         return ids
@@ -154,7 +159,8 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         self._reader = reader
         # Otherwise Arrow would join the chunks again for every batch that it takes.
         self._items = reader.layers.join(items).combine_chunks()
-        reader.layers.warn_of_lacking(len(items) - len(self._items), len(items))
+        lacking = len(items) - len(self._items)
+        warn_of_lacking(reader.dataset, reader.layers.incomplete, lacking, len(items))
 
     def _row(self, index: int | Visit) -> int:
         row = index.row if isinstance(index, Visit) else int(index)

@@ -3,6 +3,8 @@
 Epochs count from 0, as they do in a dataset's stored masks.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,15 +33,20 @@ def shuffled(count: int, seed: int, epoch: int) -> Rows:
 
 
 def cut_batches(order: Rows, size: int) -> list[Rows]:
-    """Cut rows into batches.
+    """Cut rows into batches."""
+    return [order[start:stop] for start, stop in pairwise(batch_bounds(len(order), size).tolist())]
+
+
+def batch_bounds(count: int, size: int) -> Rows:
+    """Where each batch starts, and where the last one stops.
 
     If the last batch is under half the size, the last two are made equal, so that every rank
     can still get a part of each.
     """
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
-    if len(batches) > 1 and 2 * len(batches[-1]) < size:
-        batches[-2:] = np.array_split(np.concatenate(batches[-2:]), 2)
-    return batches
+    bounds = np.append(np.arange(0, count, size), count)
+    if len(bounds) > 2 and 2 * (count - bounds[-2]) < size:
+        bounds[-2] = (bounds[-3] + count + 1) // 2
+    return bounds
 
 
 def split_among_ranks(batch: Rows, ranks: int) -> list[Rows]:

@@ -1,6 +1,6 @@
 """The phases of a run: epochs over the items, then epochs over episodes. It has one or both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +9,11 @@ from torch import nn
 
 from primtrain.data.batcher import Batcher
 from primtrain.data.episodes import Episodes
+from primtrain.data.streaming.training import TrainingStream
 from primtrain.loop.hardware import Hardware
-from primtrain.loop.trainer import Plan, Recorder, Trainer
+from primtrain.loop.trainer import Plan, Recorder, Stream, Trainer
 from primtrain.objectives import Hyperparameters, Method, Objective
+from primtrain.objectives.supervised import Supervised
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,14 @@ class Phase:
     learning_rate: float
     weight_decay: float
     hardware: Hardware
+    stream: Stream | None = None
 
     def trainer(self, model: nn.Module, recorder: Recorder) -> Trainer:
         groups = _parameter_groups(model, self.weight_decay)
         optimizer = torch.optim.AdamW(groups, self.learning_rate, fused=True)
-        return Trainer(model, self.objective, optimizer, self.plan, self.hardware, recorder)
+        return Trainer(
+            model, self.objective, optimizer, self.plan, self.hardware, recorder, self.stream
+        )
 
 
 def plan_phases(
@@ -36,12 +41,19 @@ def plan_phases(
     hardware: Hardware,
     *,
     from_scratch: bool,
+    streaming: Mapping[str, Any] | None = None,
 ) -> Iterator[Phase]:
+    """`streaming` has the keywords of `ShardStream`, if the items are to be streamed."""
     if method.uses_items(from_scratch):
         first = method.pretraining or method
         plan = _plan(first.name, values.epochs, values)
-        objective = first.objective(batcher, values)
-        yield Phase(objective, plan, values.learning_rate, values.weight_decay, hardware)
+        objective, load = first.objective(batcher, values), None
+        if streaming is not None:
+            assert isinstance(objective, Supervised)
+            options = {"seed": values.seed, "masks": objective.with_masks, **streaming}
+            objective.sampler = stream = TrainingStream(batcher, values.batch_size, **options)
+            load = stream.load
+        yield Phase(objective, plan, values.learning_rate, values.weight_decay, hardware, load)
     if method.uses_episodes:
         yield Phase(
             method.objective(batcher, episodes, values),

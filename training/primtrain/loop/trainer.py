@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -27,6 +27,9 @@ from primtrain.objectives import Objective
 
 _WARMUP_SHARE = 0.05
 _STEPS_PER_LOG_LINE = 20
+
+Stream = Callable[[int, int, Hardware], Iterator[Any]]
+"""Takes an epoch and a step. Gives the batches of the objective's steps from there on."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,9 @@ class Trainer:
         plan: Plan,
         hardware: Hardware,
         recorder: Recorder,
+        stream: Stream | None = None,
     ) -> None:
+        self._stream = stream
         self._model = model
         self._objective = objective
         self._optimizer = optimizer
@@ -112,8 +117,11 @@ class Trainer:
         steps = objective.steps(now.epochs, ranks.count)
         done = now.steps - now.epochs * objective.steps_per_epoch
         own = [ranks.share(list(enumerate(parts))) for parts in steps[done:]]
-        requests = [part.request for parts in own for _, part in parts]
-        batches = load_batches(objective.load, requests, self._hardware)
+        if self._stream:
+            batches = self._stream(now.epochs, done, self._hardware)
+        else:
+            requests = [part.request for parts in own for _, part in parts]
+            batches = load_batches(objective.load, requests, self._hardware)
         self._model.train()
         with progress(self._label(), len(own)) as advance:
             for parts in own:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from primtrain.data.batcher import Batcher, Epoch, Request
 from primtrain.data.effect_batches import EffectBatch
 from primtrain.data.loading import Batch
-from primtrain.data.sampler import ShardSampler
+from primtrain.data.sampler import Order, ShardSampler
 from primtrain.data.shuffling import Rows, split_among_ranks
 from primtrain.data.vocabulary import MASK
 from primtrain.objectives.effects import PAPER_WEIGHTS, EffectsObjective, OutputLoss
@@ -31,13 +31,13 @@ class Supervised(Generic[Batch]):
     ) -> None:
         self.steps_per_epoch = math.ceil(len(batcher.items) / values.batch_size)
         self._batcher = batcher
-        self._sampler = ShardSampler(batcher.items, values.batch_size, seed=values.seed)
+        self.sampler: Order = ShardSampler(batcher.items, values.batch_size, seed=values.seed)
         self._seed = values.seed
         self._loss = loss
 
     def steps(self, epoch: int, ranks: int) -> list[list[Part[Request]]]:
         draws, steps = Epoch(self._seed, epoch, self.with_masks), []
-        for batch in self._sampler.global_batches(epoch):
+        for batch in self.sampler.global_batches(epoch):
             parts = split_among_ranks(batch, ranks)
             terms = [self._loss_terms(rows, epoch) for rows in parts]
             steps.append(weighted_parts([Request(rows, draws) for rows in parts], terms))

@@ -11,8 +11,9 @@ from primschema import Dataset, PrimError
 from primschema._shared.console import say, warn
 from primschema._shared.version import VERSION
 from primschema.hashing import digest, draw, file_sha256
+from primschema.storage import as_url
 from primtrain.data.episodes import Episodes
-from primtrain.data.fingerprint import digest_columns
+from primtrain.data.fingerprint import digest_columns, digest_layout
 from primtrain.data.layer_features import with_features
 from primtrain.data.masks import EFFECT_COLUMNS, mask_rates
 from primtrain.evaluation import PRETRAINED, Metrics
@@ -23,9 +24,9 @@ from primtrain.loop.snapshots import ResumePoint, Tensors, weights_of
 from primtrain.models import ModelConfig
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.record import RunRecord
-from primtrain.runs.resolution import choose_values
+from primtrain.runs.resolution import STREAM_SETTINGS, choose_values
 from primtrain.runs.run import Run
-from primtrain.runs.writer import RunRecorder, RunWriter
+from primtrain.runs.writer import RunRecorder, RunWriter, earlier_runs
 from primtrain.settings import RunSettings
 from primtrain.tasks import find_task
 from primtrain.tasks.base import Lexicon
@@ -64,6 +65,13 @@ class Experiment:
             ids = benchmark.train["item_id"]
             self.episodes = Episodes.read(dataset, ids, values.episodes, values.shots)
         self.record = self._describe()
+        streamed = self._with_streaming(self.record)
+        self._streams = self.hardware.ranks.on_leader(lambda: self._should_stream(streamed))
+        if self._streams:
+            self.record = streamed
+        elif unused := settings.model_fields_set & STREAM_SETTINGS - {"stream"}:
+            names = ", ".join(f"`{name}=`" for name in sorted(unused))
+            warn(f"This run does not stream, so it makes no use of {names}.")
 
     def initial_model(self) -> nn.Module:
         torch.manual_seed(draw(self._settings.seed, "torch"))
@@ -77,9 +85,16 @@ class Experiment:
     def phases(self) -> list[Phase]:
         batcher = self.task.batcher(self.benchmark, self.benchmark.train, self.config)
         method, values = self.choices.method, self.choices.hyperparameters
+        options = self._settings.model_dump(include=STREAM_SETTINGS - {"stream"})
         return list(
             plan_phases(
-                method, batcher, self.episodes, values, self.hardware, from_scratch=not self._init
+                method,
+                batcher,
+                self.episodes,
+                values,
+                self.hardware,
+                from_scratch=not self._init,
+                streaming=options if self._streams else None,
             )
         )
 
@@ -175,11 +190,35 @@ class Experiment:
             },
         )
 
-    def _open_writer(self) -> RunWriter:
+    def _with_streaming(self, record: RunRecord) -> RunRecord:
+        """A stream's order also depends on its buffer, and on how the items lie in the shards."""
+        settings = record.settings | {
+            "stream": True,
+            "shuffle_buffer": self._settings.shuffle_buffer,
+            "shard_layout": digest_layout(self.benchmark.train),
+        }
+        return record.model_copy(update={"settings": settings})
+
+    def _should_stream(self, streamed: RunRecord) -> bool:
+        settings = self._settings
+        if not self.choices.method.uses_items(from_scratch=not self._init):
+            return False
+        if settings.stream is not None:
+            return settings.stream
+        # The two ways differ in order, so a run goes on as it began, wherever its dataset is now.
+        for earlier in () if settings.overwrite else earlier_runs(self._path(), not settings.out):
+            if earlier.same_experiment(self.record) or earlier.same_experiment(streamed):
+                return "stream" in earlier.settings
+        return bool(settings.cache or as_url(self._dataset.root))
+
+    def _path(self) -> Path:
         settings, root = self._settings, Path(self._dataset.root)
         model = self.config.name.rpartition(":")[2]
         name = f"{root.name}-{model}-{self.choices.method.name}-seed{settings.seed}"
-        path = settings.out or Path("runs", name)
+        return settings.out or Path("runs", name)
+
+    def _open_writer(self) -> RunWriter:
+        settings, path = self._settings, self._path()
         refuse_inside_dataset(path, self._dataset)
         if not settings.out:
             return RunWriter.numbered(path, self.record, settings.overwrite)

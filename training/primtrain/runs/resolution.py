@@ -17,6 +17,8 @@ _OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers"}
 """A model uses one of these only if its preset names it."""
 _NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "glove"}
 """Settings that do not affect the result, or of whose content run.json stores a digest."""
+STREAM_SETTINGS = {"stream", "shuffle_buffer", "cache", "cache_gb"}
+"""Only a run that streams records any of these, so other runs are as earlier releases wrote."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def choose_values(
         values["glove"] = None
     hyperparameters = Hyperparameters(**values)
     used = {k: v for k, v in (values | hyperparameters.model_dump()).items() if k not in unused}
-    recorded = used.keys() - _NOT_RECORDED - HardwareSettings.model_fields.keys()
+    recorded = used.keys() - _NOT_RECORDED - STREAM_SETTINGS - HardwareSettings.model_fields.keys()
     return Choices(
         model,
         method,

@@ -14,7 +14,7 @@ from primtrain.objectives import Method
 from primtrain.runs.experiment import Experiment
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.outputs import Study
-from primtrain.runs.resolution import choose_episodes
+from primtrain.runs.resolution import STREAM_SETTINGS, choose_episodes
 from primtrain.runs.run import Run
 from primtrain.settings import RunSettings, StudySettings
 from primtrain.tasks import find_task
@@ -64,6 +64,8 @@ def _run_once(study: StudySettings, method: Method, out: Path, **own: Any) -> Ru
     """Train one of the runs, unless it has already finished. This lets a study resume."""
     # A setting that is meant for another of the runs must not reach this one, or cause a warning.
     left_out = method.unused_settings(from_scratch="init" not in own) | {"shots", "out"}
+    if method.uses_episodes:
+        left_out |= STREAM_SETTINGS
     if study.init:
         left_out.discard("epochs")  # With no pre-training, it counts passes over the episodes.
     shared = study.model_dump(exclude_unset=True, exclude=left_out)

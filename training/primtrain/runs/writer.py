@@ -1,8 +1,8 @@
 """Write a run's folder, from the start or from where an earlier attempt stopped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -74,8 +74,7 @@ class RunWriter(RunRecorder):
     def numbered(cls, path: Path, record: RunRecord, overwrite: bool) -> Self:
         """Use the first of `path`, `path`-2, ... that is free or holds this run unfinished."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        for number in count(1):
-            candidate = path.with_name(f"{path.name}-{number}") if number > 1 else path
+        for candidate in _numbered_paths(path):
             try:
                 candidate.mkdir()
             except FileExistsError:
@@ -168,6 +167,20 @@ class RunWriter(RunRecorder):
 
 class _Busy(PrimError):
     pass
+
+
+def earlier_runs(path: Path, numbered: bool) -> Iterator[RunRecord]:
+    """The run in `path`; or, if `numbered`, the unfinished runs in `path`, `path`-2, and so on."""
+    for candidate in takewhile(Path.exists, _numbered_paths(path)) if numbered else [path]:
+        with suppress(PrimError):
+            record = RunFolder(candidate).read_record()
+            if not (numbered and record.outcome):
+                yield record
+
+
+def _numbered_paths(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_name(f"{path.name}-{number}") for number in count(2))
 
 
 def _is_unfinished(path: Path, record: RunRecord) -> bool:
