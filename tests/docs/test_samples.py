@@ -14,6 +14,8 @@ from manual import PAGES, ROOT, blocks, calls, shown
 from primprep.sample import write_sample
 from primschema import Dataset
 from tiny_clip import write_tiny_clip
+from tiny_models import write_tiny_resnet
+from tiny_tokenizers import tiny_tokenizer
 
 BUILDS = ("build_compositions", "build_effects", "build_dataset", "add_layer")
 
@@ -57,7 +59,7 @@ def run_page(sample, scheduler, tmp_path, monkeypatch):
 
 def test_no_other_page_has_samples():
     with_samples = {page.stem for page in PAGES if any(not t for t, _ in blocks(page, "python"))}
-    assert with_samples == {"tutorial", "effects", "python", "extending", "layers"}
+    assert with_samples == {"tutorial", "effects", "python", "masks", "extending", "layers"}
 
 
 def test_effects(run_page):
@@ -73,6 +75,18 @@ def test_python(run_page):
     assert variables["model"].regions.weight.grad.abs().sum() > 0
     first, second = (Dataset(f"shards/fold-{fold}").manifest.settings for fold in (1, 2))
     assert first["heldout_pairs"] != second["heldout_pairs"]
+
+
+def test_masks(run_page, tmp_path):
+    regions = write_tiny_resnet(tmp_path / "resnet")
+    options = {"scorer": "labels", "regions": regions, "layers": ["images"]}
+    dataset = primprep.build_effects("vqa", source="sample", out="shards/vqa", **options)
+    texts = dataset.items("train")["text"].to_pylist()
+    tiny_tokenizer("wordpiece", texts).save_pretrained("tokenizer")
+    variables = run_page("masks.md")
+    assert (variables["ids"] == variables["tokenizer"].mask_token_id).any()
+    assert (variables["pixels"] != variables["batch"]["image"]).any()
+    assert variables["patches"].visual.invariant.shape == (8, 196)
 
 
 def test_extending(run_page, scheduler, capsys):
