@@ -111,6 +111,19 @@ def test_an_exported_split_builds_the_same_shards_whatever_the_seed(build, primp
     assert "inside the dataset" in primprep("export-split", OUT, "--out", OUT / "a", fails=True)
 
 
+def test_validation_pairs_and_removed_images_pass_the_audit_and_can_be_shared(build, primprep):
+    options = ("--regions", "none", "--holdout", "2", "--removed-images", "test")
+    built = build(*options, "--val-compositions")
+    assert built["splits"]["val"]["novel"] > 0 == built["splits"]["train"]["novel"]
+    assert "held out" not in built["counts"]["media"]["excluded_by_reason"]
+    audit = primprep("audit", OUT)
+    assert audit["ok"] and audit["checks"]["val_pairs"]["status"] == "pass"
+
+    primprep("export-split", OUT)
+    build("--regions", "none", "--image-lists", "split.json", "--out", "again")
+    assert shards("again") == shards(OUT)
+
+
 def test_a_source_that_cannot_give_the_exported_split_is_noticed(build, primprep):
     records = [{"id": number, "caption": "A green car."} for number in range(40)]
     usual = ("--regions", "none", "--source", write_jsonl(Path("mine.jsonl"), records))

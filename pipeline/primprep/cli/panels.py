@@ -5,7 +5,8 @@ _PANELS = {
     "accept_changed drop_budget",
     "Output": "to out name image_size layers profile dry_run shard_size seed examples",
     "Words": "parser tagger",
-    "Held-out pairs": "holdout synonyms image_lists min_test_images min_train_images max_removed",
+    "Held-out pairs": "holdout synonyms image_lists removed_images val_compositions "
+    "min_test_images min_train_images max_removed",
     "Episodes": "shots episodes",
     "Features": "regions region_weights boxes max_detections clip_seconds features features_model",
     "Effects": "scorer region_similarity visual_effects alpha beta gamma",

@@ -22,6 +22,7 @@ def export_split(settings: ExportSplitSettings) -> ExportedSplit:
             "seed": manifest.settings.get("seed", 0),
             "parser": manifest.settings.get("parser"),
             "heldout_pairs": _keys(manifest.settings.get("heldout_pairs")),
+            "val_pairs": _keys(manifest.settings.get("val_pairs")),
             "synonyms": manifest.settings.get("synonym_lists"),
             "splits": {split: _ids(dataset, split) for split in manifest.splits},
         }

@@ -21,7 +21,7 @@ from primschema.display.stored_pictures import stored_thumbnails
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
 
 # These are too long for the page's table of settings.
-_LONG_SETTINGS = {"heldout_pairs", "synonym_lists"}
+_LONG_SETTINGS = {"heldout_pairs", "val_pairs", "synonym_lists"}
 
 
 class Report(NamedTuple):

@@ -30,6 +30,12 @@ class BuildSettings(ImageSettings):
     image_lists: OptionalPath = default(None)
     """A split to follow exactly: a file from export-split, a published dataset_splits_N.json, or
     the folder of those."""
+    removed_images: Literal["drop", "test"] = "drop"
+    """What becomes of the train and val images that have a held-out pair. test moves them to the
+    test split, which then has far more novel items."""
+    val_compositions: bool = False
+    """Also hold out up to 12 other pairs, and move their images from train to val, so that
+    settings can be chosen on novel pairs."""
     shots: int | None = Field(default=None, ge=1)
     """Items in each of an episode's three lists. [default: 32, or fewer on a small corpus]"""
     episodes: int = Field(default=_EPISODES, ge=1)

@@ -65,6 +65,8 @@ class Splits:
     seen: set[tuple[str, str]] = field(default_factory=set)
     disagreements: Counter[str] = field(default_factory=Counter)
     """Images on which the parser and the published lists differ."""
+    val_holdout: Holdout | None = None
+    """The pairs that are held out for val, if any."""
 
     def pairs(self, split: str) -> Iterable[Pair]:
         images = self.images[split]
@@ -77,11 +79,13 @@ class Splits:
                 for pair in caption.pairs:
                     yield image.media.id, caption.text.id, pair.modifier, pair.noun, pair.kind
 
-    def novelty(self, pair: Pair) -> str:
-        return novelty(pair, self.holdout, self.seen)
+    def holdout_of(self, split: str) -> Holdout:
+        """The pairs that are novel in the split."""
+        return self.val_holdout if split == "val" and self.val_holdout else self.holdout
 
     def novelty_counts(self, split: str) -> dict[str, int]:
-        counts = Counter(map(self.novelty, self.pairs(split)))
+        holdout = self.holdout_of(split)
+        counts = Counter(novelty(pair, holdout, self.seen) for pair in self.pairs(split))
         return {label: counts[label] for label in NOVELTIES}
 
 
@@ -99,10 +103,12 @@ def split_images(
     seed: int,
     ledger: Ledger,
     also_held_out: Container[str] = (),
+    test_removed: bool = False,
 ) -> Splits:
     """`roles` maps the source's splits to ours. One that it lacks is set aside from training.
 
     `also_held_out` has the ids of images that have a held-out pair in a caption not given here.
+    With `test_removed`, the images that are removed for a held-out pair go to the test split.
     """
     splits = Splits(holdout)
     media = [image.media for image in images]
@@ -116,6 +122,8 @@ def split_images(
             fate = _HELD_OUT
         else:
             fate = _fate(image, role)
+        if fate == _HELD_OUT and test_removed:
+            fate = "test"
         if fate not in SPLITS:
             exclude_media(ledger, image.media, fate)
         elif kept := _with_items(image, fate, ledger):

@@ -37,6 +37,7 @@ class ExportedSplit(BaseModel):
     seed: int
     parser: str | None = None
     heldout_pairs: list[Annotated[str, BeforeValidator(as_pair)]] = []
+    val_pairs: list[Annotated[str, BeforeValidator(as_pair)]] = []
     synonyms: Synonyms | None = None
     splits: dict[str, SplitIds]
 
@@ -72,7 +73,8 @@ class CompositionSplit(ExportedSplit):
             )
 
     def differences(self, split: str, items: Iterable[tuple[str, ...]]) -> Iterator[str]:
-        count, items_digest = count_and_digest(items)
+        """Items of images that the file does not list are not compared."""
+        count, items_digest = count_and_digest(item for item in items if item[0] in self.split_of)
         if items_digest != self.splits[split].items_digest:
             yield (
                 f"The {count:,} {split} items are not the {self.splits[split].items:,} that were "

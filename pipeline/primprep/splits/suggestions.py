@@ -42,12 +42,20 @@ class Suggestion(NamedTuple):
 
 
 def suggest_pairs(
-    train: Sequence[ImagePairs], test: Sequence[ImagePairs], synonyms: Synonyms, limits: Limits
+    train: Sequence[ImagePairs],
+    test: Sequence[ImagePairs],
+    synonyms: Synonyms,
+    limits: Limits,
+    taken: Holdout | None = None,
 ) -> tuple[list[Suggestion], int]:
-    """The suggestions, and how many training images they remove between them."""
+    """The suggestions, and how many training images they remove between them.
+
+    No phrase counts as both a suggestion and one of the pairs in `taken`.
+    """
     holdout = Holdout(_candidates(test, synonyms, limits.min_test_images), synonyms)
     tested, trained = _images_by_pair(test, holdout), _images_by_pair(train, holdout)
     showing = _images_by_word(train, holdout)
+    barred = list(taken.lemmas.values()) if taken else []
     budget = limits.max_removed * len(train)
 
     def rank(pair: str) -> tuple[float, ...]:
@@ -66,11 +74,12 @@ def suggest_pairs(
         if (
             len(tested[pair]) >= limits.min_test_images
             and max(uses.values()) <= _MOST_PAIRS_OF_A_WORD
-            and not any(_overlap(holdout, pair, other) for other in chosen)
+            and not any(_overlap(holdout.lemmas[pair], other) for other in barred)
             and len(with_it := removed | trained[pair]) <= budget
             and all(stays_covered(word, with_it) for word in uses)
         ):
             chosen.append(pair)
+            barred.append(holdout.lemmas[pair])
             removed = with_it
         if len(chosen) == limits.how_many:
             break
@@ -144,8 +153,7 @@ def _words(pair: str) -> tuple[_Word, _Word]:
     return ("modifier", modifier), ("noun", noun)
 
 
-def _overlap(holdout: Holdout, pair: str, other: str) -> bool:
+def _overlap(one: Mapping[str, list[str]], two: Mapping[str, list[str]]) -> bool:
     """Whether one phrase counts as both, as "tall boy" does for tall man and tall child."""
-    one, two = holdout.lemmas[pair], holdout.lemmas[other]
     shared = {part: not set(one[part]).isdisjoint(two[part]) for part in one}
     return shared["noun"] and (shared["adjective"] or shared["verb"])

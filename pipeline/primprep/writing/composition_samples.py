@@ -26,6 +26,7 @@ class CompositionShard:
         self,
         images: Sequence[ParsedImage],
         splits: Splits,
+        split: str,
         parsed: Results[str],
         features: Mapping[str, FeatureRows],
     ) -> None:
@@ -36,7 +37,7 @@ class CompositionShard:
         self._features = [features.get(media.id) for media, _ in images]
         self._texts = [(caption.text.id, caption.text.text) for caption in captions]
         self._parses: list[tuple[Path, int]] = [(*parsed.address(text),) for _, text in self._texts]
-        self._holdout = splits.holdout
+        self._holdout = splits.holdout_of(split)
         self._seen = splits.seen & {pair[:2] for caption in captions for pair in caption.pairs}
 
     def samples(self) -> Iterator[Sample]:

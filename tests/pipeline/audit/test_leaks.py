@@ -54,6 +54,16 @@ def test_the_recorded_synonyms_count_and_not_the_projects_own(audit, copy):
     audit(copy, fails=["heldout_items", "heldout_captions", "labels"])
 
 
+def test_a_validation_pair_must_be_neither_in_training_nor_the_tests(audit, copy):
+    in_val, settings = {item["noun"] for item in copy.items("val")}, copy.manifest.settings
+    item = next(item for item in copy.items("train") if item["noun"] not in in_val)
+    words = {"adjective": [], "verb": [], item["kind"]: [item["modifier"]], "noun": [item["noun"]]}
+    settings["val_pairs"] = {f"{item['modifier']} {item['noun']}": words}
+    assert "Train has items" in audit(copy, fails=["val_pairs"])["val_pairs"]["message"]
+    settings["val_pairs"] = {"red bus": settings["heldout_pairs"]["red bus"]}
+    assert "both hold out" in audit(copy, fails=["val_pairs"])["val_pairs"]["message"]
+
+
 def test_words_side_by_side_that_are_no_pair_only_warn(audit, copy):
     copy.add_caption("train", "A purple teapot on a red bus stop.", only="teapot")
     check = audit(copy)["heldout_adjacent"]

@@ -12,6 +12,7 @@ from primprep.sources.corpus import Media, Text
 from primprep.splits.compositions import Caption, ParsedImage, count_heldout, split_images
 from primprep.splits.holdout import FOLDS, NAMED, Holdout, choose_pairs
 from primprep.splits.image_lists import read_image_lists
+from primprep.splits.validation_pairs import choose_validation_pairs, hold_out_for_validation
 from primschema import PrimError
 
 HOLDOUT = Holdout(NAMED["all"], load_synonyms(None))
@@ -33,11 +34,11 @@ def image(media_id, split, *phrases, nominal=True):
     return ParsedImage(Media(str(media_id), split, Path(), None, None, texts), captions)
 
 
-def split(images, roles, lists=None, seed=0):
+def split(images, roles, lists=None, seed=0, **options):
     ledger = Ledger()
     ledger.read("media", len(images))
     ledger.read("text", sum(len(image.captions) for image in images))
-    splits = split_images(images, roles, HOLDOUT, lists, seed, ledger)
+    splits = split_images(images, roles, HOLDOUT, lists, seed, ledger, **options)
     kept = [image for members in splits.images.values() for image in members]
     ledger.close({"media": len(kept), "text": sum(len(i.captions) for i in kept), "box": 0})
     ids = {name: {i.media.id for i in members} for name, members in splits.images.items()}
@@ -62,12 +63,40 @@ def test_whole_images_go_and_test_items_are_marked():
     ]
     splits, ids = split(images, OFFICIAL)
     assert ids == {"train": {"1"}, "val": {"4"}, "test": {"5"}}
-    assert list(map(splits.novelty, splits.pairs("test"))) == ["seen", "novel", "unseen"]
+    assert splits.novelty_counts("test") == {"seen": 1, "novel": 1, "unseen": 1}
     assert count_heldout(images, HOLDOUT)["red bus"] == {
         "test": [1, 1],
         "train": [0, 0],
         "val": [1, 1],
     }
+
+
+def test_removed_images_can_go_to_the_test_with_all_their_captions():
+    images = [
+        image(1, "train", "old bus"),
+        image(2, "train", "old bus", "little puppy"),
+        image(3, "val", "red bus"),
+    ]
+    splits, ids = split(images, OFFICIAL, test_removed=True)
+    assert ids == {"train": {"1"}, "val": set(), "test": {"2", "3"}}
+    assert splits.novelty_counts("test") == {"seen": 1, "novel": 2, "unseen": 0}
+
+
+def test_validation_pairs_leave_training_and_share_no_phrase_with_the_tests():
+    # "big man" is common, but "tall boy" would count as both it and the test's "big child".
+    phrases = [f"{a} {noun}" for a in ("tall", "old", "green") for noun in ("man", "car", "tree")]
+    images = [image(n, "train", phrases[n % len(phrases)]) for n in range(90)]
+    splits, _ = split(images, OFFICIAL)
+    splits.holdout = Holdout(["big child", "green car"], HOLDOUT.synonyms)
+    splits.images["train"] += [image(100 + n, "train", "big man") for n in range(3)]
+    (chosen,) = choose_validation_pairs(splits)
+    assert chosen not in ("big man", "green car")
+    hold_out_for_validation(splits, [chosen])
+    assert splits.novelty_counts("val") == {"seen": 0, "novel": 10, "unseen": 0}
+    assert tuple(chosen.split()) not in splits.seen
+
+    with pytest.raises(PrimError, match="No training pair"):
+        choose_validation_pairs(split(images[:3], OFFICIAL)[0])
 
 
 def test_a_mistagged_noun_still_removes_its_image():
@@ -91,7 +120,7 @@ def test_nothing_leaks_and_order_does_not_matter(rows, roles, seed):
     splits, ids = split(images, roles, seed=seed)
     assert sum(map(len, ids.values())) == len(set().union(*ids.values()))
     assert not any(images[int(media_id)].heldout for media_id in ids["train"] | ids["val"])
-    assert set(map(splits.novelty, splits.pairs("train"))) <= {"seen"}
+    assert splits.novelty_counts("train")["seen"] == len(list(splits.pairs("train")))
     assert split(images[::-1], roles, seed=seed)[1] == ids
 
 

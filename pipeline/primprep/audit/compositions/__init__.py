@@ -6,7 +6,7 @@ from primprep.audit.compositions.coverage import check_pair_coverage
 from primprep.audit.compositions.episodes import check_episodes
 from primprep.audit.compositions.held_out_pairs import HeldOutPairs
 from primprep.audit.compositions.labels import check_labels
-from primprep.audit.compositions.leaks import check_leaks
+from primprep.audit.compositions.leaks import check_leaks, check_validation_pairs
 from primprep.audit.contents import Contents
 from primprep.audit.findings import Finding
 from primprep.audit.task_checks import TaskChecks
@@ -21,7 +21,10 @@ def _run(contents: Contents, settings: AuditSettings) -> Iterator[Finding]:
     spec = settings.parser or ("builtin" if built_with and built_with.name == "builtin" else None)
     held_out = HeldOutPairs.of(contents.dataset)
     yield from check_leaks(contents, held_out, find_parser(spec) if spec else None)
-    yield check_labels(contents, held_out)
+    for_val = HeldOutPairs.of(contents.dataset, for_val=True)
+    if for_val.pairs:
+        yield check_validation_pairs(contents, held_out, for_val)
+    yield check_labels(contents, held_out, for_val)
     yield check_episodes(contents, held_out)
     yield from check_pair_coverage(contents, held_out)
 

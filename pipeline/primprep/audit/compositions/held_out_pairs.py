@@ -37,6 +37,7 @@ class _Lists(BaseModel):
 
 class _Settings(BaseModel):
     heldout_pairs: dict[str, _Words] = {}
+    val_pairs: dict[str, _Words] = {}
     synonym_lists: _Lists = _Lists()
 
 
@@ -48,7 +49,8 @@ class HeldOutPairs:
     """For each of those three roles, the synonym lists by head word."""
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "HeldOutPairs":
+    def of(cls, dataset: Dataset, *, for_val: bool = False) -> "HeldOutPairs":
+        """The test's pairs, or those that `val_compositions=` held out."""
         try:
             settings = _Settings.model_validate(dataset.manifest.settings)
         except ValidationError as error:
@@ -58,7 +60,7 @@ class HeldOutPairs:
             ) from None
         synonyms = {role: getattr(settings.synonym_lists, f"{role}s") for role in (*_KINDS, "noun")}
         pairs = {}
-        for name, words in settings.heldout_pairs.items():
+        for name, words in (settings.val_pairs if for_val else settings.heldout_pairs).items():
             modifier, _, noun = name.partition(" ")
             pairs[name] = {
                 role: {*getattr(words, role), *lists.get(noun if role == "noun" else modifier, ())}

@@ -15,21 +15,18 @@ from primschema._shared.text import counted
 _CHECK = Check("labels", "Novelty labels")
 
 
-def check_labels(contents: Contents, held_out: HeldOutPairs) -> Finding:
+def check_labels(contents: Contents, held_out: HeldOutPairs, for_val: HeldOutPairs) -> Finding:
     if not held_out.pairs:
         return _CHECK.finding("unchecked", "The manifest records no held-out pairs.")
     seen = contents.counts("train", "modifier", "noun")
 
-    def novelty(pair: Lemmas) -> str:
-        if pair in held_out.counts_as:
-            return "novel"
-        return "seen" if pair[1:] in seen else "unseen"
-
     faults: dict[str, int] = {}
     for split, table in contents.splits.items():
         counts: Counter[str] = Counter()
+        novel = held_out.counts_as | (for_val.counts_as if split == "val" else {})
         for pair, label, names, items in _labelled(table):
-            expected, expected_names = novelty(pair), held_out.counts_as.get(pair, [])
+            expected_names = novel.get(pair, [])
+            expected = "novel" if expected_names else "seen" if pair[1:] in seen else "unseen"
             counts[label] += items
             if (label, names) != (expected, expected_names):
                 where = f"{pair[1]} {pair[2]} in {split}"

@@ -24,6 +24,7 @@ from primschema._shared.text import counted
 _STORED = Check("heldout_items", "Held-out pairs in training items")
 _PARSED = Check("heldout_captions", "Held-out pairs in training captions")
 _ADJACENT = Check("heldout_adjacent", "Held-out words side by side")
+_FOR_VAL = Check("val_pairs", "Validation pairs")
 
 _BATCH = 500
 _PARTICIPLE = re.compile(r"\b\w+ing\b")
@@ -56,6 +57,22 @@ def check_leaks(
 
     unlinked = {c: words for c, words in lemmas.items() if c not in stored and c not in parsed}
     yield _judge_neighbours(unlinked, held_out, lexicon)
+
+
+def check_validation_pairs(
+    contents: Contents, held_out: HeldOutPairs, for_val: HeldOutPairs
+) -> Finding:
+    if shared := for_val.counts_as.keys() & held_out.counts_as.keys():
+        message = f"Val and test both hold out {counted(len(shared), 'phrase')}."
+        return _FOR_VAL.finding("fail", message, sorted(" ".join(each[1:]) for each in shared))
+    if found := _in_items(contents, ["train"], for_val):
+        message = f"Train has items of a validation pair, in {_extent(found)}."
+        return _FOR_VAL.finding("fail", message, _examples(found), captions=len(found))
+    message = (
+        f"No training item is one of the {counted(len(for_val.pairs), 'validation pair')} or a "
+        "synonym, and none of those is held out for the test."
+    )
+    return _FOR_VAL.finding("pass", message, captions=0)
 
 
 def _in_items(contents: Contents, splits: list[str], held_out: HeldOutPairs) -> _Found:

@@ -17,6 +17,7 @@ from primprep.splits.compositions import Splits, count_heldout, split_images, wi
 from primprep.splits.episodes import EpisodeSource
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import NAMED
+from primprep.splits.validation_pairs import choose_validation_pairs, hold_out_for_validation
 from primprep.stages.episodes import EpisodeOptions
 from primprep.tasks import Task
 from primprep.writing.composition_samples import CompositionShard
@@ -62,7 +63,7 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
         records, written = self.write_shards(
             folder,
             splits.images,
-            lambda _, members: CompositionShard(members, splits, parsed, self.features),
+            lambda name, members: CompositionShard(members, splits, name, parsed, self.features),
             media_of=lambda image: image.media,
         )
         manifest = self.manifest(
@@ -75,7 +76,7 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             ),
             name="sample" if self.corpus.name == "sample" else settings.dataset,
             feature_dim=self.feature_dim,
-            settings=self.recorded_settings,
+            settings=self.recorded_settings | _optional_settings(settings, splits),
             models={role: _with_caveat(model) for role, model in self.recorded_models.items()},
             splits={
                 name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
@@ -116,7 +117,12 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             settings.seed,
             ledger,
             self._held_out_by_filtered_captions(),
+            test_removed=settings.removed_images == "test",
         )
+        if self.exported and self.exported.val_pairs:
+            hold_out_for_validation(splits, self.exported.val_pairs)
+        elif settings.val_compositions:
+            hold_out_for_validation(splits, choose_validation_pairs(splits))
         for split in ("train", "test"):
             if not splits.images[split]:
                 raise PrimError(
@@ -174,6 +180,16 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             "image_lists": self.lists and self.lists.digest,
             "heldout_pairs": self.holdout.lemmas,
         }
+
+
+def _optional_settings(settings: BuildSettings, splits: Splits) -> dict[str, Any]:
+    """These are recorded only if they are used, so other manifests stay as they were."""
+    recorded: dict[str, Any] = {}
+    if settings.removed_images != "drop":
+        recorded["removed_images"] = settings.removed_images
+    if splits.val_holdout:
+        recorded["val_pairs"] = splits.val_holdout.lemmas
+    return recorded
 
 
 def _with_caveat(model: ModelRecord) -> ModelRecord:

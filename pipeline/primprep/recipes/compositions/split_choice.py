@@ -16,6 +16,11 @@ def choose_split(settings: BuildSettings) -> tuple[Holdout, ImageLists | Composi
         holdout = Holdout(pairs, load_synonyms(settings.synonyms))
         return holdout, read_image_lists(path, pairs) if path else None
 
+    if settings.val_compositions and not exported.val_pairs:
+        raise PrimError(
+            f"`image_lists=` {path} fixes train and val, and has no validation pairs. Leave out "
+            "`val_compositions=`."
+        )
     holdout = Holdout(exported.heldout_pairs, exported.synonyms)
     pairs_given = "holdout" in settings.model_fields_set
     given = Holdout(

@@ -1,0 +1,35 @@
+"""Hold more pairs out of training, so that val has novel items that are not the test's."""
+
+from primprep.splits.compositions import Splits
+from primprep.splits.holdout import Holdout
+from primprep.splits.suggestions import Limits, suggest_pairs
+from primschema.errors import PrimError
+
+_LIMITS = Limits(how_many=12, min_test_images=2, min_train_images=2, max_removed=0.15)
+
+
+def choose_validation_pairs(splits: Splits) -> list[str]:
+    """Common training pairs that share no phrase with the test's. No test image is read."""
+    images = [
+        [pair for caption in image.captions for pair in caption.pairs]
+        for image in splits.images["train"]
+    ]
+    chosen, _ = suggest_pairs(images, images, splits.holdout.synonyms, _LIMITS, splits.holdout)
+    if not chosen:
+        raise PrimError(
+            "No training pair can be held out for val and still leave its words in training. "
+            "Build from more images, or leave out `val_compositions=`."
+        )
+    return [each.pair for each in chosen]
+
+
+def hold_out_for_validation(splits: Splits, pairs: list[str]) -> None:
+    """Move every training image that has an item of one of the pairs to val."""
+    splits.val_holdout = holdout = Holdout(pairs, splits.holdout.synonyms)
+    training, splits.images["train"] = splits.images["train"], []
+    for image in training:
+        has_one = any(holdout.match(pair) for caption in image.captions for pair in caption.pairs)
+        splits.images["val" if has_one else "train"].append(image)
+    # An exported split has moved them already, and must give the same shards.
+    splits.images["val"].sort(key=lambda image: image.media.id)
+    splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
