@@ -19,6 +19,7 @@ nav:
       - training.md
       - export.md
       - python.md
+      - streaming.md
       - masks.md
       - extending.md
   - Reference:

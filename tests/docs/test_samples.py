@@ -59,7 +59,8 @@ def run_page(sample, scheduler, tmp_path, monkeypatch):
 
 def test_no_other_page_has_samples():
     with_samples = {page.stem for page in PAGES if any(not t for t, _ in blocks(page, "python"))}
-    assert with_samples == {"tutorial", "effects", "python", "masks", "extending", "layers"}
+    tested = {"tutorial", "effects", "python", "streaming", "masks", "extending", "layers"}
+    assert with_samples == tested
 
 
 def test_effects(run_page):
@@ -75,6 +76,10 @@ def test_python(run_page):
     assert variables["model"].regions.weight.grad.abs().sum() > 0
     first, second = (Dataset(f"shards/fold-{fold}").manifest.settings for fold in (1, 2))
     assert first["heldout_pairs"] != second["heldout_pairs"]
+
+    variables = run_page("streaming.md")  # It goes on from that page.
+    assert len(variables["rest"]) == len(variables["stream"]) - 2
+    assert variables["rest"][-1]["item_id"] == variables["batch"]["item_id"]
 
 
 def test_masks(run_page, tmp_path):

@@ -122,11 +122,19 @@ for epoch in range(2):
         assert item["item_id"] == expected["item_id"]
         assert torch.equal(item["features"], expected["features"])
         assert torch.equal(item["boxes"], expected["boxes"])
+
+remote, local = (primtrain.ShardStream(place, "train", 8) for place in sys.argv[1:3])
+loader = torch.utils.data.DataLoader(
+    remote, batch_size=None, num_workers=2, multiprocessing_context=sys.argv[3]
+)
+for batch, expected in zip(loader, local, strict=True):
+    assert batch["item_id"] == expected["item_id"]
+    assert torch.equal(batch["features"], expected["features"])
 """
 
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
-def test_a_data_loader_with_two_workers_reads_it(url, root, start_method):
+def test_a_data_loader_with_two_workers_reads_and_streams_it(url, root, start_method):
     command = [sys.executable, "-c", LOADER, url, root, start_method]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
