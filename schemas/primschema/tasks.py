@@ -21,6 +21,10 @@ from primschema.tables import (
 Medium = Literal["image", "video"]
 View = Literal["plain", "pair", "effects"]
 
+VAL_COMPOSITION = "val_composition"
+"""The split of validation queries that have a composition which training lacks."""
+VALIDATION_SPLITS = ("val", VAL_COMPOSITION)
+
 
 @dataclass(frozen=True)
 class TaskFormat:

@@ -12,6 +12,7 @@ from primschema import Dataset, DatasetError
 from primschema._shared.console import progress
 from primschema.manifest import media_table_name
 from primschema.tables import MEDIA, Item
+from primschema.tasks import VALIDATION_SPLITS
 
 _MEDIA_COLUMNS = ["media_id", "shard", "row_count"]
 _MEDIA_COLUMNS += ["features_offset", "features_size", "features_xxh3"]
@@ -40,7 +41,7 @@ class Contents:
                         f"{dataset.path(split)} has no column {min(absent)}. Build it again."
                     )
                 advance(1)
-        self.tests = [split for split in self.splits if split not in ("train", "val")]
+        self.tests = [split for split in self.splits if split not in ("train", *VALIDATION_SPLITS)]
 
     def counts(self, split: str, *columns: str) -> dict[tuple[Any, ...], int]:
         """How many items have each combination of these columns' values."""

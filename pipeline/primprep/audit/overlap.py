@@ -13,6 +13,7 @@ from primschema._shared.text import counted
 from primschema.display.stored_pictures import picture_layers
 from primschema.layers import Layer
 from primschema.layers.members import IMAGE_BOXES
+from primschema.tasks import VAL_COMPOSITION, VALIDATION_SPLITS
 
 _SHARED = Check("shared_media", "Media in two splits")
 _DUPLICATES = Check("twins", "Identical media under two ids")
@@ -41,7 +42,7 @@ def check_shared_media(contents: Contents) -> Finding:
         }
 
     trained = shared_with("train", (split for split in media if split != "train"))
-    chosen = shared_with("val", contents.tests)
+    chosen = shared_with(VAL_COMPOSITION, contents.tests) | shared_with("val", contents.tests)
     figures = {"with_train": len(trained), "with_val": len(chosen)}
     if trained:
         message = f"Train shares {counted(len(trained), medium)} with another split."
@@ -124,9 +125,10 @@ def _what_was_compared(contents: Contents, compared: _Compared) -> tuple[bool, s
 
 def _across_splits(group: list[_Place]) -> Iterator[tuple[_Place, _Place]]:
     """Pair each copy with an original in train or val. Test splits may share with each other."""
-    for earlier in ("train", "val"):
+    for earlier in ("train", *VALIDATION_SPLITS):
         originals = [place for place in group if place[0] == earlier][:2]
-        for copy in (place for place in group if place[0] not in ("train", earlier)):
+        peers = ("train",) if earlier == "train" else ("train", *VALIDATION_SPLITS)
+        for copy in (place for place in group if place[0] not in peers):
             yield from ((original, copy) for original in originals if original[1] != copy[1])
 
 

@@ -3,7 +3,8 @@
 _PANELS = {
     "Input": "task source layer images videos closure year skip_missing stretched_images "
     "accept_changed drop_budget",
-    "Output": "to out name image_size layers profile dry_run shard_size seed examples",
+    "Output": "to out name image_size layers profile dry_run shard_size seed examples "
+    "val_compositions",
     "Words": "parser tagger",
     "Held-out pairs": "holdout synonyms image_lists removed_images val_compositions "
     "min_test_images min_train_images max_removed",

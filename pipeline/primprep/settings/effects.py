@@ -44,6 +44,9 @@ class EffectsSettings(DatasetSettings):
     """How a CLIP scorer compares regions with key words. cosine is the paper's way."""
     visual_effects: Literal["train", "all"] = "train"
     """The splits that get visual effects and masks. On a test split they give the moment away."""
+    val_compositions: bool = False
+    """Set aside up to a quarter of the training videos, so that training lacks some compositions
+    of words. The queries that have one form val_composition, on which to choose settings."""
     alpha: float = Field(default=1.0, ge=0, le=1)
     """The effect of nouns and verbs."""
     beta: float = Field(default=0.6, ge=0, le=1)

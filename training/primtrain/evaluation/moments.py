@@ -11,6 +11,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.models.moment_maps import IOU_ROUNDING, iou
@@ -65,7 +66,11 @@ class MomentBenchmark(Benchmark):
 
     def item_scores(self, predictions: Tables) -> Tables:
         tables = super().item_scores(predictions)
-        tests = [group for group, items in self.groups.items() if group != "val" and len(items)]
+        tests = [
+            group
+            for group, items in self.groups.items()
+            if group not in VALIDATION_SPLITS and len(items)
+        ]
         if len(tests) > 1 and tables.keys() >= set(tests):
             pooled = [tables[group] for group in tests]
             shared = [n for n in pooled[0].column_names if all(n in t.column_names for t in pooled)]

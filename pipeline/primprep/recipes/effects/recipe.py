@@ -24,6 +24,7 @@ from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.sources.features import open_features
 from primprep.splits.official import official_splits, split_warnings
+from primprep.splits.val_compositions import Tagged, hold_out_compositions
 from primprep.stages.parse import parse_stage
 from primprep.tasks import Task
 from primprep.vision import find_detector, find_features_model, find_region_extractor
@@ -32,6 +33,7 @@ from primprep.writing.effect_samples import EffectsShard, MediaPlan
 from primschema._shared.console import say
 from primschema.manifest import Manifest
 from primschema.mask_rates import MaskRates
+from primschema.tasks import VAL_COMPOSITION
 
 _RECORDED = {
     *("seed", "skip_missing", "shard_size", "drop_budget"),
@@ -129,7 +131,10 @@ class EffectsRecipe(Recipe[EffectsSettings]):
         settings, models = self.settings, self.models
         tagged = self.engine.run(parse_stage(models.tagger), captions(media))
         scored = self.score(media, files, tagged)
-        splits = self._split(scored.media)
+        splits, recorded = self._split(scored.media), self.recorded_settings
+        if settings.val_compositions:
+            splits, held_out = self._hold_out(splits, tagged)
+            recorded |= {"val_compositions": True, "val_pairs": held_out}
 
         def plan(split: str, members: Sequence[Media]) -> EffectsShard:
             plans = [
@@ -161,7 +166,7 @@ class EffectsRecipe(Recipe[EffectsSettings]):
             chain.from_iterable(splits.values()),
             name=f"{self.corpus.name}-{self.task.name}",
             feature_dim=MatrixReader()(first).shape[1] if first else 0,
-            settings=self.recorded_settings | {"mask_rates": asdict(self._mask_rates)},
+            settings=recorded | {"mask_rates": asdict(self._mask_rates)},
             models=model_records(backends, models.features_model),
             splits=records,
         )
@@ -171,6 +176,8 @@ class EffectsRecipe(Recipe[EffectsSettings]):
         estimate.add_parsing(models.tagger, captions(media))
         rows = {m.id: imported.rows if imported else self.count_rows(m) for m in media}
         width = self._estimate_models(sum(rows.values()), estimate)
+        if self.settings.val_compositions:
+            estimate.unknown.append("What `val_compositions=` moves; it is counted in train.")
 
         for name, members in self._split(media).items():
             estimate.splits[name] = {"media": len(members), "items": len(captions(members))}
@@ -205,6 +212,20 @@ class EffectsRecipe(Recipe[EffectsSettings]):
         splits = official_splits(media, self.corpus.roles, self.settings.seed, self.ledger)
         self.warnings += [*self.setting_warnings(), *split_warnings(media, splits)]
         return splits
+
+    def _hold_out(
+        self, splits: dict[str, list[Media]], tagged: Results[str]
+    ) -> tuple[dict[str, list[Media]], list[str]]:
+        texts = captions(list(chain.from_iterable(splits.values())))
+        rows = zip(texts, tagged.read(texts, *Tagged._fields), strict=True)
+        words = {text: Tagged(**row) for text, row in rows}
+        splits, pairs = hold_out_compositions(splits, words, self.settings.seed)
+        if not pairs:
+            self.warnings.append(
+                f"{VAL_COMPOSITION} is empty: every composition of the training texts is in "
+                "another split, or is too common, or has too rare a word."
+            )
+        return splits, [" ".join(pair) for pair in pairs]
 
     def _gets_visual_effects(self, split: str) -> bool:
         return split == "train" or self.settings.visual_effects == "all"

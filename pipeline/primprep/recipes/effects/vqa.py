@@ -47,6 +47,8 @@ class QuestionRecipe(EffectsRecipe):
     def check_settings(settings: EffectsSettings) -> None:
         if settings.videos:
             raise ValueError("`videos=` is for `task='tvg'`")
+        if settings.val_compositions:
+            raise ValueError("`val_compositions=` is for `task='tvg'`")
         settings.refuse_clip_seconds()
         if split_name(settings.scorer or "clip")[0] != "clip":
             settings.refuse_calibration()
