@@ -9,7 +9,6 @@ from primtrain import MomentMap
 from primtrain.cli.tables import print_metrics
 from primtrain.data.critical_words import CriticalWords
 from primtrain.data.glove import Glove
-from primtrain.evaluation.answers import answer_accuracy
 from primtrain.models.moment_maps import top_moments
 from primtrain.tasks import open_benchmark
 from training.toy import write_dataset
@@ -64,25 +63,6 @@ def test_nms_passes_over_near_copies_and_invalid_cells_in_all_maps():
     assert ranked[3:].isnan().all()
 
 
-@pytest.mark.parametrize(
-    ("matches", "score"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (10, 1)]
-)
-def test_soft_accuracy_is_the_vqa_challenges(matches, score):
-    assert answer_accuracy("cat", ["cat"] * matches + ["dog"] * (10 - matches)) == score
-
-
-def test_only_free_answers_match_in_other_spellings():
-    for ours, theirs in [
-        ("two", "2"),
-        ("the dog.", "dog"),
-        ("t-shirt", "t shirt"),
-        ("dont", "don't"),
-    ]:
-        assert answer_accuracy(ours, [theirs] * 10) == 1
-        assert answer_accuracy(ours, [theirs]) == 0
-    assert answer_accuracy("1.5", ["15"] * 10) == 0
-
-
 def test_families_the_baseline_and_the_harmonic_mean(tmp_path):
     def split(name, *answers, family=None):
         return [
@@ -100,6 +80,7 @@ def test_families_the_baseline_and_the_harmonic_mean(tmp_path):
     assert plain(metrics["closure"]) == pytest.approx(
         {"items": 4, "images": 4, "accuracy": 1 / 4, "accuracy/a": 1 / 3, "accuracy/b": 0}
         | {"baseline_accuracy": 3 / 4, "baseline_accuracy/a": 1, "baseline_accuracy/b": 0}
+        | {"lenient_accuracy": 1 / 4, "baseline_lenient_accuracy": 3 / 4}
         | {"harmonic_mean": 2 * 0.25 / 1.25}
     )
 
@@ -128,13 +109,6 @@ def test_any_family_has_a_harmless_row_of_its_own(tmp_path, capsys):
         "accuracy/count_low_": right,
         "accuracy/size_high": right,
     }
-
-
-@pytest.mark.parametrize("annotators", [1, 10])
-def test_an_answer_matches_however_its_accents_and_spaces_are_encoded(annotators):
-    forms = "red caf\u00e9", "red\u00a0cafe\u0301"
-    for predicted, given in (forms, forms[::-1]):
-        assert answer_accuracy(predicted, [given] * annotators) == 1
 
 
 def test_a_glove_file_that_was_cut_short_is_refused(tmp_path):

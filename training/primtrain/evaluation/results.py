@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from primschema import Dataset, PrimError
+from primschema._shared.console import warn
 from primschema._shared.files import atomic_path
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Tables
@@ -45,6 +46,12 @@ class ItemScores(NamedTuple):
                 f"{folder} has no readable {SCORES}. Name a finished run, or the `out=` of "
                 "`primtrain score`."
             ) from None
+        if _has_lenient_accuracy_as_accuracy(table):
+            warn(
+                f"An earlier release scored {folder}, so its accuracy is what is now called "
+                "lenient_accuracy. For the VQA challenge's, run `primtrain predict` and "
+                "`primtrain score` on it."
+            )
         tables = {
             group: table.filter(pc.field("split") == group).sort_by("item_id")
             for group in table["split"].unique().to_pylist()
@@ -68,6 +75,14 @@ class Results(NamedTuple):
         if self.pairs is not None:
             write_csv(folder / PAIRS, self.pairs)
         write_json(folder / METRICS, self.metrics)
+
+
+def _has_lenient_accuracy_as_accuracy(scores: pa.Table) -> bool:
+    """Only a question with ten answers gives such scores."""
+    names = scores.column_names
+    if "lenient_accuracy" in names or not {"accuracy", "baseline_accuracy"}.issubset(names):
+        return False
+    return bool({0.3, 0.6, 0.9} & set(scores["accuracy"].unique().to_pylist()))
 
 
 def refuse_inside_dataset(out: Path, dataset: Dataset) -> None:
