@@ -172,6 +172,9 @@ class Manifest(_Record):
     """What became of the source's records: `media`, `text` and `box`."""
     splits: dict[str, SplitRecord]
     """The splits, by name."""
+    shared_images: bool = False
+    """Whether train may share images with other splits, as in VQA-CP. The key is left out if
+    not."""
     episodes: EpisodesRecord | None = None
     """The episodes, if there are any."""
     layers: dict[str, LayerRecord] = {}
@@ -200,7 +203,8 @@ class Manifest(_Record):
         return digest({shard.index: self.files[shard.index].sha256 for shard in shards})
 
     def to_json(self) -> str:
-        return self.model_dump_json(indent=2, exclude=None if self.layers else {"layers"}) + "\n"
+        unused = {name for name in ("layers", "shared_images") if not getattr(self, name)}
+        return self.model_dump_json(indent=2, exclude=unused) + "\n"
 
     @classmethod
     def from_json(cls, text: bytes | str, origin: str) -> "Manifest":

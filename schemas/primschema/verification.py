@@ -221,7 +221,7 @@ def _check_totals(dataset: Dataset) -> Iterator[str]:
         if repeats:
             yield f"{split} has item {repeats[0]} more than once"
         media = set(ids["media_id"].unique().to_pylist())
-        if shared := media & trained_on:
+        if not manifest.shared_images and (shared := media & trained_on):
             yield f"{split} shares {len(shared):,} media with train, such as {min(shared)}"
         if split == "train":
             trained_on = media

@@ -223,7 +223,7 @@ class EvalSettings(SavedRunSettings):
     kappa: _Shares = default((0.1, 0.25, 0.5, 0.75, 1))
     """The shares of those words to replace. [default: 0.1,0.25,0.5,0.75,1]"""
     split: str | None = None
-    """The split that the test uses. [default: novel_composition, closure or test]"""
+    """The split that the test uses. [default: novel_composition, closure, test_b or test]"""
 
     @model_validator(mode="after")
     def _check_test(self) -> Self:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from primprep.audit.contents import Contents, tuples
-from primprep.audit.findings import Check, Finding
+from primprep.audit.findings import Check, Finding, Status
 from primprep.audit.whole_images import matching_whole_images
 from primprep.sources.files.media import digest_files
 from primschema._shared.text import counted
@@ -44,6 +44,8 @@ def check_shared_media(contents: Contents) -> Finding:
     trained = shared_with("train", (split for split in media if split != "train"))
     chosen = shared_with(VAL_COMPOSITION, contents.tests) | shared_with("val", contents.tests)
     figures = {"with_train": len(trained), "with_val": len(chosen)}
+    if contents.manifest.shared_images:
+        return _shared_by_design(contents, figures)
     if trained:
         message = f"Train shares {counted(len(trained), medium)} with another split."
         return _SHARED.finding("fail", message, trained.values(), **figures)
@@ -55,6 +57,27 @@ def check_shared_media(contents: Contents) -> Finding:
         return _SHARED.finding("warn", message, chosen.values(), **figures)
     message = f"None of the {counted(len(media['train']), medium)} of train is in another split."
     return _SHARED.finding("pass", message, (), **figures)
+
+
+def _shared_by_design(contents: Contents, figures: dict[str, int]) -> Finding:
+    """The images may be shared, but a question that is asked of one in training is no test."""
+    keys = ["media_id", "text"]
+    trained = set(tuples(contents.splits["train"], *keys))
+    repeats = [
+        f"{media_id} has {text!r} in train and {split}"
+        for split, items in contents.splits.items()
+        if split != "train"
+        for media_id, text in tuples(items, *keys)
+        if (media_id, text) in trained
+    ]
+    message = (
+        f"Train shares {counted(figures['with_train'], contents.medium)} with another split, "
+        "which the manifest says is by design."
+    )
+    if repeats:
+        message += f" It also has {counted(len(repeats), 'question')} of those splits."
+    status: Status = "warn" if repeats else "note"
+    return _SHARED.finding(status, message, repeats, **figures, repeated_texts=len(repeats))
 
 
 def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:

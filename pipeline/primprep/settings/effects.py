@@ -27,7 +27,10 @@ class EffectsSettings(DatasetSettings):
     clip_seconds: float = Field(default=1.0, ge=0.01)
     """The length of a clip in seconds, when videos are decoded."""
     closure: OptionalPath = default(None)
-    """CLOSURE's folder, if it is not in or beside CLEVR's."""
+    """CLOSURE's folder or closure.zip, if it is not in or beside CLEVR's folder."""
+    shared_images: bool = False
+    """The source splits its questions and not its images, so keep the training questions of images
+    that another split has. VQA-CP's own files imply it."""
     boxes: Literal["annotations", "detections", "grid", "none"] = "annotations"
     """Where regions come from, unless `features=` has them. Detections need Detectron2. With
     none, the whole image is the only region."""
@@ -86,6 +89,8 @@ class EffectsSettings(DatasetSettings):
         if not self.alpha >= self.beta >= self.gamma:
             raise ValueError("`alpha=` must be at least `beta=`, and `beta=` at least `gamma=`")
         _recipe(self.task).check_settings(self)
+        if self.shared_images and self.task != "vqa":
+            raise ValueError("`shared_images=` is for `task='vqa'`")
         given = self.model_fields_set
         computes = "regions" in given and self.regions != "none"
         if self.features and (computes or self.region_weights or self.boxes != "annotations"):

@@ -10,7 +10,7 @@ from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.tvg import activitynet, charades_sta, compositional
 from primprep.sources.tvg import jsonl as query_lines
 from primprep.sources.user import user_records
-from primprep.sources.vqa import clevr, gqa, vqav2
+from primprep.sources.vqa import clevr, coco_questions, gqa
 from primprep.sources.vqa import jsonl as question_lines
 from primschema._shared.console import warn
 from primschema.errors import PrimError
@@ -28,7 +28,16 @@ class Reader(Protocol):
 
 READERS: dict[CorpusKind, dict[str, Reader]] = {
     "captions": {"coco": coco, "flickr": flickr, "jsonl": jsonl},
-    "vqa": {"clevr": clevr, "vqav2": vqav2, "gqa": gqa, "jsonl": question_lines},
+    "vqa": {
+        "clevr": clevr.CLEVR,
+        "clevr-cogent": clevr.COGENT,
+        "vqav2": coco_questions.VQA_V2,
+        "gqa": gqa,
+        "vqav1": coco_questions.VQA_V1,
+        "vqa-cp-v2": coco_questions.VQA_CP_V2,
+        "vqa-cp-v1": coco_questions.VQA_CP_V1,
+        "jsonl": question_lines,
+    },
     "tvg": {
         "charades": compositional.CHARADES_CG,
         "charades-sta": charades_sta,

@@ -129,6 +129,8 @@ class Corpus:
     """Sorted by id, so that nothing downstream depends on the order of the source's rows."""
     roles: Mapping[str, str]
     """The dataset split that each of the source's splits becomes."""
+    shares_images: bool = False
+    """Its makers split the questions and not the images, so training keeps every question."""
 
 
 def media_record(media: Media) -> dict[str, Any]:

@@ -22,6 +22,8 @@ from primprep.sources.corpus import (
 from primschema.hashing import digest
 
 NO_TEXT = "no question or query"
+ALTERNATIVE_ANSWER = "alternative_answer"
+"""The extra key for the answer under the other reading of an ambiguous question."""
 # The id of a text that came without one. It gets a real id once every record has been read.
 _UNNAMED = ""
 
@@ -48,10 +50,13 @@ class LabelledCollector(Collector):
         *,
         raw_id: object = None,
         family: str | None = None,
+        alternative: object = None,
         extra: dict[str, Any] | None = None,
     ) -> None:
         try:
             label = Answers(_as_answers(answers), family)
+            if alternative not in (None, ""):
+                extra = (extra or {}) | {ALTERNATIVE_ANSWER: _as_answer(alternative)}
             self._add(
                 media,
                 Text(_text_id(raw_id), checked_text(question, "question"), label, split, extra),

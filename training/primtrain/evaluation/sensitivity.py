@@ -11,7 +11,7 @@ from primtrain.data.critical_words import CriticalWords
 from primtrain.evaluation import Rows
 from primtrain.evaluation.benchmark import Benchmark
 
-_PREFERRED_SPLITS = ("novel_composition", "closure", "test")
+_PREFERRED_SPLITS = ("novel_composition", "closure", "test_b", "test")
 _REPEATS = 3
 
 

@@ -230,6 +230,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
             task=self.task.name,
             corpus=self.corpus.name,
             credit=self.corpus.credit,
+            shared_images=self.corpus.shares_images,
             settings=settings | self.parts.recorded_settings,
             models=models | self.parts.recorded_models,
             counts=self.ledger.close(_count(list(kept))),

@@ -59,6 +59,8 @@ class EffectsRecipe(Recipe[EffectsSettings]):
     scorers_without_a_model: ClassVar[Sequence[str]]
     row_bytes: ClassVar[int] = 0
     """What an item takes for each feature row, apart from its effects and similarities."""
+    overlap_remedy: ClassVar[str] = ""
+    """How to keep the training texts of media that another split has."""
     models: Models
 
     def __init__(self, task: Task, settings: EffectsSettings) -> None:
@@ -209,8 +211,10 @@ class EffectsRecipe(Recipe[EffectsSettings]):
         return embedded if self.scorer_gives_features(models.scorer) else extracted
 
     def _split(self, media: list[Media]) -> dict[str, list[Media]]:
-        splits = official_splits(media, self.corpus.roles, self.settings.seed, self.ledger)
-        self.warnings += [*self.setting_warnings(), *split_warnings(media, splits)]
+        shared = self.corpus.shares_images
+        splits = official_splits(media, self.corpus.roles, self.settings.seed, self.ledger, shared)
+        self.warnings += self.setting_warnings()
+        self.warnings += split_warnings(media, splits, shared, self.overlap_remedy)
         return splits
 
     def _hold_out(

@@ -18,8 +18,10 @@ from primprep.scoring.effects.similarities import (
 from primprep.scoring.effects.words import key_words
 from primprep.settings import EffectsSettings
 from primprep.sources.boxes import box_rows, check_boxes, with_a_region, with_grid, with_whole_image
-from primprep.sources.corpus import Media, drop_media
+from primprep.sources.corpus import Media, ReadOptions, drop_media
 from primprep.sources.files.media import QUESTIONED_IMAGES
+from primprep.sources.labelled import ALTERNATIVE_ANSWER
+from primprep.sources.vqa.clevr import closure
 from primprep.stages.crop_scores import score_crops
 from primprep.stages.detections import with_detections
 from primprep.stages.feature_import import Import
@@ -33,6 +35,7 @@ from primschema.errors import PrimError
 class QuestionRecipe(EffectsRecipe):
     shard = QuestionShard
     scorers_without_a_model = ("labels", "random")
+    overlap_remedy = "If the splits share images by design, pass `shared_images=True`."
 
     @staticmethod
     def implied_settings(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,6 +55,25 @@ class QuestionRecipe(EffectsRecipe):
         settings.refuse_clip_seconds()
         if split_name(settings.scorer or "clip")[0] != "clip":
             settings.refuse_calibration()
+
+    @property
+    def read_options(self) -> ReadOptions:
+        annotated = self.settings.boxes == "annotations" and not self.settings.features
+        return replace(super().read_options, boxes="required" if annotated else "optional")
+
+    def read(self) -> list[Media]:
+        media, kept = super().read(), self.parts.keep_columns
+        if self.settings.closure and not closure.ROLES.keys() & self.corpus.roles.keys():
+            raise PrimError(
+                f"`closure=` added no question to {self.corpus.name}. It needs CLEVR as the "
+                "source, and files with answers."
+            )
+        if self.settings.shared_images:
+            self.corpus = replace(self.corpus, shares_images=True)
+        extras = (text.extra or () for record in media for text in record.texts)
+        if ALTERNATIVE_ANSWER not in kept and any(ALTERNATIVE_ANSWER in keys for keys in extras):
+            self.parts = replace(self.parts, keep_columns=[*kept, ALTERNATIVE_ANSWER])
+        return media
 
     def check(self, media: list[Media], files: Files) -> list[Media]:
         models = self.models

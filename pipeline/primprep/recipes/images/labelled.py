@@ -61,8 +61,9 @@ class LabelledRecipe(ImageRecipe[TaskSettings]):
 
     def _split(self, media: list[Media]) -> dict[str, list[Media]]:
         self.require_items(media)
-        splits = official_splits(media, self.corpus.roles, self.settings.seed, self.ledger)
-        self.warnings += split_warnings(media, splits)
+        shared = self.corpus.shares_images
+        splits = official_splits(media, self.corpus.roles, self.settings.seed, self.ledger, shared)
+        self.warnings += split_warnings(media, splits, shared)
         return splits
 
     def _label(self, media: Media, text: Text) -> dict[str, Any]:

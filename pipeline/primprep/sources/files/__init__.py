@@ -68,8 +68,13 @@ class AnnotationFiles:
     def origin(self, name: str) -> str:
         return f"{name} in {self.root}"
 
-    def document(self, name: str, without: Sequence[str] = ()) -> dict[str, Any]:
-        """Read a JSON object. Keys in `without` are dropped during parsing, to save memory."""
+    def document(
+        self, name: str, without: Sequence[str] = (), list_key: str | None = None
+    ) -> dict[str, Any]:
+        """Read a JSON object. Keys in `without` are dropped during parsing, to save memory.
+
+        With a `list_key`, the file may also be a bare list, which is put under that key.
+        """
 
         def slim(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             record = unique_keys(pairs)
@@ -78,6 +83,8 @@ class AnnotationFiles:
             return record
 
         document = parse_json(self.text(name), self.origin(name), object_pairs_hook=slim)
+        if list_key and isinstance(document, list):
+            return {list_key: document}
         if not isinstance(document, dict):
             raise PrimError(f"{self.origin(name)} is not a JSON object. Fetch it again.")
         return document

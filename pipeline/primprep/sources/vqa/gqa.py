@@ -1,6 +1,6 @@
 """GQA: <split>_balanced_questions.json (or _all_), with boxes from <split>_sceneGraphs.json."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,13 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     folder = first_folder(usual, options.images or source / "images")
     with _files(source) as files:
         found = {split: names for split in _ROLES if (names := _question_files(files, split))}
+        if options.boxes == "required" and _only_testdev_lacks_boxes(files, found):
+            del found["testdev"]
+            warn(
+                "GQA's testdev has no scene graphs to give boxes, so it is left out, and val is "
+                "the test split. To test on testdev, give `features=` or another `boxes=`."
+            )
+            credit += " Its testdev split, which has no scene graphs, is left out."
         for split, names in found.items():
             if "balanced" not in names[0]:
                 warn(f"{source} has no {split}_balanced_questions.json: reading all its questions.")
@@ -57,6 +64,11 @@ def _question_files(files: AnnotationFiles, split: str) -> list[str]:
         if files.has(name):
             return [name]
     return [name for name in files.names(f"{split}_all_questions") if name.endswith(".json")]
+
+
+def _only_testdev_lacks_boxes(files: AnnotationFiles, splits: Collection[str]) -> bool:
+    bare = [split for split in splits if not files.has(f"{split}_sceneGraphs.json")]
+    return bare == ["testdev"] and len(splits) > 1
 
 
 def _image(collector: LabelledCollector, split: str, folder: Path, raw_id: object) -> Media | None:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from primprep.sources.files import AnnotationFiles
+from primprep.sources.files.archive import ArchiveFiles
 from primschema._shared.console import say
 from primschema.errors import PrimError
 
@@ -15,35 +16,62 @@ _SPLITS = {"val": "closure", "test": "closure_test"}
 ROLES = {split: split for split in _SPLITS.values()}
 
 _FILE_NAME = re.compile(r"(?P<family>\w+)_(?P<part>val|test)\.json")
-_FOLDER_NAMES = ("closure", "CLOSURE")
+_PUBLISHED_NAME = re.compile(
+    r"(?P<family>and_mat_spa|(or|compare)_mat(_spa)?|embed_(mat_spa|spa_mat))"
+    r"_(?P<part>val|test)\.json"
+)
+_UNREAD_NAME = re.compile(r"\w+_baseline\.json|closure_train_questions\.json")
+_OWN_PLACES = ("closure", "CLOSURE", "CLOSURE-master", "closure.zip", "CLOSURE.zip")
 
 
-def find(clevr: Path, given: Path | None, generated: bool) -> Path | None:
+class Place(NamedTuple):
+    """A folder or a .zip that may hold CLOSURE, and what its files are called there."""
+
+    path: Path
+    file_name: re.Pattern[str] = _FILE_NAME
+
+    def open(self) -> AnnotationFiles:
+        return ArchiveFiles(self.path) if self.path.is_file() else AnnotationFiles(self.path)
+
+    def families(self) -> list[str]:
+        with self.open() as files:
+            return sorted({name["family"] for name in self._matches(files)})
+
+    def labelled_files(self, files: AnnotationFiles) -> Iterator[tuple[str, str, str]]:
+        """Each file's name, split and family."""
+        for name in self._matches(files):
+            if name["part"] == "test" and '"answer"' not in files.text(name.string):
+                say(f"{name.string} has no answers, and is not read.")
+            else:
+                yield name.string, _SPLITS[name["part"]], name["family"]
+        if unread := [name for name in files.names() if _UNREAD_NAME.fullmatch(name)]:
+            say(f"CLOSURE's baseline and training questions are not read: {', '.join(unread)}.")
+
+    def _matches(self, files: AnnotationFiles) -> list[re.Match[str]]:
+        return [match for name in files.names() if (match := self.file_name.fullmatch(name))]
+
+
+def find(clevr: Path, given: Path | None, generated: bool) -> Place | None:
     if given:
-        if not _families(given):
-            raise PrimError(
-                f"`closure='{given}'` has no <family>_val.json or <family>_test.json. Name the "
-                "folder that holds CLOSURE's files."
-            )
-        return given
-    usual = [*(clevr / name for name in _FOLDER_NAMES), clevr / "questions", clevr]
+        inside = (Place(given / name) for name in (".", *_OWN_PLACES))
+        can_hold_files = given.is_dir() or given.suffix.lower() == ".zip"
+        if can_hold_files and (place := next(filter(Place.families, inside), None)):
+            return place
+        raise PrimError(
+            f"`closure='{given}'` has no <family>_val.json or <family>_test.json. Name "
+            "closure.zip, or the folder that holds CLOSURE's files."
+        )
+    usual = [Place(clevr / name) for name in (*_OWN_PLACES, "questions", ".")]
     # The sample's images have CLEVR's file names, so a real CLOSURE beside it would seem to match.
     if not generated:
-        usual += [clevr.parent / name for name in _FOLDER_NAMES]
-    for folder in usual:
-        if families := _families(folder):
-            say(f"Reading CLOSURE from {folder}: {', '.join(families)}.")
-            return folder
+        usual += [Place(clevr.parent / name) for name in _OWN_PLACES]
+        # closure.zip unpacks with no folder of its own, perhaps among other corpora's files.
+        usual.append(Place(clevr.parent, _PUBLISHED_NAME))
+    for place in usual:
+        if families := place.families():
+            say(f"Reading CLOSURE from {place.path}: {', '.join(families)}.")
+            return place
     return None
-
-
-def labelled_files(files: AnnotationFiles) -> Iterator[tuple[str, str, str]]:
-    """Each file's name, split and family."""
-    for name in _matches(files):
-        if name["part"] == "test" and '"answer"' not in files.text(name.string):
-            say(f"{name.string} has no answers, and is not read.")
-        else:
-            yield name.string, _SPLITS[name["part"]], name["family"]
 
 
 def drop_step_outputs(question: dict[str, Any]) -> None:
@@ -52,12 +80,3 @@ def drop_step_outputs(question: dict[str, Any]) -> None:
     for step in program if isinstance(program, list) else ():
         if isinstance(step, dict):
             step.pop("_output", None)
-
-
-def _families(folder: Path) -> list[str]:
-    with AnnotationFiles(folder) as files:
-        return sorted({name["family"] for name in _matches(files)})
-
-
-def _matches(files: AnnotationFiles) -> list[re.Match[str]]:
-    return [match for name in files.names() if (match := _FILE_NAME.fullmatch(name))]
