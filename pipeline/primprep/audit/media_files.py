@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from primprep.audit.contents import first_rows, tuples
 from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
-from primprep.sources import read_corpus, recognise
+from primprep.sources import UnknownLayoutError, read_corpus
 from primprep.sources.corpus import Media, ReadOptions
 from primprep.tasks import TASKS
 from primschema import Dataset, PrimError
@@ -34,8 +35,8 @@ def find_media_files(
 
     # Only a registered task says how its source is read.
     readable = dataset.manifest.task in TASKS
-    if source and readable and not _is_only_a_folder(source, dataset):
-        records = _records(dataset, source, folder, _texts_by_media(dataset))
+    records = _records_in(source, dataset, folder) if source and readable else None
+    if records is not None:
         if not records:
             raise PrimError(
                 f"{source} is not the source of this dataset: none of its {medium}s has the same "
@@ -56,13 +57,12 @@ def find_media_files(
     return files
 
 
-def _is_only_a_folder(source: Path, dataset: Dataset) -> bool:
-    """Whether it is a folder in the layout of no corpus, and so should hold the files itself."""
+def _records_in(source: Path, dataset: Dataset, folder: Path | None) -> list[Media] | None:
+    """None for a folder in the layout of no corpus, which should then hold the files itself."""
     try:
-        recognise(source, TASKS[dataset.manifest.task].corpus)
-    except PrimError:
-        return source.is_dir()
-    return False
+        return _records(dataset, source, folder, _texts_by_media(dataset))
+    except UnknownLayoutError:
+        return None
 
 
 def _files_below(root: Path, dataset: Dataset) -> dict[str, Path]:
@@ -94,8 +94,12 @@ def _records(
 ) -> list[Media]:
     """The source's records that are in the dataset. Corpora reuse ids, so a text must match too."""
     edition = re.fullmatch(r"coco(\d{4})", dataset.manifest.corpus)
+    columns: Any = dataset.manifest.settings.get("columns", [])
     options = ReadOptions(
-        images=folder and folder.resolve(), year=int(edition[1]) if edition else None, boxes="skip"
+        images=folder and folder.resolve(),
+        year=int(edition[1]) if edition else None,
+        boxes="skip",
+        columns=columns,
     )
     corpus = read_corpus(source, Ledger(), options, TASKS[dataset.manifest.task].corpus)
     return [

@@ -1,7 +1,7 @@
 """The headings under which --help lists the flags."""
 
 _PANELS = {
-    "Input": "task source layer images videos closure year skip_missing stretched_images "
+    "Input": "task source columns layer images videos closure year skip_missing stretched_images "
     "accept_changed drop_budget",
     "Output": "to out name image_size layers profile dry_run shard_size seed examples "
     "val_compositions",

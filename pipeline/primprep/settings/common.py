@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from primschema._shared.columns_setting import ColumnsSetting
 from primschema._shared.settings import OptionalFileOrName, OptionalPath, Settings, default
 
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class WorkerSettings(EngineSettings):
 class PipelineSettings(WorkerSettings):
     profile: Literal["default", "paper"] = "default"
     """paper chooses the back ends that the papers used. Any other setting overrides it."""
+    columns: ColumnsSetting = default([])
+    """The titles of a table's columns, where they are not the usual ones, each as COLUMN=TITLE,
+    such as caption=alt_text. In a table with no header, TITLE is a position, counted from 1."""
 
 
 class MediaSettings(WorkerSettings):
@@ -71,7 +75,7 @@ class MediaSettings(WorkerSettings):
 
 class DatasetSettings(PipelineSettings, MediaSettings):
     source: OptionalPath = default(None)
-    """The corpus: a folder as downloaded, or JSON Lines. [default: the generated sample]"""
+    """The corpus: a folder as downloaded, or a table. [default: the generated sample]"""
     out: OptionalPath = default(None)
     """The folder to write the dataset to. [default: a folder in shards/]"""
     reader: PartSetting | None = None

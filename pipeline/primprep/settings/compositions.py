@@ -59,14 +59,14 @@ class EpisodesSettings(EngineSettings):
 
 class PairsSettings(CaptionSettings):
     source: PathSetting = Field(kw_only=False)
-    """The corpus: a folder as downloaded, or JSON Lines."""
+    """The corpus: a folder as downloaded, or a table."""
     out: PathSetting = default(Path("pairs.parquet"))
     """The Parquet file to write."""
 
 
 class SuggestSettings(CaptionSettings):
     source: PathSetting = Field(kw_only=False)
-    """The corpus: a folder as downloaded, or JSON Lines."""
+    """The corpus: a folder as downloaded, or a table."""
     out: OptionalPath = default(None)
     """A .txt, .csv or .json file to write, which a build takes as `holdout=`."""
     synonyms: OptionalPath = default(None)

@@ -7,15 +7,21 @@ from primprep.engine.ledger import Ledger
 from primprep.parts.part import Part
 from primprep.sources.captions import coco, flickr, jsonl
 from primprep.sources.corpus import Corpus, ReadOptions
+from primprep.sources.files.tables import table_files
 from primprep.sources.tvg import activitynet, charades_sta, compositional
 from primprep.sources.tvg import jsonl as query_lines
 from primprep.sources.user import user_records
 from primprep.sources.vqa import clevr, coco_questions, gqa
 from primprep.sources.vqa import jsonl as question_lines
 from primschema._shared.console import warn
+from primschema._shared.table_files import MissingColumnError
 from primschema.errors import PrimError
 
 CorpusKind = Literal["captions", "vqa", "tvg"]
+
+
+class UnknownLayoutError(PrimError):
+    """No reader knows the source."""
 
 
 class Reader(Protocol):
@@ -60,7 +66,13 @@ def read_corpus(
     if others:
         unread = ", ".join(f"{name} in {folder}" for name, folder in others)
         warn(f"Reading {layout} from {root}, and not {unread}. Give each a source of its own.")
-    return READERS[kind][layout].read(root, ledger, options or ReadOptions())
+    reader = READERS[kind][layout]
+    try:
+        return reader.read(root, ledger, options or ReadOptions())
+    except MissingColumnError as error:
+        if reader.recognises(root) or not root.is_dir():
+            raise
+        raise UnknownLayoutError(f"{_in_no_layout(root, kind)}\nAs a table: {error}") from None
 
 
 def read_with(
@@ -83,5 +95,11 @@ def _layouts(source: Path, kind: CorpusKind) -> list[tuple[str, Path]]:
         ]
         if found:
             return found
-    layouts = "".join(f"\n  {reader.LAYOUT}" for reader in readers.values())
-    raise PrimError(f"{source} is in none of the layouts that primprep reads for {kind}:{layouts}")
+    if table_files(source):
+        return [("jsonl", source)]
+    raise UnknownLayoutError(_in_no_layout(source, kind))
+
+
+def _in_no_layout(source: Path, kind: CorpusKind) -> str:
+    layouts = "".join(f"\n  {reader.LAYOUT}" for reader in READERS[kind].values())
+    return f"{source} is in none of the layouts that primprep reads for {kind}:{layouts}"

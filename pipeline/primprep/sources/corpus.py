@@ -105,6 +105,8 @@ class ReadOptions:
     boxes: Literal["required", "optional", "skip"] = "optional"
     closure: Path | None = None
     """Where CLOSURE's questions are, if not with CLEVR's."""
+    columns: Sequence[str] = ()
+    """The titles of a table's columns, each as COLUMN=TITLE."""
     keep_keys: Sequence[str] = ()
     """The extra keys to keep for each text."""
     all_keys: bool = False

@@ -1,42 +1,33 @@
-"""What the JSON Lines readers share: files, keys, splits, and media that span several lines."""
+"""What the readers of a user's own tables share: splits, and media that span several rows."""
 
-import json
 import posixpath
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Media, ReadOptions, as_names, as_size
-from primprep.sources.files import lines, read_text, unique_keys
+from primprep.sources.files.split_names import NAMED_TEST, SPLITS
+from primprep.sources.files.tables import SplitTable, TableFile, has_json_lines, open_tables
 from primprep.sources.labelled import LabelledCollector
 from primschema._shared.console import warn
+from primschema._shared.table_files import Columns, Row, Table, parse_record
+from primschema._shared.text import printable
 from primschema.errors import PrimError
 from primschema.hashing import digest
 
-LAYOUT = "JSON Lines (a .jsonl file, or a folder of them)"
+LAYOUT = "A table, or a folder of them (JSON Lines, a JSON list, CSV, TSV or Parquet)"
 CREDIT = "The builder's own corpus."
 
-_SUFFIXES = (".jsonl", ".jsonl.gz", ".ndjson")
-_SPLITS = {
-    "train": "train",
-    "training": "train",
-    "restval": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "test": "test",
-    "testing": "test",
-}
-_NAMED_TEST = re.compile(r"closure|(test|novel)_[a-z0-9_]{1,40}")
+# Other layouts have .json and .csv files too, so a source of those is read as tables last of all.
+recognises = has_json_lines
 
 
 class Line(NamedTuple):
     record: dict[str, Any]
-    """The line's values under the reader's own key names, without nulls."""
+    """The row's values under the reader's own column names, without nulls or empty cells."""
     split: str
     folder: Path
     where: str
@@ -53,19 +44,19 @@ class Records(NamedTuple):
     def __str__(self) -> str:
         return self.name
 
-
-def recognises(source: Path) -> bool:
-    return bool(_files(source))
+    def table(self, columns: Columns) -> Table:
+        records = enumerate(map(parse_record, self.lines), start=1)
+        return Table(((f"record {number}", record) for number, record in records), columns)
 
 
 class LineReader(ABC):
-    KEYS: ClassVar[Mapping[str, tuple[str, ...]]]
-    """The accepted spellings of each key. If a line has several, the first one listed is read."""
-    SPLIT_NAMES: ClassVar[str] = "train, val or test"
+    COLUMNS: ClassVar[Columns]
+    """All but the split. The file's name is in the column image or video."""
+    NAMED_TESTS: ClassVar[bool] = False
+    """Whether the task can have several test splits."""
 
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
-        self._spellings = {"split", *(name for names in self.KEYS.values() for name in names)}
         self._options = ReadOptions()
         self._unused_keys: set[str] = set()
         self._splits: set[str] = set()
@@ -80,33 +71,30 @@ class LineReader(ABC):
     @abstractmethod
     def reject(self, where: str, reason: str) -> None: ...
 
-    def split_named(self, name: str) -> str | None:
-        return _SPLITS.get(name)
-
     def read_lines(self, source: Path | Records, options: ReadOptions) -> None:
         self._options = options
-        paths = _files(source) if isinstance(source, Path) else []
+        columns = replace(self.COLUMNS, titles={**self.COLUMNS.titles, "split": ("split",)})
+        columns = columns.renamed(options.columns)
         if isinstance(source, Records):
-            for number, text in enumerate(source.lines, start=1):
-                where = f"{source.name} record {number}"
-                self._add_line(text, None, options.images or source.folder, where)
-        for path in paths:
-            usual_split = self._split_of_file(path, one_of_several=len(paths) > 1)
-            for number, text in enumerate(_lines(path), start=1):
-                # Files joined with `cat` keep their byte-order marks.
-                if text := text.lstrip("\ufeff").strip():
-                    where = f"{path.name} line {number}"
-                    self._add_line(text, usual_split, options.images or path.parent, where)
+            root = source.folder
+            tables = [SplitTable(TableFile(Path(source.name)), None, source.table(columns))]
+        else:
+            root = source if source.is_dir() else source.parent
+            tables = open_tables(source, columns, named_tests=self.NAMED_TESTS)
+        for each in tables:
+            name = source.name if isinstance(source, Records) else each.file.name
+            for row in each.table:
+                if row.values and row.values.get("split") is None:
+                    row.values["split"] = self._split_of_file(each, tables)
+                self._add_row(row, f"{name} {row.place}", options.images or root, each.file)
         if self._with_split and self._without_split:
             raise PrimError(
                 f'{self._without_split} has no "split", but {self._with_split} has one. '
-                "Give every line a split, or none."
+                "Give every row a split, in a column or in its file's name, or give none."
             )
-        if len(paths) > 1 and self._without_split:
+        if len(tables) > 1 and self._without_split:
             warn(f"No file or line of {source} names a split, so they are pooled and divided anew.")
-        self._unused_keys -= set(options.keep_keys)
-        if self._unused_keys and not options.all_keys:
-            warn(f"{source} has keys that are not read: {', '.join(sorted(self._unused_keys))}")
+        self._warn_of_unread_keys(str(source), [each.table for each in tables])
 
     def roles(self) -> dict[str, str]:
         usual = [split for split in ("train", "val", "test") if split in self._splits]
@@ -141,48 +129,65 @@ class LineReader(ABC):
             for number, box in enumerate(boxes, start=1):
                 self._collector.add_box(media, media.id, number, *_corners_and_names(box))
 
-    def _add_line(self, text: str, usual_split: str | None, folder: Path, where: str) -> None:
+    def _add_row(self, row: Row, where: str, folder: Path, file: TableFile) -> None:
+        if row.fault:
+            return self.reject(where, row.fault)
+        record = {key: value for key, value in row.values.items() if value is not None}
+        others = {key: value for key, value in row.others.items() if value is not None}
+        self._unused_keys.update(others)
+        for key in ("image", "video"):
+            # Each split's folder may have its own 0001.jpg.
+            if file.subfolder and record.get(key) and isinstance(record[key], str):
+                record[key] = posixpath.join(file.subfolder, record[key])
         try:
-            given = _parse(text)
-            self._unused_keys |= given.keys() - self._spellings
-            record = {
-                key: given[name]
-                for key, names in self.KEYS.items()
-                for name in reversed(names)
-                if name in given
-            }
-            split = self._split(given.get("split", usual_split), where)
-            extra = self._options.extra(given, used=self._spellings)
-            self.add(Line(record, split, folder, where, extra))
+            split = self._split(record.pop("split", None), where)
+            self.add(Line(record, split, folder, where, self._options.extra(others, used=())))
         except (ValueError, RecursionError) as error:
             self.reject(where, str(error))
         else:
             self._splits.add(split)
 
+    def _split_named(self, name: str) -> str | None:
+        return name if self.NAMED_TESTS and NAMED_TEST.fullmatch(name) else SPLITS.get(name)
+
     def _split(self, name: object, where: str) -> str:
         if name is None:
             self._without_split = self._without_split or where
             return "train"
-        if split := self.split_named(str(name).strip().lower()):
+        if split := self._split_named(str(name).strip().lower()):
             self._with_split = self._with_split or where
             return split
-        raise ValueError(f'"split" is {name!r:.40}, not {self.SPLIT_NAMES}')
+        tests = ", test, closure, test_NAME or novel_NAME" if self.NAMED_TESTS else " or test"
+        raise ValueError(f'"split" is {name!r:.40}, not train, val{tests}')
 
-    def _split_of_file(self, path: Path, one_of_several: bool) -> str | None:
-        stem = path.name.lower().partition(".")[0]
-        if split := self.split_named(stem):
-            return split
-        # Look inside the name too, or my_train.jsonl and my_test.jsonl would both be trained on.
-        named = {
-            _SPLITS[word] for word in re.findall("[a-z]+", path.name.lower()) if word in _SPLITS
-        }
-        return named.pop() if one_of_several and len(named) == 1 else None
+    def _split_of_file(self, own: SplitTable, tables: list[SplitTable]) -> str | None:
+        """Refuse a file whose split the task cannot keep apart from another file's."""
+        if own.split is None or self._split_named(own.split):
+            return own.split
+        kind = own.split.partition("_")[0]
+        names = [each.file.name for each in tables if (each.split or "").startswith(kind)]
+        rename = ", or name the others test_NAME" if self.NAMED_TESTS else ""
+        raise PrimError(
+            f"{printable(', '.join(names))} would be separate {kind} splits, which this task "
+            f"cannot have. Join the files, or keep only one in the folder{rename}."
+        )
+
+    def _warn_of_unread_keys(self, source: str, tables: list[Table]) -> None:
+        rivals = {title: read for table in tables for title, read in table.passed_over.items()}
+        for title, read in rivals.items():
+            warn(
+                f"{source} has both {read!r} and {title!r}, and {title!r} is not read. To read it "
+                f"instead, give `columns=` {printable(f'{read}={title}')}."
+            )
+        unread = self._unused_keys - {*self._options.keep_keys, *rivals}
+        if unread and not self._options.all_keys:
+            warn(f"{source} has keys that are not read: {printable(', '.join(sorted(unread)))}")
 
 
 class LabelledLineReader(LineReader):
-    """Reads files that have a question or a query on each line."""
+    """Reads tables that have a question or a query in each row."""
 
-    SPLIT_NAMES = "train, val, test, closure, test_NAME or novel_NAME"
+    NAMED_TESTS = True
 
     def __init__(self, collector: LabelledCollector) -> None:
         super().__init__(collector)
@@ -190,9 +195,6 @@ class LabelledLineReader(LineReader):
 
     def reject(self, where: str, reason: str) -> None:
         self.collector.bad_text(where, reason)
-
-    def split_named(self, name: str) -> str | None:
-        return name if _NAMED_TEST.fullmatch(name) else super().split_named(name)
 
     def media(self, line: Line, file_key: str) -> Media:
         """The line's image or video, whose id is its file's name unless the line gives one."""
@@ -204,31 +206,6 @@ class LabelledLineReader(LineReader):
             )
         self.claim_file(file, media.id)
         return media
-
-
-def _files(source: Path) -> list[Path]:
-    paths = sorted(source.iterdir()) if source.is_dir() else [source]
-    return [p for p in paths if p.name.lower().endswith(_SUFFIXES) and not p.name.startswith(".")]
-
-
-def _lines(path: Path) -> list[str]:
-    """The file's lines. An empty file or a JSON array is an error, or a split would be lost."""
-    text = read_text(path)
-    if not text or text.isspace():
-        raise PrimError(f"{path} is empty. Write it again, or remove it.")
-    if re.match(r"\s*\[", text):
-        raise PrimError(f"{path} is a JSON array. Write one object on each line: jq -c '.[]'")
-    return lines(text)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        record = json.loads(text, object_pairs_hook=unique_keys)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON at column {error.colno}: {error.msg}") from None
-    if not isinstance(record, dict):
-        raise ValueError("not a JSON object")
-    return {key: value for key, value in record.items() if value is not None}
 
 
 def _corners_and_names(box: object) -> tuple[object, tuple[str, ...]]:

@@ -140,7 +140,12 @@ class Recipe(ABC, Generic[RecipeSettings]):
         self.find_models()
         parts, kind = self.parts, self.task.corpus
         all_keys = parts.read_records or bool(self.task.label)
-        options = replace(self.read_options, keep_keys=parts.keep_columns, all_keys=all_keys)
+        options = replace(
+            self.read_options,
+            columns=self.settings.columns,
+            keep_keys=parts.keep_columns,
+            all_keys=all_keys,
+        )
         if parts.reader:
             corpus = read_with(parts.reader, self.source, self.ledger, options, kind)
         else:
@@ -226,6 +231,8 @@ class Recipe(ABC, Generic[RecipeSettings]):
         **fields: Any,
     ) -> Manifest:
         """Close the ledger against the media that were written, and describe the dataset."""
+        if self.settings.columns:  # Layers and audits need them to read the source again.
+            settings = settings | {"columns": self.settings.columns}
         return Manifest(
             task=self.task.name,
             corpus=self.corpus.name,

@@ -39,9 +39,8 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
         raise PrimError(f"`out=` {settings.out} must end in .parquet.")
     parser = find_parser(settings.parser)
     ledger = Ledger()
-    media = read_corpus(
-        settings.source, ledger, ReadOptions(year=settings.year, boxes="skip")
-    ).media
+    options = ReadOptions(year=settings.year, boxes="skip", columns=settings.columns)
+    media = read_corpus(settings.source, ledger, options).media
     ledger.enforce_budget(settings.drop_budget)
     texts = captions(media)
 

@@ -30,7 +30,8 @@ class Proposal(NamedTuple):
 def propose_pairs(settings: SuggestSettings) -> Proposal:
     synonyms, parser = load_synonyms(settings.synonyms), find_parser(settings.parser)
     ledger = Ledger()
-    corpus = read_corpus(settings.source, ledger, ReadOptions(year=settings.year, boxes="skip"))
+    options = ReadOptions(year=settings.year, boxes="skip", columns=settings.columns)
+    corpus = read_corpus(settings.source, ledger, options)
     ledger.enforce_budget(settings.drop_budget)
     texts = captions(corpus.media)
 

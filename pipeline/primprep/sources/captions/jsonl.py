@@ -1,14 +1,15 @@
-"""A user's own captions: JSON Lines, with an image or a caption on each line."""
+"""A user's own captions: a table with an image or a caption in each row."""
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id
 from primprep.sources.line_reader import CREDIT, Line, LineReader, Records
+from primschema._shared.table_files import Columns
 from primschema.hashing import digest
 
 LAYOUT = line_reader.LAYOUT
@@ -23,15 +24,21 @@ def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus
 
 
 class _CaptionLines(LineReader):
-    KEYS: ClassVar = {
-        # "id" comes last, because on a line that has "image_id" it is the caption's id.
-        "id": ("media_id", "image_id", "id"),
-        "image": ("file_name", "image"),
-        "captions": ("text", "caption", "captions"),
-        "boxes": ("boxes",),
-        "width": ("width",),
-        "height": ("height",),
-    }
+    COLUMNS = Columns(
+        {
+            "media_id": ("media_id", "image_id"),
+            # In a row that has "image_id", this is the caption's id.
+            "id": ("id",),
+            "image": ("file_name", "image"),
+            "captions": ("caption", "captions", "text"),
+            "boxes": ("boxes",),
+            "width": ("width",),
+            "height": ("height",),
+        },
+        required=[["captions"], ["image", "media_id", "id"]],
+        lists=("captions", "boxes"),
+        numbers=("width", "height"),
+    )
 
     def __init__(self, collector: Collector) -> None:
         super().__init__(collector)
@@ -44,7 +51,7 @@ class _CaptionLines(LineReader):
         record = line.record
         if "captions" not in record:
             raise ValueError('it has no "captions"')
-        media_id = as_id(record.get("id", record.get("image")))
+        media_id = as_id(record.get("media_id", record.get("id", record.get("image"))))
         if media_id is None:
             raise ValueError('it needs an "id" or an "image", as a string or a whole number')
         if not isinstance(record.get("boxes", []), list):

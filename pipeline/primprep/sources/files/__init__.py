@@ -1,9 +1,6 @@
 """Find and read a corpus's files, whether they are unpacked, gzipped or still in their .zip."""
 
-import codecs
-import json
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -12,7 +9,18 @@ from typing import Any, Self
 from zipfile import ZipFile
 
 from primprep.sources.files.unpacking import member_names, open_zip, read_file, read_member
+from primschema._shared.decoding import decode, lines, parse_json, unique_keys
 from primschema.errors import PrimError
+
+__all__ = [
+    "AnnotationFiles",
+    "files_below",
+    "first_folder",
+    "lines",
+    "parse_json",
+    "read_text",
+    "unique_keys",
+]
 
 
 class AnnotationFiles:
@@ -144,39 +152,3 @@ def first_folder(candidates: Iterable[Path], otherwise: Path) -> Path:
 
 def read_text(path: Path) -> str:
     return decode(read_file(path), str(path))
-
-
-def decode(data: bytes, origin: str) -> str:
-    """UTF-8, or UTF-16 with its byte-order mark. Guessing at the rest would garble words."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise PrimError(f"{origin}, line {line}: not valid UTF-8. Save it as UTF-8.") from None
-    if "\0" in text[:4]:
-        raise PrimError(f"{origin} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
-    return text
-
-
-def lines(text: str) -> list[str]:
-    """Unlike str.splitlines, this does not break a caption at U+2028 or U+0085."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-
-
-def parse_json(text: str, origin: str, **options: Any) -> Any:
-    try:
-        return json.loads(text, **options)
-    except (ValueError, RecursionError) as error:
-        raise PrimError(
-            f"{origin} is not valid JSON ({error}). Fix it, or fetch it again."
-        ) from None
-
-
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook` that refuses a repeated key. By default, json keeps the last value."""
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r:.80} is given twice")
-    return record

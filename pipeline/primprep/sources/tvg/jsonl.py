@@ -1,13 +1,13 @@
-"""A user's own queries: JSON Lines, with one on each line."""
+"""A user's own queries: a table with one in each row."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.labelled import LabelledCollector, as_duration
 from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
+from primschema._shared.table_files import Columns
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
@@ -20,16 +20,21 @@ def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus
 
 
 class _QueryLines(LabelledLineReader):
-    KEYS: ClassVar = {
-        "id": ("query_id", "qid", "id"),
-        "media_id": ("video_id", "vid", "media_id"),
-        "video": ("video", "file_name"),
-        "query": ("query", "sentence", "text"),
-        "start": ("start",),
-        "end": ("end",),
-        "moment": ("moment", "timestamp"),
-        "duration": ("duration",),
-    }
+    COLUMNS = Columns(
+        {
+            "id": ("query_id", "qid", "id"),
+            "media_id": ("video_id", "vid", "media_id"),
+            "video": ("video", "file_name"),
+            "query": ("query", "sentence", "text"),
+            "start": ("start",),
+            "end": ("end",),
+            "moment": ("moment", "timestamp"),
+            "duration": ("duration",),
+        },
+        required=[["query"], ["media_id", "video"]],
+        lists=("moment",),
+        numbers=("start", "end", "duration"),
+    )
 
     def add(self, line: Line) -> None:
         record = line.record

@@ -1,13 +1,13 @@
-"""A user's own questions: JSON Lines, with one on each line."""
+"""A user's own questions: a table with one in each row."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions, as_id
 from primprep.sources.labelled import LabelledCollector
 from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
+from primschema._shared.table_files import Columns
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
@@ -20,17 +20,22 @@ def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus
 
 
 class _QuestionLines(LabelledLineReader):
-    KEYS: ClassVar = {
-        "id": ("question_id", "id"),
-        "media_id": ("image_id", "media_id"),
-        "image": ("image", "file_name"),
-        "question": ("question", "text"),
-        "answers": ("answers", "answer"),
-        "family": ("family",),
-        "boxes": ("boxes",),
-        "width": ("width",),
-        "height": ("height",),
-    }
+    COLUMNS = Columns(
+        {
+            "id": ("question_id", "id"),
+            "media_id": ("image_id", "media_id"),
+            "image": ("image", "file_name"),
+            "question": ("question", "text"),
+            "answers": ("answers", "answer"),
+            "family": ("family",),
+            "boxes": ("boxes",),
+            "width": ("width",),
+            "height": ("height",),
+        },
+        required=[["question"], ["image", "media_id"]],
+        lists=("answers", "boxes"),
+        numbers=("width", "height"),
+    )
 
     def add(self, line: Line) -> None:
         record = line.record

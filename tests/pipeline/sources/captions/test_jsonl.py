@@ -90,7 +90,9 @@ def test_files_that_only_mention_their_split_are_not_all_trained_on(tmp_path):
     assert [image.split for image in read_corpus(tmp_path, Ledger()).media] == ["train", "test"]
 
 
-@pytest.mark.parametrize(("content", "fault"), [("\n", "is empty"), ('[{"id": 2}]', "JSON array")])
+@pytest.mark.parametrize(
+    ("content", "fault"), [("\n", "is empty"), ('[{"id": 2}]', "no column titled")]
+)
 def test_a_split_cannot_vanish_as_one_bad_line(tmp_path, content, fault):
     write_jsonl(tmp_path / "train.jsonl", [{"id": 1, "caption": "a"}])
     (tmp_path / "test.jsonl").write_text(content)
