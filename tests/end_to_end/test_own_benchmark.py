@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from corpora import write_jsonl
 from primprep.language.rules import Pair
@@ -160,3 +161,22 @@ def test_imported_features_reach_their_own_items(primprep, scheduler):
         assert dataset.features(item).tolist() == [[number, 1], [number, 2]]
         assert dataset.boxes(item).tolist() == [[0, 0, 60, 40], [1, 1, 9, 9]]
     assert "takes the place" in primprep(*command, "--regions", "timm", fails=True)
+
+
+def test_images_give_the_sizes_that_features_and_annotations_lack(primprep, scheduler):
+    Path("photos").mkdir()
+    records = [{"id": n, "image": f"{n}.png", "caption": "A green car."} for n in range(20)]
+    records[0] |= {"width": 50, "height": 30}  # Its file is never looked for.
+    for n in range(1, 20):
+        Image.new("RGB", (50 + n, 30)).save(f"photos/{n}.png")
+    arrays = {"features": [[1, 2]], "boxes": [[2, 2, 9, 90]]}
+    np.savez("f.npz", **{f"{n}_{name}": arrays[name] for n in range(20) for name in arrays})
+    source = write_jsonl(Path("mine.jsonl"), records)
+    command = ["build", "custom", "--source", source, "--features=f.npz", "--scheduler", scheduler]
+    assert "see --images" in primprep(*command, fails=True)
+    assert primprep(*command, "--images", "photos")["counts"]["media"]["kept"] == 20
+
+    dataset = Dataset("shards")
+    for item in dataset.items("train").to_pylist():
+        width = 50 + int(item["media_id"])
+        assert dataset.boxes(item).tolist() == [[0, 0, width, 30], [2, 2, 9, 30]]

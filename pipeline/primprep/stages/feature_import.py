@@ -37,6 +37,11 @@ class Import(NamedTuple):
     boxes: NDArray[np.float32] | None
     size: tuple[int, int] | None
 
+    @property
+    def any_size(self) -> tuple[int, int] | None:
+        """The image's size by its annotation, or else by its features."""
+        return self.media.size or self.size
+
 
 def import_stage() -> Stage[FeatureRef]:
     return Stage("features", 3, _import, attrgetter("identity"), 128)

@@ -55,6 +55,20 @@ class OpenedFiles:
             self.warnings += check_origin(imports, made_by, self.engine)
         return fit(imports)
 
+    def with_sizes(self, imports: list[Import], kind: FileKind) -> list[Import]:
+        """Open only the images whose size neither their annotation nor their features give."""
+        unsized = [each.media for each in imports if not each.any_size]
+        if not unsized:
+            return imports
+        skip = self.settings.skip_missing
+        sized, _ = check_images(unsized, kind, self.engine, self.ledger, skip)
+        found = {record.id: record for record in sized}
+        return [
+            each._replace(media=found.get(each.media.id, each.media))
+            for each in imports
+            if each.any_size or each.media.id in found
+        ]
+
 
 @dataclass
 class ListedFiles:

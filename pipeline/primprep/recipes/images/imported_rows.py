@@ -83,8 +83,8 @@ def _describe(imported: Import) -> str:
 def _misfit(imported: Import, layout: str) -> str | None:
     if layout not in _layouts(imported):
         return f"{_describe(imported)}, where the import's rows are otherwise of {layout}"
-    if not (imported.media.size or imported.size):
-        return "neither its annotation nor its features give its width and height"
+    if not imported.any_size:
+        return "neither its annotation nor its features give its width and height; see --images"
     return None
 
 
@@ -97,7 +97,7 @@ def _numbered(imported: Import, layout: str, ledger: Ledger) -> tuple[Media, boo
             return media, False
         ledger.exclude("box", "the whole image")
         return replace(media, boxes=Boxes(islice(media.boxes, 1, None))), True
-    media = replace(imported.media, size=imported.media.size or imported.size)
+    media = replace(imported.media, size=imported.any_size)
     if layout == _WHOLE:
         ledger.exclude("box", "no features", len(media.boxes))
         return replace(media, boxes=Boxes()), True

@@ -82,6 +82,8 @@ class ImageRecipe(Recipe[Settings]):
         return media
 
     def _fit(self, imports: list[Import]) -> list[Media]:
+        if self.settings.images:
+            imports = self.files.with_sizes(imports, CAPTIONED_IMAGES)
         media, self.features, self._imported_layout = fit_import(imports, self.ledger)
         return media
 

@@ -1,13 +1,14 @@
 """Files that hold the features of many images or videos.
 
-There are two layouts: an entry for each id, or stacked [N, rows, width] arrays with a list of ids.
+There are three layouts: an entry for each id, arrays whose names begin with their id, or stacked
+[N, rows, width] arrays with a list of ids.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from primprep.sources.corpus import as_id
 from primprep.sources.features.arrays import FeatureFault, Imported, checked
@@ -21,6 +22,7 @@ from primprep.sources.features.members import (
     read_entry,
 )
 from primprep.sources.features.store import FeatureRef, Index
+from primprep.sources.features.suffixed_keys import PrefixedMembers, prefixes
 from primschema.errors import PrimError
 from primschema.hashing import digest
 
@@ -32,9 +34,13 @@ class Container(Members, Protocol):
     def close(self) -> None: ...
 
 
+class _Prefix(NamedTuple):
+    text: str
+
+
 Opener = Callable[[Path], Container]
-# An entry's name, or its row in the stacks.
-_Place = str | int
+# An entry's name, its row in the stacks, or how the names of its arrays begin.
+_Place = str | int | _Prefix
 
 
 def index(opener: Opener, files: list[FeatureFile]) -> Index:
@@ -80,6 +86,9 @@ def _places(opener: Opener, file: FeatureFile) -> list[tuple[str, _Place]]:
                 return [(key, row) for row, key in enumerate(_stacked_ids(container, ids))]
             if stack := named("features", container.names):
                 raise AmbiguousLayout(f'it has "{stack}", but no "ids" to name its rows')
+            if starts := prefixes(container.names):
+                features_name(PrefixedMembers(container, starts[0]).names)
+                return [(start[:-1], _Prefix(start)) for start in starts]
             names = sorted(container.names)
             with ignoring_damage():
                 if names and (group := container.group(names[0])):
@@ -116,5 +125,7 @@ def _load(opener: Opener, place: _Place, file: FeatureFile) -> Imported:
     with kept_open(file, opener) as container:
         if isinstance(place, int):
             return read_entry(container, place)
+        if isinstance(place, _Prefix):
+            return read_entry(PrefixedMembers(container, place.text))
         group = container.group(place)
         return read_entry(group) if group else checked(container.read(place))

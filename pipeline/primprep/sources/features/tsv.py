@@ -3,8 +3,10 @@
 import base64
 import codecs
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 import xxhash
@@ -13,11 +15,13 @@ from primprep.sources.features.arrays import Array, FeatureFault, Imported, chec
 from primprep.sources.features.containers import faults_are_fatal
 from primprep.sources.features.files import FeatureFile
 from primprep.sources.features.store import FeatureRef, Index
-from primschema._shared.console import progress
+from primschema._shared.console import progress, warn
+from primschema._shared.text import printable
 
 MAX_LINE_BYTES = 256 << 20
 _BUFFER_BYTES = 1 << 20
 _LONGEST_ID = 4096
+_IDS_SHOWN = 10
 _ORIGINAL = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 # LXMERT puts the height first.
 _LXMERT = (
@@ -27,13 +31,67 @@ _LXMERT = (
 _COLUMNS = {len(columns): columns for columns in (_ORIGINAL, _LXMERT)}
 
 
+class _Line(NamedTuple):
+    columns: tuple[str, ...]
+    offset: int
+    length: int
+
+    def __call__(self, file: FeatureFile) -> Imported:
+        return _parse(self.columns, self.content(file))
+
+    def content(self, file: FeatureFile) -> bytes:
+        with file.path.open("rb") as stream:
+            stream.seek(self.offset)
+            return _content(stream.read(self.length))
+
+
 def index(files: list[FeatureFile]) -> Index:
     found = Index([], {})
     with progress("features, bytes", sum(file.size for file in files)) as advance:
         for file in files:
             with faults_are_fatal(file.path):
                 _index_file(file, found, advance)
-    return found
+    return found._replace(refs=_without_cut_repeats(found.refs))
+
+
+def _without_cut_repeats(refs: list[FeatureRef]) -> list[FeatureRef]:
+    """An extraction that was interrupted and resumed leaves a cut line, and then the whole one."""
+    by_key = defaultdict(list)
+    for ref in refs:
+        by_key[ref.key].append(ref)
+    cut: set[FeatureRef] = set()
+    for repeats in by_key.values():
+        if len({ref.identity for ref in repeats}) > 1:
+            cut.update(_cut_lines(repeats))
+    if cut:
+        keys = sorted({ref.key for ref in cut})
+        warn(
+            f"`features=` has a line that was cut short, and also a whole one, which is used, for "
+            f"{len(keys):,} of its images: {printable(', '.join(keys[:_IDS_SHOWN]), 200)}."
+        )
+    return [ref for ref in refs if ref not in cut]
+
+
+def _cut_lines(repeats: list[FeatureRef]) -> list[FeatureRef]:
+    """The lines that are shorter than a sound one, and either begin it or cannot be read."""
+    contents = {ref: cast(_Line, ref.load).content(ref.file) for ref in repeats}
+    sound = [contents[ref] for ref in repeats if _is_sound(ref)]
+    return [
+        ref
+        for ref, content in contents.items()
+        if any(
+            len(content) < len(whole) and (content not in sound or whole.startswith(content))
+            for whole in sound
+        )
+    ]
+
+
+def _is_sound(ref: FeatureRef) -> bool:
+    try:
+        ref.read()
+    except FeatureFault:
+        return False
+    return True
 
 
 def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None]) -> None:
@@ -53,7 +111,7 @@ def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None])
                 if not is_header:
                     identity = xxhash.xxh3_128(str(columns).encode())
                     identity.update(content)
-                    load = partial(_load, columns, offset, len(line))
+                    load = _Line(columns, offset, len(line))
                     found.refs.append(FeatureRef(key, identity.hexdigest(), file, load))
             offset += len(line)
             advance(len(line))
@@ -89,10 +147,8 @@ def _columns(first_line: bytes, is_header: bool, number: int) -> tuple[str, ...]
     return _COLUMNS[len(fields)]
 
 
-def _load(columns: tuple[str, ...], offset: int, length: int, file: FeatureFile) -> Imported:
-    with file.path.open("rb") as stream:
-        stream.seek(offset)
-        fields = _content(stream.read(length)).split(b"\t")
+def _parse(columns: tuple[str, ...], content: bytes) -> Imported:
+    fields = content.split(b"\t")
     if len(fields) != len(columns):
         raise FeatureFault(f"its line has {len(fields)} columns, not {len(columns)}")
     row = {name: field.strip(b'" ') for name, field in zip(columns, fields, strict=True)}

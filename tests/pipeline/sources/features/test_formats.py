@@ -82,6 +82,15 @@ def gqa_objects(root):
     return root
 
 
+def suffixed(mark="_", **others):
+    names = {"x": "img_features", "bbox": "boxes"}
+    return {
+        f"{key}{mark}{names.get(name, name)}": value
+        for key in ROWS
+        for name, value in (entry(key) | others).items()
+    }
+
+
 def several_files(root):
     for key in ROWS:
         h5(root / f"part{key}.hdf5", {key: FEATURES[key]})
@@ -101,6 +110,8 @@ WITH_BOXES = {
     "hdf5 groups with boxes": lambda root: h5(
         root / "a.h5", {f"{k}/{name}": value for k in ROWS for name, value in entry(k).items()}
     ),
+    "hdf5 suffixes": lambda root: h5(root / "a.h5", suffixed(scores=[0.5], box_labels=[3])),
+    "npz suffixes": lambda root: npz(root / "a.npz", suffixed(".")),
     "hdf5 stacks": lambda root: h5(root / "a.h5", stacks(list(ROWS)) | {"num_boxes": [3, 2]}),
     "npz stacks": lambda root: npz(root / "a.npz", stacks([7, 12])),
     "compressed stacks": lambda root: npz(root / "a.npz", stacks(list(ROWS)), np.savez_compressed),
@@ -164,6 +175,7 @@ def test_the_origin_is_the_files_own_digest(tmp_path, layout, kind):
         (lambda r: h5(r / "a.h5", {"features": stack(FEATURES)}), 'no "ids"'),
         (lambda r: h5(r / "a.h5", {"7/rgb": [[1]], "7/flow": [[1]]}), "any of flow, rgb"),
         (lambda r: h5(r / "a.h5", stacks([7, 12]) | {"feats": [1]}), "features and feats"),
+        (lambda r: h5(r / "a.h5", suffixed(feats=[[1]])), "feats and img_features"),
         (lambda r: npz(r / "a.npz", stacks([7, 12, 13])), "for 3 ids"),
         (lambda r: npz(r / "a.npz", stacks(np.array([7, 12], "f4"))), "cannot hold ids"),
         (lambda r: npz(r / "a.npz", stacks(np.array([7, 12], object))), "never unpickled"),
@@ -180,6 +192,41 @@ def test_the_origin_is_the_files_own_digest(tmp_path, layout, kind):
 def test_a_doubtful_layout_is_refused(tmp_path, write, message):
     with pytest.raises(PrimError, match=message):
         open_features(write(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        (["a_b_feats", "a_feats", "a_b_scores"], ["a", "a_b"]),
+        (["fine_features", "dog", "cat"], ["cat", "dog", "fine_features"]),
+        (["a_x", "b_x"], ["a_x", "b_x"]),
+    ],
+)
+def test_a_suffix_is_told_from_the_end_of_an_id(tmp_path, names, keys):
+    store = open_features(h5(tmp_path / "a.h5", dict.fromkeys(names, FEATURES["7"])))
+    assert store.example_keys == keys
+
+
+@pytest.mark.parametrize("kept", [-1, -16, -30, 40, 8])
+@pytest.mark.parametrize("next_part", [True, False])
+def test_a_cut_line_gives_way_to_its_whole_repeat(tmp_path, capsys, kept, next_part):
+    """Some cuts leave valid base64 of narrower rows."""
+    whole, other = tsv(tmp_path / "a.tsv.0", "{} 640 480 {} {} {}").read_bytes().split(b"\n")
+    parts = [other + b"\n" + whole[:kept], whole]
+    for number, part in enumerate(parts if next_part else [b"\n".join(parts)]):
+        (tmp_path / f"a.tsv.{number}").write_bytes(part)
+    features = find(open_features(tmp_path), "7").read().features
+    np.testing.assert_array_equal(features, FEATURES["7"].astype("f2"))
+    assert "cut short" in (warning := capsys.readouterr().err)
+    assert "images: 7." in warning
+
+
+def test_two_whole_lines_that_differ_are_still_refused(tmp_path, monkeypatch):
+    tsv(tmp_path / "a.tsv.0", "{} 640 480 {} {} {}")
+    monkeypatch.setitem(FEATURES, "7", FEATURES["7"][:, 1:].copy())
+    tsv(tmp_path / "a.tsv.1", "{} 640 480 {} {} {}")
+    with pytest.raises(PrimError, match="several different entries for 7"):
+        find(open_features(tmp_path), "7")
 
 
 @pytest.mark.parametrize("layout", ["npz", "npz stacks", "npy folder", "tsv"])
