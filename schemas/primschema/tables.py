@@ -79,6 +79,7 @@ VQA_FIELDS = [
 
 TVG_FIELDS = [
     *(pa.field(name, pa.float64()) for name in ("duration", "start", "end")),
+    pa.field("true_moments", pa.list_(pa.list_(pa.float64()))),
     pa.field("clip_starts", _FLOATS),
     pa.field("clip_ends", _FLOATS),
     pa.field("moment_clips", _INTEGERS),
@@ -86,7 +87,7 @@ TVG_FIELDS = [
 ]
 
 # Datasets from earlier releases lack these.
-OPTIONAL_COLUMNS = frozenset({"visual_similarity"})
+OPTIONAL_COLUMNS = frozenset({"visual_similarity", "true_moments"})
 
 PAIRS = pa.schema([*IDENTITY_FIELDS, pa.field("split", pa.string()), *PAIR_FIELDS])
 
@@ -123,3 +124,8 @@ LAYER_SAMPLES = pa.schema(
         *(pa.field(name, pa.string()) for name in ("missing", "repaired")),
     ]
 )
+
+
+def true_moments(item: Item) -> list[list[float]]:
+    """Each [start, end] that a query describes. An older dataset has only `start` and `end`."""
+    return item.get("true_moments") or [[item["start"], item["end"]]]

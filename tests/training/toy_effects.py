@@ -42,14 +42,16 @@ def scene(media_id, features, *questions, family=None):
 
 
 def video(media_id, features, duration, *queries):
-    """Each query is its text, its start and its end."""
+    """Each query is its text, its start and its end, and then any further (start, end)."""
     middles = (np.arange(len(features)) + 0.5) * duration / len(features)
     items = []
-    for text, start, end in queries:
-        inside = (start <= middles) & (middles <= end)
+    for text, start, end, *others in queries:
+        moments = [[start, end], *map(list, others)]
+        inside = np.any([(first <= middles) & (middles <= last) for first, last in moments], axis=0)
         items.append(
             _item(media_id, text, np.where(inside, 1, middles / duration))
             | {"duration": duration, "start": start, "end": end}
+            | {"true_moments": moments if others else None}
             | {"moment_clips": np.flatnonzero(inside).tolist()}
         )
     return Sample(media_id, items, None, np.float16(features))

@@ -21,7 +21,7 @@ class Filter(Protocol):
 
     The record has "text", "text_id", "media_id", "split" (as the source names it), "width",
     "height", "duration", "boxes", and any extra keys that the source has for that text. A question
-    also has "answers" and "family", and a query has "start" and "end".
+    also has "answers" and "family", and a query has "start", "end" and "true_moments".
 
     Example:
         ```python

@@ -38,6 +38,13 @@ class Text(NamedTuple):
     """The source's own, where one image or video serves several; otherwise that of its media."""
     extra: dict[str, Any] | None = None
     """The source's other keys for this text, if `ReadOptions` asks for them."""
+    other_moments: tuple[Moment, ...] = ()
+    """For a query that describes several moments, those after its label."""
+
+    @property
+    def moments(self) -> tuple[Moment, ...]:
+        """Every moment that a query describes. Other texts have none."""
+        return (self.label, *self.other_moments) if isinstance(self.label, Moment) else ()
 
 
 class Box(NamedTuple):
@@ -154,6 +161,7 @@ def as_record(media: Media, text: Text) -> dict[str, Any]:
         "text": text.text,
         "split": text.split or media.split,
         **(text.label._asdict() if text.label else {}),
+        **({"true_moments": list(map(list, text.moments))} if text.moments else {}),
         **media_record(media),
     }
     extra = text.extra or {}

@@ -22,6 +22,7 @@ from primprep.sources.corpus import (
 from primschema.hashing import digest
 
 NO_TEXT = "no question or query"
+MAX_MOMENTS = 100
 ALTERNATIVE_ANSWER = "alternative_answer"
 """The extra key for the answer under the other reading of an ambiguous question."""
 # The id of a text that came without one. It gets a real id once every record has been read.
@@ -75,11 +76,11 @@ class LabelledCollector(Collector):
         raw_id: object = None,
         extra: dict[str, Any] | None = None,
     ) -> None:
+        """`times` is a start and an end in seconds, or a list of such pairs."""
         try:
-            label = _as_moment(times)
-            self._add(
-                media, Text(_text_id(raw_id), checked_text(query, "query"), label, split, extra)
-            )
+            first, *others = _as_moments(times)
+            text = Text(_text_id(raw_id), checked_text(query, "query"), first, split, extra)
+            self._add(media, text._replace(other_moments=tuple(others)))
         except ValueError as fault:
             self.bad_text(where, str(fault))
 
@@ -108,7 +109,7 @@ def _named(texts: list[Text]) -> Iterator[Text]:
     repeats: Counter[object] = Counter()
     for text in texts:
         if text.id == _UNNAMED:
-            content = text.text, text.label
+            content = text.text, text.label, *text.other_moments
             text = text._replace(id=digest([*content, repeats[content]])[:12])
             repeats[content] += 1
         yield text
@@ -147,6 +148,14 @@ def _as_answer(value: object) -> str:
     answer = unicodedata.normalize("NFC", checked_text(value, "answer").strip().lower())
     # VQAv2 has millions of answers, most of them the same few words.
     return sys.intern(answer)
+
+
+def _as_moments(times: object) -> list[Moment]:
+    if not (isinstance(times, list) and times and isinstance(times[0], list)):
+        return [_as_moment(times)]
+    if len(times) > MAX_MOMENTS:
+        raise ValueError(f"{len(times):,} moments, over the limit of {MAX_MOMENTS}")
+    return list(map(_as_moment, times))
 
 
 def _as_moment(times: object) -> Moment:

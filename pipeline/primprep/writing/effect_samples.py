@@ -152,13 +152,15 @@ class QueryShard(EffectsShard):
     def add_columns(self, item: Item, media: Media, text: Text, rows: int) -> Query:
         assert isinstance(text.label, Moment) and media.duration
         edges = _as_stored(clip_edges(media.duration, rows))
+        inside = (moment_clips(moment, media.duration, rows) for moment in text.moments)
         item |= {
             "duration": media.duration,
             "start": text.label.start,
             "end": text.label.end,
+            "true_moments": list(map(list, text.moments)),
             "clip_starts": edges[:-1],
             "clip_ends": edges[1:],
-            "moment_clips": moment_clips(text.label, media.duration, rows),
+            "moment_clips": sorted({clip for clips in inside for clip in clips}),
         }
         return Query(item["item_id"], [text.text], item["moment_clips"])
 

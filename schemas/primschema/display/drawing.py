@@ -9,7 +9,7 @@ import numpy as np
 from primschema.mask_rates import MaskRates
 from primschema.masks import draw_masks
 from primschema.reader import Dataset
-from primschema.tables import Item
+from primschema.tables import Item, true_moments
 from primschema.tasks import View
 
 _WORDS_SHOWN = 80
@@ -99,8 +99,10 @@ def _effects(dataset: Dataset, item: Item) -> Drawing:
         )
     ]
     if dataset.task.medium == "video":
-        moment = f"{item['start']:.1f} to {item['end']:.1f} s of {item['duration']:.1f} s"
-        drawing = Drawing(item, words, _clips(item), headline=f"True moment {moment}")
+        moments = [f"{start:.1f} to {end:.1f} s" for start, end in true_moments(item)]
+        noun = "moments" if len(moments) > 1 else "moment"
+        headline = f"True {noun} {', '.join(moments)} of {item['duration']:.1f} s"
+        drawing = Drawing(item, words, _clips(item), headline=headline)
     else:
         drawing = Drawing(item, words, _scored_boxes(dataset, item))
     if item["visual_effects"] is None:

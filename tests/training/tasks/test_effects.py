@@ -99,7 +99,7 @@ def test_a_window_moves_features_moment_and_masks_together(tmp_path):
         _, features, counts = batch.inputs
         first = features[:, 0].long()
         assert counts.tolist() == [3, 4, 4]
-        torch.testing.assert_close(batch.labels, torch.tensor([1.0, 3]) - first)
+        torch.testing.assert_close(batch.labels, torch.tensor([1.0, 3]) - first[:, None])
         seen = np.arange(3)[:, None], first.numpy() + np.arange(4)
         assert (batch.masks.visual.equivariant.numpy() == whole.visual.equivariant[seen]).all()
         offsets |= set(enumerate(first.flatten().tolist()))

@@ -12,6 +12,7 @@ from primschema import Dataset
 from primschema.counters import item_keys
 from primtrain.data.batcher import Batcher, Collated, Epoch
 from primtrain.data.shuffling import epoch_bits
+from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
 from primtrain.data.vocabulary import Vocabulary
 from primtrain.masking.batch_masks import BatchMasks, Hidden
 
@@ -30,12 +31,12 @@ class EffectBatch(NamedTuple):
 
 
 class QueryBatcher(Batcher[EffectBatch]):
-    """The labels are moments, [items, 2], measured in clips.
+    """The labels are [items, moments, 2], in clips. A query that has fewer repeats its last one.
 
     With a `window`, training sees only that many clips of a longer video, from a random start.
     """
 
-    columns = ("words", "duration", "start", "end")
+    columns = ("words", "duration", *MOMENT_COLUMNS)
 
     def __init__(
         self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, window: int | None = None
@@ -45,16 +46,15 @@ class QueryBatcher(Batcher[EffectBatch]):
 
     def encode(self, batch: Collated, epoch: Epoch | None) -> EffectBatch:
         features, counts, masks = batch["features"], batch["row_counts"], batch.get("epoch_masks")
-        times = zip(batch["start"], batch["end"], batch["duration"], strict=True)
-        fractions = [[start / duration, end / duration] for start, end, duration in times]
-        moments = torch.tensor(fractions) * counts[:, None]
+        fractions = padded_moments(batch, "last") / np.reshape(batch["duration"], (-1, 1, 1))
+        moments = torch.from_numpy(fractions).float() * counts[:, None, None]
         if epoch and self._window and features.shape[1] > self._window:
             choices = ((counts - self._window).clamp(min=0) + 1).numpy().astype(np.uint64)
             bits = epoch_bits(item_keys(batch["item_id"]), epoch.seed, "window", epoch.number)
             offsets = torch.from_numpy((bits % choices).astype(np.int64))[:, None]
             seen = torch.arange(len(counts))[:, None], offsets + torch.arange(self._window)
             features, counts = features[seen], counts.clamp(max=self._window)
-            moments -= offsets
+            moments -= offsets[:, None]
             if masks:
                 masks = masks._replace(visual=Hidden(*(flags[seen] for flags in masks.visual)))
         words = self.vocabulary.encode_padded(batch["words"])

@@ -55,7 +55,7 @@ class Benchmark(ABC):
             raise DatasetError(f"{dataset.root} has no training items. Build it from more data.")
         self.train = self.splits["train"]
         self.fingerprints = {
-            split: Fingerprint.of(table, self.item_columns, self.media_columns)
+            split: Fingerprint.of(table, self._fingerprinted(table), self.media_columns)
             for split, table in self.splits.items()
         }
         self.digest = digest({split: each.items for split, each in self.fingerprints.items()})
@@ -109,6 +109,10 @@ class Benchmark(ABC):
         `pretrained` holds the predictions of the model before it trained on episodes.
         """
         return self.metrics(final, scores), None
+
+    def _fingerprinted(self, items: pa.Table) -> tuple[str, ...]:
+        """`item_columns`, and any newer column of labels that these items make use of."""
+        return self.item_columns
 
     def _groups(self) -> Tables:
         return {split: table for split, table in self.splits.items() if split != "train"}

@@ -1,4 +1,4 @@
-"""Scores for temporal grounding, in percent: recall at an IoU, and the mean IoU."""
+"""Scores for temporal grounding, in percent: recall at an IoU, the mean IoU, and mAP."""
 
 import json
 import math
@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.masks import EFFECT_COLUMNS
+from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
+from primtrain.evaluation.average_precision import MAX_RANK, average_precisions
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.models.moment_maps import IOU_ROUNDING, iou
 
@@ -24,28 +27,35 @@ _FIXED_MOMENT_STEPS = 100
 
 
 class MomentBenchmark(Benchmark):
-    """Predictions have the column `moments`: lists of [start, end] in seconds, the best first."""
+    """Predictions have the column `moments`: lists of [start, end] in seconds, the best first.
+
+    A prediction's IoU is that with the true moment that it overlaps best.
+    """
 
     item_columns = ("item_id", "media_id", "words", "duration", "start", "end")
     media_columns = ("features_xxh3",)
-    other_columns = ("xpos", "moment_clips", *EFFECT_COLUMNS)
+    other_columns = ("xpos", "true_moments", "moment_clips", *EFFECT_COLUMNS)
     media_noun = "videos"
     measures = ("R1@0.5", "R1@0.7", "mIoU")
     has_sensitivity_test = True
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
         """R5 is left out where no item has a second moment, as it would only repeat R1."""
-        lists = [moments[: max(RANKS)] for moments in predictions["moments"].to_pylist()]
+        lists = [moments[:MAX_RANK] for moments in predictions["moments"].to_pylist()]
         ranked = np.full((len(lists), max(map(len, lists)), 2), np.nan)
         for line, moments in zip(ranked, lists, strict=True):
             line[: len(moments)] = moments
-        overlaps = iou(torch.from_numpy(ranked), _truth(items)[:, None]).nan_to_num(0)
+        truth = _truth(items)
+        overlaps = iou(torch.from_numpy(ranked)[:, :, None], truth[:, None]).nan_to_num(0)
+        best = overlaps.amax(2)
         recalls = {
-            f"R{rank}@{threshold}": _hits(overlaps[:, :rank], threshold).any(1)
+            f"R{rank}@{threshold}": _hits(best[:, :rank], threshold).any(1)
             for rank in (RANKS if ranked.shape[1] > 1 else RANKS[:1])
             for threshold in _THRESHOLDS
         }
-        measures = recalls | {"mIoU": overlaps[:, 0]}
+        measures = recalls | {"mIoU": best[:, 0]}
+        if self.has_several_moments:
+            measures |= average_precisions(overlaps, truth[..., 0].isfinite().sum(1))
         return {name: 100 * values.double().numpy() for name, values in measures.items()}
 
     def baseline(self, items: pa.Table) -> pa.Table:
@@ -78,13 +88,28 @@ class MomentBenchmark(Benchmark):
         return tables
 
     @cached_property
+    def has_several_moments(self) -> bool:
+        """Whether any query of the dataset has more than one true moment."""
+        return any(map(_has_several_moments, self.splits.values()))
+
+    @cached_property
     def fixed_moment(self) -> Tensor:
         """The start and end, as fractions of the duration, that give the best R1@0.5 on train."""
-        truth = _truth(self.train) / _durations(self.train)
+        padded = _truth(self.train) / _durations(self.train)[:, None]
+        real = padded[..., 0].isfinite()
+        truth, queries = padded[real], real.nonzero()[:, 0]
         edges = torch.linspace(0, 1, _FIXED_MOMENT_STEPS + 1, dtype=truth.dtype)
         candidates = torch.combinations(edges)
-        hits = [_hits(iou(some[:, None], truth), 0.5).sum(1) for some in candidates.split(64)]
-        return candidates[torch.cat(hits).argmax()]
+
+        def queries_hit(some: Tensor) -> Tensor:
+            hits = _hits(iou(truth[:, None], some), 0.5)
+            return hits.new_zeros(len(padded), len(some)).index_add(0, queries, hits).sum(0)
+
+        return candidates[torch.cat(list(map(queries_hit, candidates.split(64)))).argmax()]
+
+    def _fingerprinted(self, items: pa.Table) -> tuple[str, ...]:
+        several = _has_several_moments(items)
+        return (*self.item_columns, "true_moments") if several else self.item_columns
 
 
 def _parse_moments(moments: Any) -> Any:
@@ -102,7 +127,11 @@ def _moment(pair: object) -> list[float]:
 
 
 def _truth(items: pa.Table) -> Tensor:
-    return torch.from_numpy(np.column_stack([items[edge].to_numpy() for edge in ("start", "end")]))
+    return torch.from_numpy(padded_moments(items.select(MOMENT_COLUMNS).to_pydict(), "nan"))
+
+
+def _has_several_moments(items: pa.Table) -> bool:
+    return (pc.max(pc.list_value_length(items["true_moments"])).as_py() or 1) > 1
 
 
 def _durations(items: pa.Table) -> Tensor:

@@ -32,9 +32,9 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
 
 
 def soft_targets(cells: MomentMap, moments: Tensor) -> Tensor:
-    """[items, cells]: 0 up to an IoU of 0.5 with the true moment, then rising evenly to 1."""
-    targets = (2 * iou(cells.spans, moments[:, None]) - 1).clamp(min=0)
-    return targets.where(cells.valid, 0)
+    """[items, cells]: 0 up to an IoU of 0.5 with the best true moment, then rising evenly to 1."""
+    overlaps = iou(cells.spans[:, :, None], moments.reshape(len(moments), 1, -1, 2)).amax(2)
+    return (2 * overlaps - 1).clamp(min=0).where(cells.valid, 0)
 
 
 def mean_over_cells(values: Tensor, valid: Tensor) -> Tensor:
@@ -43,7 +43,11 @@ def mean_over_cells(values: Tensor, valid: Tensor) -> Tensor:
 
 
 def map_loss(maps: Sequence[MomentMap], moments: Tensor) -> Tensor:
-    """2D-TAN's binary cross-entropy, summed over the maps. `moments` is [items, 2], in clips."""
+    """2D-TAN's binary cross-entropy, summed over the maps.
+
+    `moments` is [items, 2], in clips, or [items, moments, 2] if a query can have several. Fill the
+    rows of a query that has fewer by repeating one of its moments.
+    """
     return torch.stack([_cross_entropy(cells, moments) for cells in maps]).sum()
 
 

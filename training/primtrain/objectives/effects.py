@@ -42,7 +42,7 @@ class EffectsObjective:
         loss: The model's own loss, called as `loss(output, labels)`.
         task: For "vqa", the output is logits [items, answers], and the labels are indices or
             weights of answers. For "tvg", the output is a list of `MomentMap`, and the labels are
-            moments [items, 2] in the same unit as its spans.
+            moments in the same unit as its spans, shaped as for `map_loss`.
         mask_token: The id that replaces a masked word.
         invariant_weight: The weight of the model's own loss on the invariant sample.
         ssl_weight: The weight of the loss on the equivariant sample.

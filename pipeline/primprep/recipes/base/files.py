@@ -8,7 +8,7 @@ from primprep.engine.ledger import Ledger
 from primprep.engine.runner import Engine
 from primprep.recipes.base.estimate import Estimate
 from primprep.settings import MediaSettings
-from primprep.sources.corpus import MAX_IMAGE_SIDE, Media, Moment
+from primprep.sources.corpus import MAX_IMAGE_SIDE, Media
 from primprep.sources.features import FeatureStore
 from primprep.sources.files.media import FileKind, MediaFile, locate
 from primprep.stages.feature_import import Import, import_features, match_features
@@ -114,5 +114,5 @@ def _with_any_size(record: Media) -> Media:
 
 
 def _with_least_duration(record: Media) -> Media:
-    ends = (text.label.end for text in record.texts if isinstance(text.label, Moment))
+    ends = (moment.end for text in record.texts for moment in text.moments)
     return record if record.duration else replace(record, duration=max([1.0, *ends]))

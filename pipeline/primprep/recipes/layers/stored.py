@@ -9,7 +9,7 @@ from primprep.sources.corpus import Box, Boxes, Media, Text
 from primschema import Dataset
 from primschema.tables import LOCATION_FIELDS
 
-_LABELS = ("answers", "family", "start", "end")
+_LABELS = ("answers", "family", "start", "end", "true_moments")
 _SHAPE = ("width", "height", "duration")
 
 
