@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from primschema._shared.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from primtrain.api import compare, evaluate, predict, score, study, train
+    from primtrain.api import compare, evaluate, predict, score, study, sweep, train
     from primtrain.data.sampler import ShardSampler
     from primtrain.data.shards import ShardDataset, collate
     from primtrain.data.streaming.stream import ShardStream
@@ -23,7 +23,14 @@ if TYPE_CHECKING:
     )
     from primtrain.objectives.effects import EffectsObjective
     from primtrain.objectives.meta_losses import fomaml_loss, maml_loss, reptile_loss
-    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Sensitivity, Study
+    from primtrain.runs.outputs import (
+        Comparison,
+        Evaluation,
+        Predictions,
+        Sensitivity,
+        Study,
+        Sweep,
+    )
     from primtrain.runs.run import Run
     from primtrain.tasks import register_task
     from primtrain.tasks.custom import Task
@@ -42,6 +49,7 @@ __all__ = [
     "ShardSampler",
     "ShardStream",
     "Study",
+    "Sweep",
     "Task",
     "answer_ssl_loss",
     "apply_mask",
@@ -62,13 +70,14 @@ __all__ = [
     "reptile_loss",
     "score",
     "study",
+    "sweep",
     "train",
     "transform_boxes",
     "words_to_pieces",
 ]
 
 _HOMES = {
-    "api": ["compare", "evaluate", "predict", "score", "study", "train"],
+    "api": ["compare", "evaluate", "predict", "score", "study", "sweep", "train"],
     "data.sampler": ["ShardSampler"],
     "data.shards": ["ShardDataset", "collate"],
     "data.streaming.stream": ["ShardStream"],
@@ -86,7 +95,7 @@ _HOMES = {
         "map_ssl_loss",
     ],
     "objectives.effects": ["EffectsObjective"],
-    "runs.outputs": ["Comparison", "Evaluation", "Predictions", "Sensitivity", "Study"],
+    "runs.outputs": ["Comparison", "Evaluation", "Predictions", "Sensitivity", "Study", "Sweep"],
     "runs.run": ["Run"],
     "tasks": ["register_task"],
     "tasks.custom": ["Task"],

@@ -13,10 +13,11 @@ from primtrain.settings import (
     RunSettings,
     ScoreSettings,
     StudySettings,
+    SweepSettings,
 )
 
 if TYPE_CHECKING:
-    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study
+    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep
     from primtrain.runs.run import Run
 
 
@@ -64,6 +65,17 @@ def compare(settings: CompareSettings) -> "Comparison":
     from primtrain.runs import comparison
 
     return comparison.compare(settings)
+
+
+@keywords_of(SweepSettings)
+def sweep(settings: SweepSettings) -> "Sweep":
+    """Train every combination of some settings and seeds, and compare them.
+
+    The same call resumes. A run that fails is named in `failures`, and the others go on.
+    """
+    from primtrain.sweeps.sweep import run_sweep
+
+    return run_sweep(settings)
 
 
 @keywords_of(StudySettings)

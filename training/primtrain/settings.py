@@ -6,9 +6,9 @@ A run records the values that it used, as `Run.settings`.
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -29,6 +29,7 @@ from primschema._shared.settings import (
     Settings,
     default,
 )
+from primschema._shared.suggestions import suggestion
 from primtrain.models import VisualInput
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ if TYPE_CHECKING:
     _Model = Converted[str | type | None, str | None]
     _Counts = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
     _Shares = Converted[Sequence[float] | str, tuple[float, ...]]
+    _Seeds = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
+    _Names = Converted[Sequence[str] | str | None, list[str] | None]
+    _Splits = _Names
+    _Grid = Converted[Mapping[str, Any] | Sequence[str] | str | None, dict[str, list[Any]] | None]
 else:
 
     def _path_of(given: object) -> object:
@@ -53,6 +58,34 @@ else:
     def _split_at_commas(given: object) -> object:
         return given.split(",") if isinstance(given, str) else given
 
+    def _as_list(given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    def _as_grid(given: object) -> object:
+        """From a mapping, or from texts such as "method=baseline,effects"."""
+        given = _as_list(given)
+        if isinstance(given, Mapping):
+            pairs = list(given.items())
+        elif isinstance(given, list | tuple) and all("=" in str(text) for text in given):
+            pairs = [str(text).split("=", 1) for text in given]
+        else:
+            raise ValueError("write a setting and its values, as in method=baseline,effects")
+        grid = {}
+        for name, values in pairs:
+            if isinstance(values, str):
+                values = [value.strip() for value in values.split(",")]
+            listed = values if isinstance(values, Iterable) else [values]
+            own = grid.setdefault(str(name).strip().lstrip("-").replace("-", "_"), [])
+            own += [_path_of(_reference_to(value)) for value in listed]
+        return grid
+
+    _Seeds = Annotated[
+        Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None,
+        BeforeValidator(_split_at_commas),
+    ]
+    _Names = Annotated[list[str] | None, BeforeValidator(_as_list)]
+    _Splits = Annotated[tuple[str, ...] | None, BeforeValidator(_split_at_commas)]
+    _Grid = Annotated[dict[str, list[Any]] | None, BeforeValidator(_as_grid)]
     _ResultPath = Annotated[PathSetting, BeforeValidator(_path_of)]
     _OptionalResultPath = _ResultPath | None
     _ResultPaths = list[_ResultPath]
@@ -204,6 +237,45 @@ class RunSettings(_TrainingSettings):
     """A VQA model chooses among this many of the commonest training answers. [default: 3129]"""
 
 
+class SweepSettings(RunSettings):
+    out: OptionalPath = default(None)
+    """The folder for the runs, their tables and their plot. [default: a folder in runs/]"""
+    overwrite: bool = False
+    """Train every run afresh, even one that has finished."""
+    seeds: _Seeds = default(None)
+    """The seeds of each variant, such as 0,1,2. {seed} in `init=` stands for each of them.
+    [default: `seed=` alone]"""
+    vary: _Grid = default(None)
+    """A setting and its values, such as method=baseline,effects. With several, every combination
+    is run. The value default leaves the setting open."""
+    preset: (
+        Literal["effect-losses", "meta-learning", "visual-input", "episodes", "shots"] | None
+    ) = None
+    """One of the papers' ablations."""
+    metric: _Names = default(None)
+    """The metrics to compare, such as R1@0.5,mIoU. [default: the task's main one]"""
+    validation_only: bool = False
+    """Score and show only the validation splits, to choose settings by. Without it, the same sweep
+    then scores the test splits, and does not train again."""
+    jobs: PositiveInt | None = None
+    """How many runs train at once. [default: one for each GPU, or else for each core]"""
+
+    @field_validator("vary")
+    @classmethod
+    def _check_grid(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        for name, values in grid.items():
+            if name == "seed":
+                raise ValueError("give the seeds with `seeds=`")
+            if name not in RunSettings.model_fields:
+                nearest = suggestion(name, RunSettings.model_fields)
+                raise ValueError(f"{name} is no setting of a run.{nearest}")
+            if name in ("out", "overwrite", *HardwareSettings.model_fields):
+                raise ValueError(f"{name} does not change a run's result")
+            if not values or "" in values:
+                raise ValueError(f"{name} lacks a value")
+        return grid
+
+
 class StudySettings(_TrainingSettings):
     shots: _Counts = default(None)
     """The numbers of shots to try, such as 2,4,8. [default: 2, 4, 8, ... up to the dataset's]"""
@@ -255,10 +327,13 @@ class ScoreSettings(Settings):
 class CompareSettings(Settings):
     runs: _ResultPaths = Field(kw_only=False, min_length=1)
     """Runs, or folders of scored predictions. Each is compared with the first."""
-    metric: str | None = None
-    """The metric to compare. [default: the task's main one, such as accuracy or R1@0.5]"""
+    metric: _Names = default(None)
+    """The metrics to compare, such as R1@0.5,mIoU. [default: the task's main one]"""
+    split: _Splits = default(None)
+    """The splits to show, such as val,test. [default: all]"""
     out: PathSetting = default(Path("comparison.png"))
-    """The plot to write: .png, .pdf or .svg. A CSV file of its numbers goes beside it."""
+    """The plot to write: .png, .pdf or .svg. Its numbers go beside it, as CSV, Markdown and
+    LaTeX."""
 
     @model_validator(mode="after")
     def _check_suffix(self) -> Self:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _LOG_INTERVAL_SECONDS = 30
 
 _spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
 @cache
@@ -38,12 +39,30 @@ def respelling(spell: Callable[[str], str]) -> Iterator[None]:
         _spelling.reset(token)
 
 
+@contextmanager
+def saying_once() -> Iterator[None]:
+    """Leave out a message that has already been printed within the block."""
+    token = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(token)
+
+
 def say(message: str) -> None:
-    _console().print(_spelling.get()(message))
+    _print(message)
 
 
 def warn(message: str) -> None:
-    _console().print(f"warning: {_spelling.get()(message)}", style="yellow")
+    _print(f"warning: {message}", style="yellow")
+
+
+def _print(message: str, style: str | None = None) -> None:
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
+    _console().print(_spelling.get()(message), style=style)
 
 
 @contextmanager

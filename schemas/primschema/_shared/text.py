@@ -4,6 +4,9 @@ import re
 
 # Control codes, line separators, the marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# An underscore between two letters or digits is no emphasis, and is common in names.
+_MARKDOWN = re.compile(r"[\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({sign: f"&#{ord(sign)};" for sign in "&<>$~{"})
 _BYTE_UNITS = ("B", "kB", "MB", "GB", "TB")
 
 
@@ -14,6 +17,11 @@ def printable(text: str, limit: int = 500) -> str:
     """
     cut = text if len(text) <= limit else text[: limit - 1] + "…"
     return _ACTIVE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], cut)
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is, within a line or in a table's cell."""
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
 def counted(count: int, noun: str) -> str:

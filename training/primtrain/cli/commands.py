@@ -3,13 +3,14 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from primschema import PrimError
 from primschema._shared.cli import Command, print_json
 from primschema._shared.console import say
 from primtrain import api
-from primtrain.cli.tables import print_metrics, print_rows, print_runs
+from primtrain.cli.tables import print_comparison, print_metrics, print_rows, print_runs
 
 if TYPE_CHECKING:
-    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study
+    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep
     from primtrain.runs.run import Run
 
 
@@ -31,10 +32,22 @@ def _show_predictions(predictions: "Predictions", settings: object) -> None:
 
 
 def _show_comparison(comparison: "Comparison", settings: object, as_json: bool = False) -> None:
-    say(f"The plot is {comparison.plot}, and its numbers are in a CSV file beside it.")
+    say(f"The plot is {comparison.plot}. Its numbers are beside it, as CSV, Markdown and LaTeX.")
     if comparison.sensitivity_plot:
         say(f"The runs' sensitivity tests are plotted in {comparison.sensitivity_plot}.")
-    (print_json if as_json else print_rows)(comparison.rows)
+    if as_json:
+        print_json(comparison.rows)
+    else:
+        print_comparison(comparison.rows, comparison.metrics)
+
+
+def _show_sweep(sweep: "Sweep", settings: object, as_json: bool = False) -> None:
+    _show_comparison(sweep.comparison, settings, as_json)
+    if sweep.failures:
+        raise PrimError(
+            f"The tables lack the runs that failed: {'; '.join(sweep.failures)}. The same command "
+            "tries them again."
+        )
 
 
 def _show_study(study: "Study", settings: object, as_json: bool = False) -> None:
@@ -56,6 +69,19 @@ COMMANDS = [
         examples=[
             "primtrain run shards/compcoco",
             "primtrain run shards/vqa --method baseline --seed 1 --out runs/baseline-1",
+        ],
+        panel="Train",
+    ),
+    Command(
+        "sweep",
+        api.sweep,
+        _show_sweep,
+        partial(_show_sweep, as_json=True),
+        arguments=["dataset"],
+        examples=[
+            "primtrain sweep shards/tvg --seeds 0,1,2 --vary method=baseline,effects",
+            "primtrain sweep shards/tvg --vary learning_rate=1e-3,3e-4 --validation-only",
+            "primtrain sweep shards/tvg --preset effect-losses --metric R1@0.5,mIoU",
         ],
         panel="Train",
     ),

@@ -2,7 +2,8 @@
 
 _PANELS = {
     "What to train": "model method profile init features seed",
-    "Input and output": "dataset metric out overwrite snapshot_seconds",
+    "What to sweep": "seeds vary preset validation_only",
+    "Input and output": "dataset metric split out overwrite snapshot_seconds",
     "Streaming": "stream shuffle_buffer cache cache_gb",
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "
@@ -11,8 +12,8 @@ _PANELS = {
     "Model size": "width depth dropout max_tokens lstm_layers max_answers",
     "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input",
     "2D-TAN and MS-2D-TAN": "clips anchors kernel moment_features initialisation word_dim glove",
-    "Sensitivity test": "sensitivity kappa split",
-    "Where the work runs": "device precision workers",
+    "Sensitivity test": "sensitivity kappa",
+    "Where the work runs": "jobs device precision workers",
 }
 
 PANELS = {heading: names.split() for heading, names in _PANELS.items()}

@@ -1,6 +1,7 @@
 """Print results as tables."""
 
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation.comparison_tables import terminal_tables
 from primtrain.evaluation.tables import (
     column_names,
     format_cell,
@@ -35,6 +36,13 @@ def print_runs(runs: dict[str, Metrics], names: list[str]) -> None:
 
 def print_rows(rows: Rows) -> None:
     print_table(rows_table(rows))
+
+
+def print_comparison(rows: Rows, metrics: tuple[str, ...]) -> None:
+    for place, table in enumerate(terminal_tables(rows, metrics)):
+        if place:
+            print()
+        print_table(table)
 
 
 def _print_splits(title: str, metrics: Metrics) -> None:

@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from primschema import Dataset, DatasetError
 from primschema.hashing import digest
 from primschema.tables import LOCATION_FIELDS
+from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.fingerprint import Fingerprint
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
+
+VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel")
+"""The groups of items on which settings may be chosen."""
 
 Tables = dict[str, pa.Table]
 """A table for each group of items that is scored, with a row for each item."""
@@ -75,6 +79,12 @@ class Benchmark(ABC):
     def can_validate(self) -> bool:
         """Whether val has items that can choose a checkpoint."""
         return bool(self.groups.get("val"))
+
+    def leave_out_tests(self) -> None:
+        """Score only the groups on which settings may be chosen."""
+        self.groups = {name: self.groups[name] for name in self.groups if name in VALIDATION_GROUPS}
+        if not any(self.groups.values()):
+            raise DatasetError(f"{self.dataset.root} has no validation items to score.")
 
     def summary(self, items: pa.Table, predictions: pa.Table) -> dict[str, float]:
         """The main measures with no intervals, which is quick enough for every epoch."""

@@ -1,17 +1,24 @@
 """Plots of metrics."""
 
 import math
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from primschema._shared.files import atomic_path
+from primschema._shared.text import printable
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation.comparison_tables import columns_of
 
 _PANELS = {"test_seen": "Seen pairs", "test_novel": "Novel pairs"}
+# Matplotlib would take the text between two dollar signs for a formula.
+_plain_text = matplotlib.rc_context({"text.parse_math": False, "text.usetex": False})
 
 
 def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
@@ -25,6 +32,7 @@ def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
     _save(figure, path)
 
 
+@_plain_text
 def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> None:
     """Draw a line for each label: the mean of its runs, in a band that shows their range."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
@@ -42,27 +50,41 @@ def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> 
     _save(figure, path)
 
 
-def plot_differences(rows: Rows, metric: str, path: Path) -> None:
-    """Draw a column for each split: the runs' values, and below them their differences."""
-    splits, labels = (list(dict.fromkeys(row[name] for row in rows)) for name in ("split", "run"))
-    titles = {metric: metric} | ({"difference": f"minus {labels[0]}"} if labels[1:] else {})
-    size = (2 + 2.2 * len(splits), len(titles) * (1 + 0.3 * len(labels)))
-    figure = Figure(figsize=size, layout="constrained")
+@_plain_text
+def plot_differences(rows: Rows, metrics: Sequence[str], path: Path) -> None:
+    """Draw a column for each split. Each metric has a row of values, and one of differences."""
+    splits, labels = (list(dict.fromkeys(str(r[key]) for r in rows)) for key in ("split", "label"))
+    titles = {}
+    for metric in metrics:
+        titles[metric] = metric
+        if labels[1:]:
+            titles[columns_of(metric, metrics).difference] = f"{metric} minus the first row's"
+    ticks = [_wrapped(label, 36) for label in labels]
+    lines = [line for tick in ticks for line in tick.splitlines()]
+    row_height = 0.14 + 0.17 * max(tick.count("\n") + 1 for tick in ticks)
+    width = 0.4 + 0.09 * max(map(len, lines), default=0) + 2.4 * len(splits)
+    figure = Figure((width, len(titles) * (0.9 + row_height * len(labels))), layout="constrained")
     panels = figure.subplots(len(titles), len(splits), sharey=True, squeeze=False)
     for line, (name, title) in zip(panels, titles.items(), strict=True):
         for axes, split in zip(line, splits, strict=True):
-            for place, row in enumerate(row for row in rows if row["split"] == split):
+            own = [row for row in rows if row["split"] == split]
+            for place, row in enumerate(own):
                 ends = [row.get(name + end, math.nan) for end in ("_low", "_high")]
                 axes.plot(ends, [place] * 2, color=f"C{place}")
                 axes.plot(row.get(name, math.nan), place, "o", color=f"C{place}")
-            axes.set_xlabel(title)
-            if name == metric:
-                axes.set_title(split, fontsize="medium")
+            axes.set_xlabel(_wrapped(title, 30), fontsize="small")
+            axes.locator_params("x", nbins=4 if any(name in row for row in own) else 1)
+            if name in metrics:
+                axes.set_title(_wrapped(split, 24), fontsize="medium")
             else:
                 axes.axvline(0, color="grey", linestyle="--", linewidth=1)
-    panels[0, 0].set_yticks(range(len(labels)), labels)
+    panels[0, 0].set_yticks(range(len(labels)), ticks)
     panels[0, 0].set_ylim(len(labels) - 0.5, -0.5)
     _save(figure, path)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(printable(text, limit=200), width)
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -58,13 +58,17 @@ def format_cell(figures: Mapping[str, str | float], name: str) -> str:
         return "-"
     if isinstance(value, int | str):
         return value if isinstance(value, str) else f"{value:,}"
-    measure = name.partition("/")[0]  # The name of a question family may follow the slash.
-    in_percent = "@" in measure or "IoU" in measure
-    digits = 2 if in_percent else 4
+    digits = decimals(name)
     if f"{name}_low" not in figures:
         return f"{value:.{digits}f}"
     low, high = (f"{figures[name + end]:.{digits - 1}f}" for end in ("_low", "_high"))
     return f"{value:.{digits}f} [{low}, {high}]"
+
+
+def decimals(metric: str) -> int:
+    measure = metric.partition("/")[0]  # The name of a question family may follow the slash.
+    in_percent = "@" in measure or "IoU" in measure
+    return 2 if in_percent else 4
 
 
 def _console() -> Console:

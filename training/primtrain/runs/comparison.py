@@ -1,7 +1,6 @@
 """Compare runs, with paired confidence intervals on their differences."""
 
-import re
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import stdev
 
@@ -11,105 +10,141 @@ from numpy.typing import NDArray
 from primschema import PrimError
 from primschema._shared.console import say, warn
 from primschema._shared.text import printable
-from primtrain.evaluation import Rows
+from primtrain.evaluation import PRETRAINED, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.comparison_tables import columns_of, write_documents
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity
 from primtrain.evaluation.result_files import header_starts_with, read_csv, write_csv
-from primtrain.evaluation.results import ItemScores
-from primtrain.runs.folder import RECORD, SENSITIVITY, RunFolder
+from primtrain.evaluation.results import METRICS, ItemScores
+from primtrain.evaluation.tables import column_names
+from primtrain.runs.entries import Entry, group_by_seed
+from primtrain.runs.folder import SENSITIVITY, RunFolder
 from primtrain.runs.outputs import Comparison
 from primtrain.settings import CompareSettings
 
-Entries = dict[str, list[Path]]
-"""The runs under each label. Runs that differ only in their seed share one."""
-
 
 def compare(settings: CompareSettings) -> Comparison:
-    """A row for each split and entry. An item's score is its mean over the entry's seeds."""
-    figures = settings.out.with_suffix(".csv")
-    if figures.exists() and not header_starts_with(figures, "split", "run", "seeds"):
+    refuse_foreign_table(settings.out)
+    entries = group_by_seed(list(dict.fromkeys(settings.runs)))
+    return compare_entries(entries, settings.metric, settings.split, settings.out)
+
+
+def refuse_foreign_table(plot: Path) -> None:
+    table = plot.with_suffix(".csv")
+    if table.exists() and not header_starts_with(table, "split", "run", "seeds"):
         raise PrimError(
-            f"The plot's numbers would replace {figures}, which `primtrain compare` did not "
+            f"The plot's numbers would replace {table}, which `primtrain compare` did not "
             "write. Choose another `out=`."
         )
-    scores = {path: ItemScores.read(path) for path in settings.runs}
-    first_path, first = next(iter(scores.items()))
-    for path, own in scores.items():
-        if own.items != first.items:
-            raise PrimError(
-                f"{path} and {first_path} used different items, so their metrics do not compare. "
-                "Train or score both on one dataset."
-            )
-    entries, metric = _group_by_seed(list(scores)), settings.metric or first.measure
 
+
+def compare_entries(
+    entries: list[Entry], metrics: Sequence[str] | None, splits: Sequence[str] | None, plot: Path
+) -> Comparison:
+    """A row for each split and entry. An item's score is its mean over the entry's seeds."""
+    scores = _Scores(entries)
+    metrics = scores.choose_metrics(metrics)
     rows: Rows = []
-    for split in dict.fromkeys(split for own in scores.values() for split in own.tables):
-        values = {path: _values(own, split, metric) for path, own in scores.items()}
+    for split in scores.splits if splits is None else [s for s in splits if s in scores.splits]:
+        found = {name: each for name in metrics if (each := scores.figures(split, name))}
+        for place, entry in enumerate(entries) if found else ():
+            row: dict[str, str | float] = {"split": split, "run": entry.name}
+            row |= {"seeds": len(entry.paths), "label": entry.label}
+            for metric, figures in found.items():
+                names = columns_of(metric, metrics)
+                for (kind, end), value in figures[place].items():
+                    row[getattr(names, kind) + end] = value
+            rows.append(row)
+    if absent := [metric for metric in metrics if not any(metric in row for row in rows)]:
+        raise PrimError(
+            f"These runs share no split with {absent[0]}{' among those chosen' if splits else ''}."
+            f" See {', '.join(map(printable, scores.metric_names()))}, on "
+            f"{', '.join(scores.splits)}."
+        )
+
+    write_csv(plot.with_suffix(".csv"), rows)
+    write_documents(rows, metrics, plot)
+    plot_differences(rows, metrics, plot)
+    return Comparison(rows, plot, _plot_sensitivities(entries, metrics[0], splits, plot), metrics)
+
+
+class _Scores:
+    """The scores of the entries' runs, which must be on the same items."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        self._items = {path: ItemScores.read(path) for entry in entries for path in entry.paths}
+        first_path, self._first = next(iter(self._items.items()))
+        for path, own in self._items.items():
+            if own.items != self._first.items:
+                raise PrimError(
+                    f"{path} and {first_path} used different items, so their metrics do not "
+                    "compare. Train or score both on one dataset."
+                )
+        self._totals = {
+            path: RunFolder(path).read_metrics() if RunFolder(path).has(METRICS) else {}
+            for path in self._items
+        }
+        splits = [split for own in self._items.values() for split in own.tables]
+        splits += [split for own in self._totals.values() for split in own]
+        self.splits = [s for s in dict.fromkeys(splits) if not s.startswith(PRETRAINED)]
+
+    def metric_names(self) -> list[str]:
+        of_items = next(iter(self._first.tables.values())).column_names[3:]
+        totals = next(iter(self._totals.values())).values()
+        return list(dict.fromkeys([*of_items, *column_names(totals)]))
+
+    def choose_metrics(self, given: Sequence[str] | None) -> tuple[str, ...]:
+        """Split each at its commas, unless they are a part of a metric's name."""
+        known = self.metric_names()
+        lists = [[text] if text in known else text.split(",") for text in given or ()]
+        names = [name.strip() for names in lists for name in names if name.strip()]
+        return tuple(dict.fromkeys(names or [self._first.measure]))
+
+    def figures(self, split: str, metric: str) -> list[dict[tuple[str, str], float]]:
+        """Each entry's figures, by a field of `Columns` and an interval's end. Or none at all."""
+        values = {path: self._values(path, split, metric) for path in self._items}
+        has_items = not any(np.isnan(own).all() for own in values.values())
+        if not has_items:  # Such as a harmonic mean, which has no value for an item.
+            values = {
+                path: np.array([own.get(split, {}).get(metric, np.nan)])
+                for path, own in self._totals.items()
+            }
         if lacking := [path for path, own in values.items() if np.isnan(own).all()]:
             if len(lacking) < len(values):
                 say(f"{split} is left out, as {lacking[0]} has no {metric} for it.")
-            continue
-        bootstrap, reference = Bootstrap.of(first.tables[split]), None
-        for label, paths in entries.items():
-            mean = np.mean([values[path] for path in paths], axis=0)
-            row: dict[str, str | float] = {"split": split, "run": label, "seeds": len(paths)}
-            row |= bootstrap.mean(metric, mean)
-            if len(paths) > 1:
-                row["seed_sd"] = stdev(float(np.nanmean(values[path])) for path in paths)
-            if reference is None:
-                reference = mean
-            else:
-                row |= bootstrap.mean("difference", mean - reference)
-            rows.append(row)
-    if not rows:
-        measures = map(printable, next(iter(first.tables.values())).column_names[3:])
-        raise PrimError(f"These runs share no split with {metric}. See {', '.join(measures)}.")
+            return []
 
-    write_csv(figures, rows)
-    plot_differences(rows, metric, settings.out)
-    return Comparison(rows, settings.out, _plot_sensitivities(entries, metric, settings.out))
+        bootstrap = Bootstrap.of(self._first.tables[split]) if has_items else Bootstrap(np.zeros(1))
+        means = [np.mean([values[path] for path in e.paths], axis=0) for e in self._entries]
+        figures = []
+        for entry, mean in zip(self._entries, means, strict=True):
+            own = {("value", end): x for end, x in bootstrap.mean("", mean).items()}
+            if len(entry.paths) > 1:
+                own["seed_sd", ""] = stdev(float(np.nanmean(values[p])) for p in entry.paths)
+            if mean is not means[0]:
+                difference = bootstrap.mean("", mean - means[0])
+                own |= {("difference", end): x for end, x in difference.items()}
+            figures.append(own)
+        return figures
 
-
-def _values(scores: ItemScores, split: str, metric: str) -> NDArray[np.float64]:
-    table = scores.tables.get(split)
-    if table is None or metric not in table.column_names[3:]:
-        return np.full(1, np.nan)
-    return np.asarray(table[metric], np.float64)
+    def _values(self, path: Path, split: str, metric: str) -> NDArray[np.float64]:
+        table = self._items[path].tables.get(split)
+        if table is None or metric not in table.column_names[3:]:
+            return np.full(1, np.nan)
+        return np.asarray(table[metric], np.float64)
 
 
-def _group_by_seed(paths: list[Path]) -> Entries:
-    groups: dict[object, dict[object, Path]] = defaultdict(dict)
-    for path in paths:
-        key, seed = str(path), None
-        if (folder := RunFolder(path)).has(RECORD):
-            record = folder.read_record()
-            seed, key = record.settings.get("seed"), record.replicate_key()
-        # A repeated seed is not a replicate, so that run gets an entry of its own.
-        groups[path if seed in groups[key] else key][seed] = path
-
-    members = [list(group.values()) for group in groups.values() if group]
-    for name_of in (lambda path: path.resolve().name, str):
-        labels = [_label([name_of(path) for path in group]) for group in members]
-        if len(set(labels)) == len(labels):
-            return dict(zip(labels, members, strict=True))
-    return {" ".join(map(str, group)): group for group in members}
-
-
-def _label(names: list[str]) -> str:
-    """Label several seeds with the first one's name, without its trailing number."""
-    return (names[1:] and re.sub(r"[-_./]?(seed)?[-_]?\d+$", "", names[0])) or names[0]
-
-
-def _plot_sensitivities(entries: Entries, metric: str, beside: Path) -> Path | None:
-    if not all((path / SENSITIVITY).is_file() for paths in entries.values() for path in paths):
+def _plot_sensitivities(
+    entries: list[Entry], metric: str, splits: Sequence[str] | None, beside: Path
+) -> Path | None:
+    if not all((path / SENSITIVITY).is_file() for entry in entries for path in entry.paths):
         return None
-    curves = {
-        label: [read_csv(path / SENSITIVITY) for path in paths] for label, paths in entries.items()
-    }
+    curves = {e.label: [read_csv(path / SENSITIVITY) for path in e.paths] for e in entries}
     tables = [rows for seeds in curves.values() for rows in seeds]
     if len({tuple((row["split"], row["kappa"]) for row in rows) for rows in tables}) > 1:
         warn("The runs' sensitivity tests differ in `split=` or `kappa=`, so they are not plotted.")
-    elif metric in tables[0][0]:
+    elif metric in tables[0][0] and (splits is None or tables[0][0]["split"] in splits):
         path = beside.with_stem(f"{beside.stem}-sensitivity")
         plot_sensitivity(curves, metric, path)
         return path

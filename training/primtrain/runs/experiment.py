@@ -36,7 +36,7 @@ from primtrain.tasks.predictor import Predictor
 class Experiment:
     """A run that is ready to train. Making one reads and checks its inputs, and writes nothing."""
 
-    def __init__(self, settings: RunSettings) -> None:
+    def __init__(self, settings: RunSettings, validation_only: bool = False) -> None:
         self.hardware = Hardware.choose(settings.device, settings.workers, settings.precision)
         self._init = RunFolder(settings.init) if settings.init else None
         dataset = Dataset(settings.dataset)
@@ -47,6 +47,8 @@ class Experiment:
         self._dataset = dataset = with_features(dataset, settings.features)
         self.task = task = find_task(dataset.manifest.task)
         self.benchmark = benchmark = task.benchmark(dataset)
+        if validation_only:
+            benchmark.leave_out_tests()
         self.choices = choose_values(settings, task, dataset, start.model if start else None)
         values = self.choices.hyperparameters
 
@@ -118,6 +120,13 @@ class Experiment:
             run = ranks.on_leader(lambda: Run(path))
         _warn_if_episodes_harmed(run.metrics, self.choices.method.name)
         return run
+
+    def score_again(self, path: Path) -> None:
+        """Replace the metrics of this experiment's finished run, as when they lack the tests."""
+        folder, model = RunFolder(path), self.initial_model()
+        folder.load_checkpoint(model)
+        predictor = Predictor(self.task, self.benchmark, self.config, self.hardware)
+        predictor.results(model, folder.read_pretrained()).write(path)
 
     def _train(
         self,

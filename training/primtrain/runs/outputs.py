@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from primtrain.evaluation import Metrics, Rows
+from primtrain.evaluation.comparison_tables import terminal_tables
 from primtrain.evaluation.tables import as_text, main_metric_table, rows_table
 from primtrain.runs.run import Run
 
@@ -59,12 +60,30 @@ class Comparison:
     rows: Rows
     """A row for each split and run, with its difference from the first run."""
     plot: Path
-    """A CSV file of the rows lies beside it."""
+    """The rows lie beside it, as CSV, Markdown and LaTeX."""
     sensitivity_plot: Path | None
     """Written if every run has had the same sensitivity test."""
+    metrics: tuple[str, ...] = ()
+    """The metrics that were compared."""
 
     def __repr__(self) -> str:
-        return f"Comparison, plotted in {self.plot}\n{as_text(rows_table(self.rows))}"
+        tables = "\n\n".join(map(as_text, terminal_tables(self.rows, self.metrics)))
+        return f"Comparison, plotted in {self.plot}\n{tables}"
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """The runs of a sweep, and their comparison."""
+
+    runs: dict[str, list[Run]]
+    """The finished runs under each label, such as "method=baseline", in the order of the seeds."""
+    comparison: Comparison
+    failures: dict[str, str]
+    """The error of each run that failed, by the run's name."""
+
+    def __repr__(self) -> str:
+        failed = [f"{name} failed: {error}" for name, error in self.failures.items()]
+        return "\n".join([repr(self.comparison), *failed])
 
 
 @dataclass(frozen=True, repr=False)

@@ -30,6 +30,8 @@ class Choices:
     """The fields of `ModelConfig` that come from settings."""
     recorded: Values
     """The settings that decide the result. Two runs with the same ones are one experiment."""
+    unused: frozenset[str]
+    """The settings that have no effect with this model and method."""
 
 
 def choose_values(
@@ -76,6 +78,7 @@ def choose_values(
         hyperparameters,
         {name: used[name] for name in used.keys() & {*_SHAPE, "dropout"}} | {"name": model},
         {name: used[name] for name in RunSettings.model_fields if name in recorded},
+        frozenset(unused),
     )
 
 

@@ -17,6 +17,7 @@ from primtrain.runs.outputs import Study
 from primtrain.runs.resolution import STREAM_SETTINGS, choose_episodes
 from primtrain.runs.run import Run
 from primtrain.settings import RunSettings, StudySettings
+from primtrain.sweeps.grid import doublings
 from primtrain.tasks import find_task
 
 _METHODS = ("maml", "finetune")
@@ -40,7 +41,7 @@ def run_study(settings: StudySettings) -> Study:
         (name, shots): _run_once(
             settings, task.method(name), out / f"{name}-{shots}", shots=shots, init=init
         )
-        for shots in asked or _doublings(most)
+        for shots in asked or doublings(most)
         for name in _METHODS
     }
 
@@ -53,11 +54,6 @@ def run_study(settings: StudySettings) -> Study:
         write_csv(out / "shots.csv", rows)
         plot_shots({key: run.metrics for key, run in runs.items()}, out / "shots.png")
     return Study({run.path.name: run for run in runs.values()}, out / "shots.png")
-
-
-def _doublings(most: int) -> list[int]:
-    """2, 4, 8, ... and `most`."""
-    return sorted({most, *(2**power for power in range(1, most.bit_length()))})
 
 
 def _run_once(study: StudySettings, method: Method, out: Path, **own: Any) -> Run:

@@ -74,7 +74,7 @@ class RunWriter(RunRecorder):
     def numbered(cls, path: Path, record: RunRecord, overwrite: bool) -> Self:
         """Use the first of `path`, `path`-2, ... that is free or holds this run unfinished."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        for candidate in _numbered_paths(path):
+        for candidate in numbered_paths(path):
             try:
                 candidate.mkdir()
             except FileExistsError:
@@ -171,14 +171,14 @@ class _Busy(PrimError):
 
 def earlier_runs(path: Path, numbered: bool) -> Iterator[RunRecord]:
     """The run in `path`; or, if `numbered`, the unfinished runs in `path`, `path`-2, and so on."""
-    for candidate in takewhile(Path.exists, _numbered_paths(path)) if numbered else [path]:
+    for candidate in takewhile(Path.exists, numbered_paths(path)) if numbered else [path]:
         with suppress(PrimError):
             record = RunFolder(candidate).read_record()
             if not (numbered and record.outcome):
                 yield record
 
 
-def _numbered_paths(path: Path) -> Iterator[Path]:
+def numbered_paths(path: Path) -> Iterator[Path]:
     yield path
     yield from (path.with_name(f"{path.name}-{number}") for number in count(2))
 

@@ -1,0 +1,1 @@
+"""Train a grid of settings and seeds, and compare the runs."""
