@@ -15,6 +15,8 @@ class Handler(BaseHTTPRequestHandler):
         server, wanted = self.server, self.headers["Range"]
         server.asked[self.path, wanted] += 1
         fault = server.fault(self.path, wanted, server.asked[self.path, wanted])
+        if fault == "stall":
+            return server.ended.wait()
         file = server.folder / self.path.lstrip("/")
         if isinstance(fault, int) or not file.is_file():
             return self.answer(fault if isinstance(fault, int) else 404)
@@ -44,6 +46,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.asked = folder, Counter()
+        self.ended = threading.Event()
         self.fault = lambda path, wanted, attempt: None
         self.url = f"http://127.0.0.1:{self.server_port}/set"
 
@@ -56,4 +59,5 @@ def serving(folder):
         try:
             yield server
         finally:
+            server.ended.set()
             server.shutdown()

@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import shutil
+import socket
 import threading
 
 import fsspec
@@ -76,6 +77,25 @@ def test_a_lasting_fault_gives_one_message_and_no_data(server, fault, message):
         read_all(Dataset(server.url))
     if fault in ("whole", 403, 404):
         assert sum(count for (path, _), count in server.asked.items() if TAR in path) == 1
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_a_silent_server_is_given_up(server, monkeypatch, archived):
+    monkeypatch.setattr("primschema.storage.remote.SILENCE_SECONDS", 0.1)
+    server.fault = lambda *_: "stall"
+    with pytest.raises(DatasetError, match=r"Cannot open" if archived else "5 tries .* in time"):
+        Dataset(f"zip://::{server.url}.zip" if archived else server.url)
+
+
+def test_a_silent_s3_server_is_given_up(monkeypatch):
+    pytest.importorskip("s3fs")
+    monkeypatch.setattr("primschema.storage.remote.SILENCE_SECONDS", 0.1)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setitem(fsspec.config.conf, "s3", {"anon": True, "endpoint_url": endpoint})
+        with pytest.raises(DatasetError, match=r"5 tries .* in time"):
+            Dataset("s3://bucket/set")
 
 
 @pytest.mark.parametrize(

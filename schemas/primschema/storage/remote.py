@@ -3,15 +3,17 @@
 import errno
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import numpy as np
+from fsspec.asyn import AsyncFileSystem
 from fsspec.core import url_to_fs
 from numpy.typing import NDArray
 
@@ -21,6 +23,9 @@ from primschema.storage.base import CHUNK_BYTES, Span, Storage
 Answer = TypeVar("Answer")
 
 RETRY_PAUSES_SECONDS = (0.2, 0.5, 1.5, 4.0)
+SILENCE_SECONDS = 15.0
+"""How long a server may send nothing."""
+_SLOWEST_BYTES_PER_SECOND = 50_000
 _REQUESTS_IN_FLIGHT = 16
 _CHUNKS_IN_FLIGHT = 8
 # Independent of the generator that users seed, and different in each forked process.
@@ -49,8 +54,8 @@ class RemoteStorage(Storage):
         return self._connect()[0]
 
     def read(self, path: str, size: int = 0) -> bytes:
-        cat_file = self.filesystem.cat_file
-        return _with_retries(path, lambda: bytes(cat_file(path)), lambda got: len(got) >= size)
+        request = partial(self.filesystem.cat_file, path, **self._time_limit(size))
+        return _with_retries(path, lambda: bytes(request()), lambda got: len(got) >= size)
 
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
         fetched = self._fetch_all([(span, span.size) for span in spans])
@@ -76,7 +81,9 @@ class RemoteStorage(Storage):
         filesystem = self.filesystem
         filesystem.invalidate_cache()
         try:
-            paths = _with_retries(folder, lambda: filesystem.ls(folder, detail=False))
+            paths = _with_retries(
+                folder, partial(filesystem.ls, folder, False, **self._time_limit(0))
+            )
         except (FileNotFoundError, AccessDeniedError):
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
@@ -87,9 +94,10 @@ class RemoteStorage(Storage):
         if user in _uncached:
             return _uncached[user]
         try:
-            filesystem, path = url_to_fs(self._url)
+            filesystem, path = url_to_fs(self._url, **_http_options(self._url))
         except ImportError as error:
-            extra = ": pip install s3fs" if "s3fs" in str(error) else ""
+            needed = re.search("s3fs|aiohttp", str(error))
+            extra = f": pip install {needed[0]}" if needed else ""
             raise DatasetError(f"Cannot open {self._url}. {error}{extra}") from None
         except Exception as error:
             raise DatasetError(
@@ -101,6 +109,11 @@ class RemoteStorage(Storage):
             _uncached[user] = filesystem, path
         return filesystem, path
 
+    def _time_limit(self, size: int) -> dict[str, float]:
+        """A limit on a whole request. It ends a trickle, and the library's own nested retries."""
+        seconds = 2 * SILENCE_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
+        return {"timeout": seconds} if isinstance(self.filesystem, AsyncFileSystem) else {}
+
     def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[bytes]:
         if requests and not self._serves_ranges:
             # Test with one request. A server that ignores ranges would send many whole shards.
@@ -111,8 +124,10 @@ class RemoteStorage(Storage):
     def _fetch(self, span: Span, least: int) -> bytes:
         def request() -> bytes:
             try:
-                end = span.offset + span.size
-                return bytes(self.filesystem.cat_file(span.path, start=span.offset, end=end))
+                end, limit = span.offset + span.size, self._time_limit(span.size)
+                return bytes(
+                    self.filesystem.cat_file(span.path, start=span.offset, end=end, **limit)
+                )
             except Exception as error:
                 if _status(error) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                     return b""
@@ -125,6 +140,17 @@ class RemoteStorage(Storage):
                 "Download the dataset, or serve it from one that honours them."
             )
         return data
+
+
+def _http_options(url: str) -> dict[str, Any]:
+    """By default, aiohttp would wait five minutes for a silent server."""
+    protocols = re.findall(r"(?:^|::)(https?)://", url)
+    if not protocols:
+        return {}
+    from aiohttp import ClientTimeout
+
+    timeout = ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
+    return {protocol: {"timeout": timeout} for protocol in protocols}
 
 
 @cache
@@ -180,4 +206,6 @@ def _is_denial(error: Exception) -> bool:
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "the server did not answer in time"
     return " ".join(str(error).split()).rstrip(".") or type(error).__name__

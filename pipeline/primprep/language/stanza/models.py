@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,18 +68,19 @@ def fetch_default_models() -> Path:
 def _download(folder: Path) -> None:
     say(f"Fetching Stanza's English models into {folder}")
     try:
+        from unittest.mock import patch
+
         import requests
         from stanza.resources import common
 
-        # Stanza's own requests have no timeout, so behind a silent firewall they would hang.
         address = common.DEFAULT_RESOURCES_URL
-        if address.startswith("http"):
-            requests.head(address, timeout=_TIMEOUT_SECONDS)
         # Stanza adds mwt by itself where the tokenizer needs it.
         processors = "tokenize,pos,lemma,depparse"
-        common.download(
-            "en", str(folder), processors=processors, resources_url=address, verbose=False
-        )
+        # Stanza's own requests have no timeout, so a silent server would hang them.
+        with patch.object(requests, "get", partial(requests.get, timeout=_TIMEOUT_SECONDS)):
+            common.download(
+                "en", str(folder), processors=processors, resources_url=address, verbose=False
+            )
     except Exception as error:  # Stanza lets through whatever its HTTP clients raise.
         raise PrimError(
             f"Cannot fetch Stanza's English models ({type(error).__name__}: {error}). {_REMEDY}"
