@@ -85,12 +85,16 @@ class Estimate:
     def add_import(self, references: list[FeatureRef]) -> Imported:
         """Read a few entries to stand for all, and return the first of them."""
         self.add_stage(import_stage(), references)
-        entries = []
+        entries, faults = [], []
         for reference in references[:: max(len(references) // _ENTRIES_SAMPLED, 1)]:
-            with suppress(FeatureFault):
+            try:
                 entries.append(reference.read())
+            except FeatureFault as fault:
+                faults.append(fault)
         if not entries:
-            raise PrimError("None of the entries sampled from `features=` is usable.")
+            raise PrimError(
+                f"All {len(faults)} entries sampled from `features=` are bad: {faults[0]}"
+            )
         rows, width = fmean(len(each.features) for each in entries), entries[0].features.shape[1]
         self.imported = Shape(rows, width)
         self.cache_bytes += len(references) * rows * (2 * width + 20)

@@ -151,12 +151,13 @@ class Recipe(ABC, Generic[RecipeSettings]):
         else:
             corpus = read_corpus(self.source, self.ledger, options, kind)
         self.corpus = replace(corpus, media=[])
+        # Before any file is looked for, so that nothing else is blamed for the source's faults.
+        self.require_items(corpus.media)
         return corpus.media
 
     def filter(self, media: list[Media]) -> list[Media]:
         if not self.parts.filter:
             return media
-        self.ledger.enforce_budget(self.settings.drop_budget)
         media, self.filtered_out = apply_filter(self.parts.filter, media, self.engine, self.ledger)
         self.ledger.restart_budget()
         return media
@@ -201,7 +202,8 @@ class Recipe(ABC, Generic[RecipeSettings]):
         """Stop a build that has too much bad data, or nothing left."""
         self.ledger.enforce_budget(self.settings.drop_budget)
         if not any(record.texts for record in media):
-            raise PrimError(f"The source gives no items ({self.ledger.summary('media')}).")
+            media_left, texts_left = map(self.ledger.summary, ("media", "text"))
+            raise PrimError(f"The source gives no items ({media_left}. {texts_left}).")
 
     def write_shards(
         self,

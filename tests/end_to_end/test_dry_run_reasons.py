@@ -1,0 +1,34 @@
+"""A dry run stops for the reason that the build would give."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SOUND = {"query": "someone opens a door", "duration": 10, "start": 1, "end": 4, "split": "train"}
+
+
+@pytest.fixture
+def reasons(primprep, scheduler):
+    def reasons(records, features):
+        lines = (record | {"video_id": f"v{n}"} for n, record in enumerate(records))
+        Path("moments.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        np.savez("clips.npz", **{f"v{n}": features for n in range(len(records))})
+        command = ["effects", "--task", "tvg", "--source", "moments.jsonl", "--scorer", "random"]
+        command += ["--features", "clips.npz", "--scheduler", scheduler]
+        printed = (primprep(*command, *flags, fails=True) for flags in (["--dry-run"], []))
+        return [text.partition("error: ")[2] for text in printed]
+
+    return reasons
+
+
+@pytest.mark.parametrize(("count", "said"), [(2, "2 bad, such as"), (9, "9 of 9 text records")])
+def test_bad_records_are_not_blamed_on_the_features(reasons, count, said):
+    dry, real = reasons([SOUND | {"start": "soon"}] * count, np.ones((4, 8)))
+    assert dry == real and said in dry and "--features" not in dry
+
+
+def test_bad_features_are_named_with_their_fault(reasons):
+    dry, real = reasons([SOUND] * 9, np.full((4, 8), np.nan))
+    assert dry.rpartition("are bad: ")[2].strip() in real
