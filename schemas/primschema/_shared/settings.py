@@ -1,6 +1,8 @@
 """Settings, declared once. Each field is a keyword of the API, a flag and a TOML key."""
 
 import os
+import re
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
@@ -43,13 +45,20 @@ else:
         location = getattr(dataset, "location", dataset)
         return os.fspath(location) if isinstance(location, os.PathLike) else location
 
-    def _expand_home(path: Path) -> Path:
-        return path.expanduser() if path.parts[:1] == ("~",) else path
+    def _expand_home(path: str) -> str:
+        """No shell does it for a path that comes from a TOML file or from Python."""
+        # Path's method would spoil a URL, and raise for a name such as ~notes.txt.
+        return os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})/", "~/", path))  # noqa: PTH111
 
-    PathSetting = Annotated[Path, AfterValidator(_expand_home)]
+    PathSetting = Annotated[Path, AfterValidator(lambda path: Path(_expand_home(str(path))))]
     OptionalPath = PathSetting | None
-    FileOrName = DatasetSetting = Annotated[str, BeforeValidator(_location)]
+    FileOrName = DatasetSetting = Annotated[
+        str, BeforeValidator(_location), AfterValidator(_expand_home)
+    ]
     OptionalFileOrName = OptionalDataset = DatasetSetting | None
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
 
 
 def default(value: object) -> Any:
@@ -116,4 +125,4 @@ class Settings(BaseModel):
         if detail["type"] == "extra_forbidden":
             nearest = suggestion(name, cls.model_fields)
             return SettingFault(name, f"is an unknown key{nearest and '.'}{nearest}")
-        return SettingFault(name, f"is {detail['input']!r}: {message}")
+        return SettingFault(name, f"is {_BRIEF.repr(detail['input'])}: {message}")

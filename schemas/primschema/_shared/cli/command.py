@@ -75,4 +75,6 @@ def _read_toml(path: Path) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise PrimError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise PrimError(f"{path} is nested too deeply: settings are plain keys.") from None
     return {key.replace("-", "_"): value for key, value in table.items()}
