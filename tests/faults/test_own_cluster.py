@@ -12,7 +12,9 @@ import pytest
 import primprep
 from faults.outcomes import content, failure, reach, stages
 from primprep.cli import main
+from primprep.engine.cluster import Cluster
 from primprep.sample import write_sample
+from primschema import PrimError
 from servers import accepts, free_ports, listening_hosts, wait_until
 from tiny_clip import write_tiny_clip
 
@@ -109,6 +111,16 @@ def test_a_lost_scheduler_is_named_and_nothing_is_lost(cluster, start, unbroken,
     assert "No Dask scheduler answers" in failure(start("--scheduler", cluster.address))
     assert stages(start())["parse"]["computed_partitions"] == 0
     assert content(tmp_path / "out") == content(unbroken())
+
+
+def test_a_frozen_scheduler_is_named(cluster, monkeypatch):
+    monkeypatch.setattr("primprep.engine.cluster._ANSWER_SECONDS", 1)
+    with Cluster(scheduler=cluster.address) as joined:
+        assert joined.client.status == "running"
+        cluster.scheduler.send_signal(signal.SIGSTOP)
+        with pytest.raises(PrimError, match="has not answered for 1 s"):
+            list(joined.map(abs, [(1,)]))
+        cluster.scheduler.send_signal(signal.SIGCONT)
 
 
 def test_a_worker_without_primprep_is_named(cluster, start):

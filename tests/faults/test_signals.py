@@ -4,12 +4,16 @@ import os
 import random
 import shutil
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
 
 from faults.outcomes import all_end, content, failure, leftovers, reach, stages
+from http_server import serving
 from primprep.engine.cache_upkeep import prune_cache
+from schemas.small_datasets import write_many
 from servers import members, wait_until
 
 SHARDS = ".out.building/*/train/*.tar"
@@ -92,6 +96,35 @@ def test_ctrl_c_leaves_no_process_and_the_old_dataset(start, unbroken, tmp_path,
     all_end(process)
     assert content(tmp_path / "out") == content(unbroken())
     assert not (tmp_path / ".out.building").exists()
+
+
+def test_ctrl_c_ends_a_build_whose_worker_is_frozen(start, tmp_path):
+    process = start("--shard-size", 1)
+    reach(process, tmp_path, SHARDS)
+    (worker,) = workers(process)
+    worker.suspend()
+    process.send_signal(signal.SIGINT)
+    _, printed = process.communicate(timeout=60)
+    assert process.returncode == 130 and printed.count("primprep: interrupted") == 1
+    all_end(process)
+
+
+def test_ctrl_c_ends_a_command_whose_server_is_stalled(spawn, tmp_path):
+    write_many(tmp_path / "set")
+    with serving(tmp_path) as server:
+        server.fault = lambda path, wanted, _: (
+            (wanted not in (None, "bytes=0-0") and "stall") or None
+        )
+        process = spawn(
+            [sys.executable, "-m", "primprep", "verify", server.url],
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        wait_until(lambda: any(server.fault(*request, 0) for request in list(server.asked)))
+        process.send_signal(signal.SIGINT)
+        assert failure(process, status=130) == "primprep: interrupted"
+        assert max(server.asked.values()) == 1  # It did not stay to try again.
 
 
 @pytest.mark.slow

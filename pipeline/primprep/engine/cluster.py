@@ -30,7 +30,12 @@ Result = TypeVar("Result")
 _TASKS_IN_FLIGHT_PER_THREAD = 2
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 5
+_ANSWER_SECONDS = 120
+_FAREWELL_SECONDS = 2
 _WORKER_WAIT_SECONDS = 600
+"""On a user's cluster, where a job queue may be slow to replace a worker."""
+_RESTART_SECONDS = 45
+_START_A_WORKER = "Start one with `dask worker ADDRESS --memory-limit 0`"
 _CPU_INFO = Path("/proc/cpuinfo")
 
 
@@ -56,8 +61,8 @@ class Cluster:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._resources.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._resources.__exit__(*exception)
 
     @cached_property
     def gpu_count(self) -> int:
@@ -82,8 +87,10 @@ class Cluster:
         if not self._scheduler:
             return _CPU_INFO.exists() and _has_bf16(_CPU_INFO.read_text())
         self._await_worker()
-        with self._connection():
-            answers = self.client.run(_CPU_INFO.read_text, on_error="return")
+        with self._connection("A worker of the Dask scheduler"):
+            answers = self.client.run(
+                _CPU_INFO.read_text, on_error="return", callback_timeout=_ANSWER_SECONDS
+            )
         return all(isinstance(info, str) and _has_bf16(info) for info in answers.values())
 
     def map(
@@ -113,7 +120,7 @@ class Cluster:
 
         def top_up() -> None:
             with self._connection():
-                threads = max(sum(client.nthreads().values()), 1)
+                threads = max(sum(client.nthreads(callback_timeout=_ANSWER_SECONDS).values()), 1)
             room = _TASKS_IN_FLIGHT_PER_THREAD * threads - len(running)
             for position, arguments in islice(waiting, max(room, 0)):
                 future = self._submit(function, arguments, gpu)
@@ -128,7 +135,7 @@ class Cluster:
                 self._await_worker(gpu)
                 top_up()  # More workers may have joined.
                 continue
-            result, position = self._result(future), running.pop(future)
+            result, position = self._result(future, gpu), running.pop(future)
             top_up()
             yield position, result
 
@@ -153,14 +160,20 @@ class Cluster:
             )
         return future
 
-    def _result(self, future: "Future[Any]") -> Any:
+    def _outcome(self, future: "Future[Any]", gpu: bool) -> tuple[Any, Any]:
+        """The error and the result. If its worker died meanwhile, the call has to run again."""
+        while True:
+            with self._connection(), suppress(TimeoutError):
+                error = future.exception(timeout=_POLL_SECONDS)
+                if isinstance(error, CancelledError):
+                    raise error
+                return error, None if error else future.result(timeout=_ANSWER_SECONDS)
+            self._await_worker(gpu)
+
+    def _result(self, future: "Future[Any]", gpu: bool) -> Any:
         from distributed import KilledWorker
 
-        with self._connection():
-            error = future.exception()
-            result = None if error else future.result()
-            if isinstance(error, CancelledError):
-                raise error
+        error, result = self._outcome(future, gpu)
         if isinstance(result, UserCodeError):
             raise result
         if error is None:
@@ -179,45 +192,54 @@ class Cluster:
         raise error.with_traceback(future.traceback())
 
     @contextmanager
-    def _connection(self) -> Iterator[None]:
+    def _connection(self, asked: str = "The Dask scheduler") -> Iterator[None]:
         """Turn the many errors by which Dask reports a lost scheduler into one."""
         from distributed.comm.core import CommClosedError
 
+        place = self._scheduler or "this machine"
         try:
             yield
+        except TimeoutError:
+            raise PrimError(
+                f"{asked} at {place} has not answered for {_ANSWER_SECONDS} s. Restart it, and "
+                "run the build again: finished partitions are kept."
+            ) from None
         except Exception as error:
             lost = isinstance(error, CancelledError | CommClosedError)
             if not lost and self.client.status == "running":
                 raise
             raise PrimError(
-                f"Lost the Dask scheduler at {self._scheduler or 'this machine'}. Run the build "
-                "again once it is back: finished partitions are kept."
+                f"Lost the Dask scheduler at {place}. Run the build again once it is back: "
+                "finished partitions are kept."
             ) from error
 
     def _worker_details(self) -> list[dict[str, Any]]:
         # Not `scheduler_info`, which gives its last answer again if the scheduler is lost.
         scheduler: Any = self.client.scheduler
         with self._connection():
-            identity = self.client.sync(scheduler.identity, n_workers=-1)
+            identity = self.client.sync(
+                scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS
+            )
         return list(identity["workers"].values())
 
     def _await_worker(self, gpu: bool = False) -> None:
         """Wait for a running worker. A job queue may replace them, or Dask may pause one."""
         wanted = "worker with a GPU" if gpu else "worker"
         place = self._scheduler or "the local cluster"
+        patience = _WORKER_WAIT_SECONDS if self._scheduler else _RESTART_SECONDS
         deadline = None
         while not any(
             info["status"] == "running" and (not gpu or info["resources"].get("GPU"))
             for info in self._worker_details()
         ):
             if deadline is None:
-                deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+                deadline = time.monotonic() + patience
                 say(f"Waiting for a {wanted} to join {place}")
             if time.monotonic() > deadline:
+                remedy = _START_A_WORKER if self._scheduler else "Check the machine's free memory"
                 raise PrimError(
-                    f"For {_WORKER_WAIT_SECONDS} s no {wanted} has been running at {place}. Start "
-                    "one with `dask worker ADDRESS --memory-limit 0`, and run it again: "
-                    "finished partitions are kept."
+                    f"No workers are left: for {patience} s no {wanted} has been running at "
+                    f"{place}. {remedy}, and run it again: finished partitions are kept."
                 )
             time.sleep(0.5)
 
@@ -260,4 +282,6 @@ def _release_models(client: "Client") -> None:
     """Free the memory of workers that outlive the build, without hiding the build's own error."""
     if client.status == "running":
         with suppress(Exception):
-            client.run(release_model_when_free, on_error="ignore")
+            client.run(
+                release_model_when_free, on_error="ignore", callback_timeout=_FAREWELL_SECONDS
+            )

@@ -1,25 +1,28 @@
 """A Dask cluster of processes on this machine, which listens only on loopback."""
 
+import asyncio
 import ctypes
 import logging
 import os
 import signal
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
+from multiprocessing import active_children, resource_tracker
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, SpecCluster
 
 MAX_DEFAULT_WORKERS = 16
 _BYTES_PER_DEFAULT_WORKER = 2 << 30
 _LOOPBACK = "127.0.0.1"
+_STOPPING_SECONDS = 1
 _ONE_THREAD = {f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS")}
 
 _CONFIG = {
@@ -49,14 +52,26 @@ def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) ->
     scratch = enter(tempfile.TemporaryDirectory(prefix="primprep-", ignore_cleanup_errors=True))
     # Dask serves HTTP even with no dashboard, and on every interface unless told otherwise.
     scheduler = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
-    with _deferring_ctrl_c():
-        cluster = SpecCluster(
-            scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
-            workers=worker_specs(workers or max(_default_workers(), gpus), gpus, scratch),
-            silence_logs=logging.CRITICAL,
-        )
-        client: Client = enter(Client(enter(cluster), set_as_default=False))
+    create = partial(
+        SpecCluster,
+        scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
+        workers=worker_specs(workers or max(_default_workers(), gpus), gpus, scratch),
+        silence_logs=logging.CRITICAL,
+    )
+    cluster = _start_interruptibly(lambda: enter(create()))
+    client: Client = enter(Client(cluster, set_as_default=False))
+    resources.push(lambda failure, *_: _stop_workers_now(cluster) if failure else None)
     return client
+
+
+def _stop_workers_now(cluster: "SpecCluster") -> None:
+    """After a failure or Ctrl-C, nobody waits for their work. A frozen one has to be killed."""
+
+    async def stop() -> None:
+        closing = (nanny.close(timeout=_STOPPING_SECONDS) for nanny in cluster.workers.values())
+        await asyncio.gather(*closing, return_exceptions=True)
+
+    cluster.sync(stop)
 
 
 @contextmanager
@@ -89,24 +104,21 @@ def _restoring_environment() -> Iterator[None]:
                 os.environ[name] = value
 
 
-@contextmanager
-def _deferring_ctrl_c() -> Iterator[None]:
-    """Hold Ctrl-C back until the block ends, since a half-started cluster cannot be closed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+def _start_interruptibly(start: Callable[[], "SpecCluster"]) -> "SpecCluster":
+    """A half-started cluster cannot be closed, so Ctrl-C kills its workers until the start ends."""
     resource_tracker.ensure_running()  # Starting it later would unblock the signal.
-    received: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    others = set(active_children())
     # New threads, and the processes that they start, inherit the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        signal.signal(signal.SIGINT, handler)
-    if received:
-        signal.raise_signal(signal.SIGINT)
+    block = partial(signal.pthread_sigmask, signal.SIG_BLOCK, {signal.SIGINT})
+    with ThreadPoolExecutor(1, initializer=block) as thread:
+        starting = thread.submit(start)
+        try:
+            return starting.result()
+        except KeyboardInterrupt:
+            while wait([starting], timeout=0.05).not_done:
+                for worker in set(active_children()) - others:
+                    worker.kill()
+            raise
 
 
 def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any]]:

@@ -8,6 +8,7 @@ import pytest
 from primprep.engine.cluster import Cluster
 from primprep.engine.local_cluster import worker_specs
 from primschema import PrimError
+from servers import wait_until
 
 
 def listeners():
@@ -49,6 +50,15 @@ def test_work_that_no_worker_can_take_does_not_wait_for_ever(scheduler, monkeypa
         pytest.raises(PrimError, match="no worker with a GPU has been running"),
     ):
         list(cluster.map(abs, [(1,)], gpu=True))
+
+
+def test_a_local_cluster_with_no_workers_left_says_so(monkeypatch):
+    monkeypatch.setattr("primprep.engine.cluster._POLL_SECONDS", 0.01)
+    monkeypatch.setattr("primprep.engine.cluster._RESTART_SECONDS", 0)
+    with pytest.raises(PrimError, match="No workers are left"), Cluster(workers=1) as cluster:
+        cluster.client.cluster.scale(0)
+        wait_until(lambda: not cluster.client.nthreads())
+        list(cluster.map(abs, [(1,)]))
 
 
 def test_calls_are_taken_only_as_workers_come_free(scheduler):

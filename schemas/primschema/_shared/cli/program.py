@@ -1,7 +1,6 @@
 """A program of subcommands: its help, its exit codes, and failures as one message."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import typer
 
 from primschema._shared.cli.command import Call, Command
 from primschema._shared.cli.options import Panels, parameters, plain
+from primschema._shared.cli.process import INTERRUPTED
 from primschema._shared.cli.typer_classes import Group, Subcommand
 from primschema._shared.console import respelling
 from primschema._shared.spelling import as_flags
@@ -40,7 +40,7 @@ class Program:
             return 1
         except KeyboardInterrupt:
             print(f"{self.name}: interrupted", file=sys.stderr)
-            return 128 + signal.SIGINT
+            return INTERRUPTED
         return 0
 
     def parse(self, argv: Sequence[str] | None = None) -> Call:
