@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from primschema._shared.columns_setting import ColumnsSetting
 from primschema._shared.settings import (
     DatasetSetting,
     OptionalDataset,
@@ -306,12 +307,17 @@ class EvalSettings(SavedRunSettings):
 
 class PredictSettings(SavedRunSettings):
     out: OptionalPath = default(None)
-    """A .jsonl or .parquet file. [default: predictions.jsonl in the run]"""
+    """A .jsonl, .json or .parquet file. [default: predictions.jsonl in the run]"""
+    format: Literal["primtrain", "vqa"] | None = None
+    """vqa is the VQA challenge's result file, which names questions by the source's ids.
+    [default: vqa for a VQA run's .json file, otherwise primtrain]"""
+    splits: list[str] = default([])
+    """The splits to predict. [default: val and the test splits, but no val in a result file]"""
 
     @model_validator(mode="after")
     def _check_suffix(self) -> Self:
-        if self.out and self.out.suffix not in (".jsonl", ".parquet"):
-            raise ValueError(f"`out='{self.out}'` must end in .jsonl or .parquet")
+        if self.out and self.out.suffix not in (".jsonl", ".json", ".parquet"):
+            raise ValueError(f"`out='{self.out}'` must end in .jsonl, .json or .parquet")
         return self
 
 
@@ -322,6 +328,9 @@ class ScoreSettings(Settings):
     """A .jsonl, .json, .csv or .parquet file, with a row for each item of the splits to score."""
     out: OptionalPath = default(None)
     """A folder for metrics.json and each item's scores. It can then be compared like a run."""
+    columns: ColumnsSetting = default([])
+    """The titles of the file's columns, where they are not the usual ones, each as COLUMN=TITLE,
+    such as answer=output."""
 
 
 class CompareSettings(Settings):

@@ -58,8 +58,9 @@ def test_answers_match_whatever_their_case_in_a_json_list(primtrain, datasets, t
         (lambda rows: [*rows, {"item_id": "x", "answer": "red"}], "1 ids, such as 'x'"),
         (lambda rows: [*rows, rows[0] | {"answer": "x"}], "line 41: item"),
         (lambda rows: [rows[0] | {"answer": None}], "line 1: it needs an `answer`"),
-        (lambda rows: [["x"]], "a record with an `item_id`"),
-        (lambda rows: [], "holds no prediction"),
+        (lambda rows: [*rows, ["x"]], "line 41: not a JSON object"),
+        (lambda rows: [*rows, {"answer": "red"}], "a record with an `item_id`"),
+        (lambda rows: [], "is empty"),
     ],
 )
 def test_faulty_predictions_are_refused(refusal, datasets, tmp_path, change, message):
@@ -70,15 +71,16 @@ def test_faulty_predictions_are_refused(refusal, datasets, tmp_path, change, mes
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("p.jsonl", '\n{"item_id": ', "line 2, cannot be read"),
+        ("p.jsonl", '\n{"item_id": ', "line 2: not valid JSON"),
         ("p.jsonl", '{"item_id": "x", "start": 3, "end": 1}', "ends before it starts"),
         ("p.jsonl", '{"item_id": "x", "moments": [[NaN, 1]]}', "not finite"),
         ("p.jsonl", '{"item_id": "x", "moments": [0, 1]}', "a list of such pairs"),
         ("p.jsonl", '{"item_id": "x", "moments": ["12", "34"]}', "a list of such pairs"),
         ("p.csv", "item_id,moments\nx,[[1 2]]", "a list of such pairs"),
         ("p.csv", "item_id,start,end\nx,1,5,2,5", "more cells than the header"),
-        ("p.csv", "item_id,start,end,End\nx,1,5,6", "two columns are named `end`"),
-        ("p.csv", "My results\nitem_id,start,end\nx,1,5", "first row must name the columns"),
+        ("p.csv", "item_id,start,end,End\nx,1,5,6", "two columns for end"),
+        ("p.csv", "x,1,5", "no column titled item_id"),
+        ("p.csv", "item_id,start,end", "is empty"),
         ("p.parquet", "text", "cannot be read"),
         ("p.pkl", "", "must end in"),
     ],

@@ -108,7 +108,10 @@ COMMANDS = [
         api.predict,
         _show_predictions,
         arguments=["run"],
-        examples=["primtrain predict runs/effects --out predictions.parquet"],
+        examples=[
+            "primtrain predict runs/effects --out predictions.parquet",
+            "primtrain predict runs/vqav2 --format vqa --out results.json",
+        ],
         panel="Evaluate",
     ),
     Command(

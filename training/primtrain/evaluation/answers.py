@@ -16,6 +16,7 @@ from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.normalisation import canonical, plain_answer
+from primtrain.evaluation.prediction_columns import columns_with
 from primtrain.evaluation.vqa_accuracy import challenge_accuracy, lenient_accuracy
 
 _ALTERNATIVE = "alternative_answer"
@@ -27,6 +28,11 @@ class AnswerBenchmark(Benchmark):
     item_columns = ("item_id", "media_id", "words", "answers", "family")
     other_columns = ("xpos", _ALTERNATIVE, *EFFECT_COLUMNS)
     measures = ("accuracy",)
+    prediction_columns = columns_with(
+        {"answer": ("answer", "prediction")},
+        text_ids=("question_id", "qid"),
+        media_ids=("image_id",),
+    )
     has_sensitivity_test = True
 
     @cached_property

@@ -9,12 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from primschema import Dataset, DatasetError
+from primschema._shared.table_files import Columns
 from primschema.hashing import digest
 from primschema.tables import LOCATION_FIELDS
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.fingerprint import Fingerprint
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.prediction_columns import columns_with
 
 VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel")
 """The groups of items on which settings may be chosen."""
@@ -43,6 +45,8 @@ class Benchmark(ABC):
     media_noun: str = "images"
     measures: tuple[str, ...]
     """The main measures, starting with the most important."""
+    prediction_columns: Columns = columns_with({})
+    """The titles that a file of predictions may give its ids and fields."""
     internal_columns: tuple[str, ...] = ()
     """The columns of our own predictions that are not written to a predictions file."""
     has_sensitivity_test: bool = False

@@ -17,6 +17,7 @@ from primtrain.evaluation import PRETRAINED, Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.evaluation.normalisation import canonical
+from primtrain.evaluation.prediction_columns import columns_with
 
 WORDS = ("modifier", "noun")
 LOSSES = ("modifier_loss", "noun_loss")
@@ -40,6 +41,7 @@ class CompositionBenchmark(Benchmark):
         "heldout_pairs",
     )
     measures = ("accuracy", "both_accuracy")
+    prediction_columns = columns_with({name: (name,) for name in WORDS})
     internal_columns = LOSSES
 
     @cached_property

@@ -17,6 +17,7 @@ from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
 from primtrain.evaluation.average_precision import MAX_RANK, average_precisions
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.evaluation.prediction_columns import columns_with
 from primtrain.models.moment_maps import IOU_ROUNDING, iou
 
 RANKS = (1, 5)
@@ -37,6 +38,12 @@ class MomentBenchmark(Benchmark):
     other_columns = ("xpos", "true_moments", "moment_clips", *EFFECT_COLUMNS)
     media_noun = "videos"
     measures = ("R1@0.5", "R1@0.7", "mIoU")
+    prediction_columns = columns_with(
+        {"moments": ("moments",), "start": ("start",), "end": ("end",)},
+        text_ids=("qid", "query_id"),
+        media_ids=("vid", "video_id"),
+        numbers=("start", "end"),
+    )
     has_sensitivity_test = True
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:

@@ -1,10 +1,7 @@
 """Write our models' predictions to a file, and read the predictions of any model from one."""
 
-import codecs
-import csv
-import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,67 +11,54 @@ import pyarrow.parquet as pq
 from primschema import PrimError
 from primschema._shared.console import say, warn
 from primschema._shared.files import atomic_path
+from primschema._shared.table_files import DELIMITED, SUFFIXES, Columns, read_table
 from primtrain.evaluation.benchmark import Benchmark, Tables
+from primtrain.evaluation.prediction_columns import BOOKKEEPING, DIGEST, IDS, ItemFinder
 
-_DIGEST = "items_digest"
-_IDS = ("item_id", "media_id", "text_id")
-_READ = ("item_id", "modifier", "noun", "answer", "start", "end", "moments")
+Record = dict[str, Any]
 
 
-def prediction_rows(benchmark: Benchmark, predictions: Tables) -> list[dict[str, Any]]:
+def prediction_rows(benchmark: Benchmark, predictions: Tables) -> list[Record]:
     """A record for each item: its ids, its group, its prediction and the digest of the dataset."""
     internal = benchmark.internal_columns
     return [
-        {**ids, "split": group, **predicted, _DIGEST: benchmark.digest}
+        {**ids, "split": group, **predicted, DIGEST: benchmark.digest}
         for group, table in predictions.items()
         for ids, predicted in zip(
-            benchmark.groups[group].select(_IDS).to_pylist(),
+            benchmark.groups[group].select(IDS).to_pylist(),
             table.select([name for name in table.column_names if name not in internal]).to_pylist(),
             strict=True,
         )
     ]
 
 
-def write_predictions(path: Path, rows: list[dict[str, Any]]) -> None:
+def write_predictions(path: Path, rows: list[Record]) -> None:
     with atomic_path(path) as partial:
         if path.suffix == ".parquet":
             pq.write_table(pa.Table.from_pylist(rows), partial)
+        elif path.suffix == ".json":
+            partial.write_text(json.dumps(rows) + "\n", encoding="utf-8")
         else:
             partial.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
 
-def read_predictions(path: Path, benchmark: Benchmark) -> Tables:
+def read_predictions(path: Path, benchmark: Benchmark, titles: Sequence[str] = ()) -> Tables:
     """Read the predictions for each group. The file must cover a group wholly or not at all."""
-    found: dict[str, dict[str, Any]] = {}
-    for place, row in _rows(path):
-        try:
-            item_id, prediction = _prediction(row, benchmark)
-            if found.setdefault(item_id, prediction) != prediction:
-                raise ValueError(f"item {item_id} has another prediction already")
-        except ValueError as error:
-            raise PrimError(f"{path}, {place}: {error}.") from None
-
-    tables, scored = {}, set()
+    found, tables = _by_item(path, benchmark, titles), {}
     for group, items in benchmark.groups.items():
         ids = items["item_id"].to_pylist()
-        scored.update(ids)
-        missing = [item_id for item_id in ids if item_id not in found]
+        missing = [row for row, item_id in enumerate(ids) if item_id not in found]
         if not missing:
             tables[group] = pa.Table.from_pylist([found[item_id] for item_id in ids])
         elif len(missing) < len(ids):
+            item_id, media_id, text_id = (items[name][missing[0]].as_py() for name in IDS)
             raise PrimError(
                 f"{path} lacks {len(missing):,} of the {len(ids):,} items of {group}, such as "
-                f"{missing[0]}. A score on only the rest would not be comparable: predict them all."
+                f"{item_id} (text {text_id!r:.50} on {media_id!r:.50}). A score on only the rest "
+                "would not be comparable: predict them all."
             )
         else:
             say(f"{path} has no item of {group}, which is left out.")
-    if unknown := sorted(found.keys() - scored):
-        raise PrimError(
-            f"{path} has {len(unknown):,} ids, such as {unknown[0]!r:.50}, that are no val or "
-            f"test item of {benchmark.dataset.root}. Use the item_id column of that dataset."
-        )
-    if not found:
-        raise PrimError(f"{path} holds no prediction.")
     if blank := [item_id for item_id, prediction in found.items() if "" in prediction.values()]:
         warn(
             f"{path} has an empty prediction, which is scored as wrong, for {len(blank):,} of "
@@ -83,58 +67,61 @@ def read_predictions(path: Path, benchmark: Benchmark) -> Tables:
     return tables
 
 
-def _prediction(row: object, benchmark: Benchmark) -> tuple[str, dict[str, Any]]:
-    if not isinstance(row, Mapping) or not isinstance(row.get("item_id"), str):
-        raise ValueError("a prediction is a record with an `item_id`")
-    if row.get(_DIGEST, benchmark.digest) != benchmark.digest:
+def _by_item(path: Path, benchmark: Benchmark, titles: Sequence[str]) -> dict[str, Record]:
+    finder = ItemFinder(benchmark.groups.values())
+    found: dict[str, Record] = {}
+    unknown: set[str] = set()
+    for place, row in _rows(path, benchmark.prediction_columns.renamed(titles)):
+        try:
+            prediction = _prediction(row, benchmark)
+            try:
+                item_id = finder.find(row)
+            except KeyError as error:
+                unknown.add(error.args[0])
+                continue
+            if found.setdefault(item_id, prediction) != prediction:
+                raise ValueError(f"item {item_id} has another prediction already")
+        except ValueError as error:
+            raise PrimError(f"{path}, {place}: {error}.") from None
+    if unknown:
+        raise PrimError(
+            f"{path} has {len(unknown):,} ids, such as {min(unknown)!r:.50}, that are no val or "
+            f"test item of {benchmark.dataset.root}. Use the item_id or text_id column of that "
+            "dataset, and remove any items that its build left out."
+        )
+    if not found:
+        raise PrimError(f"{path} holds no prediction.")
+    return found
+
+
+def _prediction(row: Record, benchmark: Benchmark) -> Record:
+    if row.get(DIGEST, benchmark.digest) != benchmark.digest:
         raise ValueError(
             f"it was made on other items than those of {benchmark.dataset.root}, as its "
-            f"`{_DIGEST}` shows. Name the dataset that the model used"
+            f"`{DIGEST}` shows. Name the dataset that the model used"
         )
-    values = {name: row[name] for name in row if name not in (*_IDS, "split", _DIGEST)}
-    return row["item_id"].strip(), benchmark.read_prediction(values)
+    return benchmark.read_prediction({name: row[name] for name in row if name not in BOOKKEEPING})
 
 
-def _rows(path: Path) -> Iterator[tuple[str, object]]:
+def _rows(path: Path, columns: Columns) -> Iterator[tuple[str, Record]]:
     """Yield each record's place in the file, for messages, and the record."""
-    suffix, place = path.suffix.lower(), ""
-    try:
-        if suffix == ".parquet":
-            records = pq.ParquetFile(path).read().to_pylist()
-        elif suffix in (".csv", ".tsv"):
-            records = _table_rows(_text(path))
-        elif suffix == ".json" and (text := _text(path)).lstrip().startswith("["):
-            records = json.loads(text)
-        elif suffix in (".json", ".jsonl"):
-            for number, line in enumerate(io.StringIO(_text(path), newline=None), 1):
-                place = f", line {number},"
-                if line.strip():
-                    yield f"line {number}", json.loads(line)
-            return
-        else:
-            raise PrimError(f"{path} must end in .jsonl, .json, .csv, .tsv or .parquet.")
-    except (ValueError, csv.Error, RecursionError) as error:
-        raise PrimError(f"{path}{place} cannot be read as {suffix}: {error}") from None
-    yield from ((f"record {number}", row) for number, row in enumerate(records, 1))
-
-
-def _text(path: Path) -> str:
-    data = path.read_bytes()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-
-
-def _table_rows(text: str) -> list[dict[str, str]]:
-    header = text.lstrip().partition("\n")[0]
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=header.count))
-    lines = [line for line in reader if any(map(str.strip, line))]
-    names = [name.strip().lower() for name in lines[0]] if lines else []
-    if names and "item_id" not in names:
-        raise ValueError("its first row must name the columns, with `item_id` among them")
-    if repeated := [name for name in _READ if names.count(name) > 1]:
-        raise ValueError(f"two columns are named `{repeated[0]}`")
-    for line in lines:
-        # An unquoted comma in an answer, or a decimal comma, would shift the cells after it.
-        if any(line[len(names) :]):
-            raise ValueError(f"the row of {line[0]!r:.50} has more cells than the header")
-    return [dict(zip(names, line, strict=False)) for line in lines[1:]]
+    if (suffix := path.suffix.lower()) not in SUFFIXES:
+        raise PrimError(f"{path} must end in .jsonl, .json, .csv, .tsv or .parquet.")
+    table, has_only_text = read_table(path, columns), suffix in DELIMITED
+    for place, values, others, fault in table:
+        if fault:
+            raise PrimError(f"{path}, {place}: {fault}.")
+        # A field that `columns=` replaced must not be read under its own title.
+        row = {title: others[title] for title in others if title not in columns.titles} | values
+        if has_only_text:
+            row = {name.lower(): "" if cell is None else cell for name, cell in row.items()}
+        yield place, row
+    for title, read in table.passed_over.items():
+        column = columns.column_titled(title)
+        if title.lower() == read.lower():
+            raise PrimError(f"{path} has two columns for {column}, which differ. Remove one.")
+        if column not in BOOKKEEPING:
+            warn(
+                f"{path} has both `{read}`, which is scored, and `{title}`. To score the other, "
+                f"pass `columns='{column}={title}'`."
+            )

@@ -43,7 +43,7 @@ class Predictions:
     """A run's predictions. It can be passed to `score` in place of the file's path."""
 
     rows: list[dict[str, Any]]
-    """A record for each val and test item, as in the file."""
+    """A record for each item, as in the file."""
     path: Path
 
     def __fspath__(self) -> str:

@@ -1,11 +1,16 @@
 """Evaluate a run's checkpoint again, or write its predictions, on the items that the run used."""
 
+from pathlib import Path
+
 from primschema import Dataset, PrimError
 from primschema._shared.console import warn
+from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.layer_features import with_features
+from primtrain.evaluation.benchmark import Benchmark
 from primtrain.evaluation.plots import plot_sensitivity
 from primtrain.evaluation.prediction_files import prediction_rows, write_predictions
 from primtrain.evaluation.result_files import write_csv
+from primtrain.evaluation.result_formats import RESULT_FORMATS, ResultFormat
 from primtrain.evaluation.results import refuse_inside_dataset
 from primtrain.evaluation.sensitivity import sensitivity_test
 from primtrain.loop.hardware import Hardware
@@ -51,10 +56,35 @@ def evaluate(settings: EvalSettings) -> Evaluation:
 def predict(settings: PredictSettings) -> Predictions:
     run, out = _LoadedRun(settings), settings.out or settings.run / PREDICTIONS
     refuse_inside_dataset(out, run.benchmark.dataset)
-    rows = prediction_rows(run.benchmark, run.predictor.predict_groups(run.model))
+    result_format = _result_format(settings, out, run.benchmark.dataset.manifest.task)
+    predictions = {
+        group: run.predictor.predict(run.model, run.benchmark.groups[group], f"scoring {group}")
+        for group in _chosen_groups(run.benchmark, settings.splits, tests_only=bool(result_format))
+    }
+    rows = prediction_rows(run.benchmark, predictions)
+    rows = result_format.records(rows) if result_format else rows
     if run.is_leader:
         write_predictions(out, rows)
     return Predictions(rows, out)
+
+
+def _result_format(settings: PredictSettings, out: Path, task: str) -> ResultFormat | None:
+    name = settings.format or ("vqa" if (task, out.suffix) == ("vqa", ".json") else "primtrain")
+    if (found := RESULT_FORMATS.get(name)) is None:
+        return None
+    if found.task != task:
+        raise PrimError(f"`format='{name}'` is for {found.task} runs, and this is a {task} run.")
+    if not settings.out or out.suffix != found.suffix:
+        raise PrimError(f"`format='{name}'` needs an `out=` that ends in {found.suffix}.")
+    return found
+
+
+def _chosen_groups(benchmark: Benchmark, named: list[str], tests_only: bool) -> list[str]:
+    groups = list(benchmark.groups)
+    if unknown := [name for name in named if name not in groups]:
+        raise PrimError(f"`splits=` has {unknown[0]!r:.50}. Choose among {', '.join(groups)}.")
+    tests = [group for group in groups if group not in VALIDATION_SPLITS]
+    return named or (tests if tests_only and tests else groups)
 
 
 def _test_sensitivity(run: _LoadedRun, settings: EvalSettings) -> Sensitivity:

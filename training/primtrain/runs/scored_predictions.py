@@ -25,7 +25,8 @@ def score(settings: ScoreSettings) -> Evaluation:
         refuse_inside_dataset(out, dataset)
         _refuse_to_overwrite(out)
     benchmark = open_benchmark(dataset)
-    results = Results.of(benchmark, read_predictions(settings.predictions, benchmark))
+    predictions = read_predictions(settings.predictions, benchmark, settings.columns)
+    results = Results.of(benchmark, predictions)
     if out:
         (out / PAIRS).unlink(missing_ok=True)
         results.write(out)

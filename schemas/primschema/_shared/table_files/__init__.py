@@ -16,6 +16,7 @@ from primschema._shared.table_files.table import Entry, Row, Table
 from primschema.errors import PrimError
 
 __all__ = [
+    "DELIMITED",
     "JSON_LINES",
     "SUFFIXES",
     "Columns",
@@ -29,8 +30,8 @@ __all__ = [
 
 JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl", ".ldjson")
 _PARQUET = (".parquet", ".pq")
-_DELIMITED = (".csv", ".tsv", ".tab")
-SUFFIXES = (*JSON_LINES, ".json", *_PARQUET, *_DELIMITED, ".txt")
+DELIMITED = (".csv", ".tsv", ".tab")
+SUFFIXES = (*JSON_LINES, ".json", *_PARQUET, *DELIMITED, ".txt")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _ROWS_IN_A_BATCH = 1024
 
@@ -63,7 +64,7 @@ def _entries(path: Path, columns: Columns, read: Callable[[Path], bytes]) -> Ite
     if not text or text.isspace():
         return iter(())
     if suffix in (*JSON_LINES, ".json") or (
-        suffix not in _DELIMITED and re.match(r"\s*[\[{]", text)
+        suffix not in DELIMITED and re.match(r"\s*[\[{]", text)
     ):
         return json_entries(text, str(path), columns, by_line=suffix in JSON_LINES)
     return delimited_entries(text, str(path), columns)
