@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from primprep.engine.backend import Backend
-from primprep.engine.code.sources import Definition, digest_sources
+from primschema._shared.code.sources import Definition, digest_sources
 from primschema.hashing import draw
 
 Row = TypeVar("Row")

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from primprep.engine.backend import Backend
-from primprep.engine.code.modules import package_of
-from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
 from primprep.engine.code.reloading import forget_if_edited
 from primprep.engine.worker import allowing_subprocesses
 from primprep.parts.references import Reference
+from primschema._shared.code.modules import package_of
+from primschema._shared.code.objects import ObjectDigest
 from primschema._shared.plugins import import_object, installed_references
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError, UserCodeError

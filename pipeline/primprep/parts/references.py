@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from primprep.engine.code.modules import package_of
 from primprep.engine.code.reloading import forget_if_edited
-from primprep.engine.code.sources import Definition, digest_sources
 from primprep.engine.remote_call import SAME_PATHS
+from primschema._shared.code.modules import package_of
+from primschema._shared.code.sources import Definition, digest_sources
 from primschema._shared.plugins import import_object
 from primschema.errors import PrimError
 

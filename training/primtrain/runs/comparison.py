@@ -12,7 +12,8 @@ from primschema._shared.console import say, warn
 from primschema._shared.text import printable
 from primtrain.evaluation import PRETRAINED, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
-from primtrain.evaluation.comparison_tables import columns_of, write_documents
+from primtrain.evaluation.comparison_documents import write_documents
+from primtrain.evaluation.comparison_tables import columns_of
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity
 from primtrain.evaluation.result_files import header_starts_with, read_csv, write_csv
 from primtrain.evaluation.results import METRICS, ItemScores

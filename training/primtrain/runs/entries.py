@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from primschema import PrimError
+from primschema._shared.console import warn
 from primtrain.runs.folder import RECORD, RunFolder
 from primtrain.runs.record import RunRecord
 from primtrain.tasks import find_task
@@ -33,15 +34,12 @@ class Entry(NamedTuple):
 
 def group_by_seed(paths: Sequence[Path]) -> list[Entry]:
     records = {p: RunFolder(p).read_record() for p in paths if RunFolder(p).has(RECORD)}
-    groups: dict[object, dict[object, Path]] = defaultdict(dict)
+    replicates: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
-        key, seed = str(path), None
-        if record := records.get(path):
-            seed, key = record.settings.get("seed"), record.replicate_key()
-        # A repeated seed is not a replicate, so that run gets an entry of its own.
-        groups[path if seed in groups[key] else key][seed] = path
+        replicates[records[path].replicate_key() if path in records else str(path)].append(path)
+    members = [group for runs in replicates.values() for group in _divide(runs, records)]
+    members.sort(key=lambda group: paths.index(group[0]))
 
-    members = [list(group.values()) for group in groups.values() if group]
     names = _names(members)
     found = _labels({group[0]: records[group[0]] for group in members if group[0] in records})
     labels = [found.get(group[0]) or name for group, name in zip(members, names, strict=True)]
@@ -49,6 +47,22 @@ def group_by_seed(paths: Sequence[Path]) -> list[Entry]:
         Entry(group, name, f"{label} ({name})" if labels.count(label) > 1 else label)
         for group, name, label in zip(members, names, labels, strict=True)
     ]
+
+
+def _divide(runs: list[Path], records: dict[Path, RunRecord]) -> list[list[Path]]:
+    """Divide runs of one experiment where a seed is repeated, as that is not a replicate."""
+    if not runs[1:]:
+        return [runs]
+    if len({records[path].settings.get("seed") for path in runs}) == len(runs):
+        # An edit need not have changed what the code does, so this is for the user to judge.
+        if len({records[path].code for path in runs} - {None}) > 1:
+            warn(f"{runs[0]} is averaged with seeds for which your model or task had other code.")
+        return [runs]
+    groups: dict[object, dict[object, Path]] = defaultdict(dict)
+    for path in runs:
+        code, seed = records[path].code, records[path].settings.get("seed")
+        groups[path if seed in groups[code] else code][seed] = path
+    return [list(group.values()) for group in groups.values()]
 
 
 def _names(members: list[list[Path]]) -> list[str]:
@@ -92,7 +106,7 @@ class _Fact(NamedTuple):
 def _facts(record: RunRecord) -> dict[str, _Fact]:
     facts = {
         name: _fact(value)
-        for name, value in record.settings.items()
+        for name, value in (record.settings | {"code": record.code}).items()
         if name != "seed" and value is not None
     }
     if origin := record.init:

@@ -23,6 +23,7 @@ from primtrain.loop.phases import Phase, plan_phases
 from primtrain.loop.snapshots import ResumePoint, Tensors, weights_of
 from primtrain.models import ModelConfig
 from primtrain.runs.folder import RunFolder
+from primtrain.runs.own_code import digest_classes, own_classes
 from primtrain.runs.record import RunRecord
 from primtrain.runs.resolution import STREAM_SETTINGS, choose_values
 from primtrain.runs.run import Run
@@ -187,6 +188,7 @@ class Experiment:
             splits=self.benchmark.fingerprints,
             episodes=self.episodes.digest if self.episodes else None,
             effects=effects,
+            code=digest_classes(own_classes(self.task, self.config.name)),
             init=self._init.as_origin() if self._init else None,
             model=self.config,
             settings=recorded,

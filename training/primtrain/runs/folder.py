@@ -38,7 +38,7 @@ class RunFolder:
         if not self.has(RECORD):
             return False
         found = self.read_record()
-        return found.outcome is not None and found.same_experiment(record)
+        return found.outcome is not None and found.can_stand_for(record)
 
     def as_origin(self) -> Origin:
         return Origin(

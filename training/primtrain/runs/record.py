@@ -46,6 +46,8 @@ class RunRecord(_Record):
     """The digest of the episodes that the run trained on."""
     effects: str | None = None
     """The digest of the effects and mask rates that it trained with."""
+    code: str | None = None
+    """The digest of a user's own task and model. The first release did not record it."""
     init: Origin | None = None
     model: ModelConfig
     settings: dict[str, JsonValue]
@@ -64,6 +66,10 @@ class RunRecord(_Record):
 
     def same_experiment(self, other: Self) -> bool:
         return not self.differences(other)
+
+    def can_stand_for(self, other: Self) -> bool:
+        """Whether this run's result can be reused for the other."""
+        return self.same_experiment(other) and self.code == other.code
 
     def differences(self, other: Self) -> str:
         """Name the settings and the data in which two runs differ."""

@@ -10,9 +10,9 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 
 from primschema import PrimError
-from primschema._shared.console import say
+from primschema._shared.console import say, warn
 from primschema._shared.files import atomic_path
-from primschema.hashing import file_sha256
+from primschema.hashing import digest, file_sha256
 from primtrain.evaluation.result_files import write_json
 from primtrain.evaluation.results import METRICS, PAIRS, SCORES, Results
 from primtrain.loop.snapshots import ResumePoint, Snapshot, Tensors
@@ -133,6 +133,11 @@ class RunWriter(RunRecorder):
             )
         if earlier.outcome or not has_progress:
             return None
+        if earlier.code and earlier.code != self._record.code:
+            warn("The run resumes with other code than it began with. See `overwrite=True`.")
+            # Neither version alone made this run.
+            mixed = digest([earlier.code, self._record.code])
+            self._record = self._record.model_copy(update={"code": mixed})
         with damage_reported(self.path / _RESUME, "Start afresh with `overwrite=True`."):
             return ResumePoint.read(self.path / _RESUME)
 

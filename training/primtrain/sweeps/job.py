@@ -4,7 +4,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from primschema import PrimError
 from primtrain.runs.experiment import Experiment
+from primtrain.runs.own_code import is_importable, own_classes
 from primtrain.settings import RunSettings
 from primtrain.tasks import register_task
 from primtrain.tasks.base import AnyTask
@@ -16,6 +18,8 @@ class RunJob:
     validation_only: bool
     is_trained: bool
     """The run has finished, and only its test splits are still to be scored."""
+    code: str | None
+    """The digest of the user's code when the sweep began."""
     own_task: type[AnyTask] | None
     """A user's task, which the worker has yet to register."""
     script_objects: dict[str, object]
@@ -27,6 +31,11 @@ class RunJob:
         vars(sys.modules["__main__"]).update(self.script_objects)
         settings = RunSettings(**self.keywords | {"device": device})
         experiment = Experiment(settings, self.validation_only)
+        classes = own_classes(experiment.task, experiment.config.name)
+        if experiment.record.code != self.code and all(map(is_importable, classes)):
+            raise PrimError("The code of your model or task was edited during the sweep.")
+        # A class that came in a pickle is the same code, whatever its copy's digest.
+        experiment.record = experiment.record.model_copy(update={"code": self.code})
         if self.is_trained:
             assert settings.out
             experiment.score_again(settings.out)

@@ -84,6 +84,7 @@ class Planner:
                 settings.model_dump(exclude_unset=True) | {"out": path},
                 self._validation_only,
                 is_trained,
+                record.code,
                 type(experiment.task) if isinstance(experiment.task, Task) else None,
                 _script_objects(experiment.config.name),
             )
@@ -91,11 +92,12 @@ class Planner:
     def _place(self, record: RunRecord, name: str) -> tuple[Path, RunRecord | None]:
         """The folder that holds this experiment under any name, or else a new one."""
         for path, found in self._found.items():
-            if found.same_experiment(record):
+            if found.can_stand_for(record):
                 return path, found
         wanted = self._out / name
         if other := self._found.get(wanted):
-            warn(f"{wanted} differs in {other.differences(record)}, so it is not reused.")
+            what = other.differences(record) or "the code of your model or task"
+            warn(f"{wanted} is not reused, as it differs in {what}.")
         free = (p for p in numbered_paths(wanted) if not p.exists() and p not in self._planned)
         return next(free), None
 

@@ -1,1 +1,1 @@
-"""Digests of code, so that editing a stage or a user's part runs it again."""
+"""Get a user's code to the workers, as it is now."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from primprep.engine.code.modules import is_library
+from primschema._shared.code.modules import is_library
 
 _CachedFunction = type(functools.cache(abs))
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from primprep.engine.code.modules import package_of
-from primprep.engine.code.sources import Definition, digest_sources
+from primschema._shared.code.modules import package_of
+from primschema._shared.code.sources import Definition, digest_sources
 
 # The checksum of each module's source when this process last used it.
 _checksums: dict[str, str] = {}

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from primprep.engine.code.modules import library_version
-from primprep.engine.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
-from primprep.engine.code.sources import Definition, digest_sources
 from primprep.language import find_parser
 from primprep.stages.parse import parse_stage
+from primschema._shared.code.modules import library_version
+from primschema._shared.code.objects import ObjectDigest
+from primschema._shared.code.sources import Definition, digest_sources
 
 CELL = """
 import functools, re
@@ -156,7 +156,7 @@ def test_a_library_counts_by_its_installed_version(tmp_path, monkeypatch, cell, 
 def test_a_digest_is_the_same_in_every_process_and_after_use():
     script = f"""{CELL}
 import torch
-from primprep.engine.code.objects import ObjectDigest
+from primschema._shared.code.objects import ObjectDigest
 from primprep.engine.code.pickling import pickle_with_code
 torch.manual_seed(0)
 part = keep, Rule(), torch.no_grad()(unrelated), torch.nn.Linear(2, 2)

@@ -17,8 +17,8 @@ from typing import Any
 import cloudpickle
 import xxhash
 
-from primprep.engine.code.modules import is_library, library_version, package_of
-from primprep.engine.code.sources import Definition, digest_sources
+from primschema._shared.code.modules import is_library, library_version, package_of
+from primschema._shared.code.sources import Definition, digest_sources
 
 # Python and pydantic keep these on a class. They hold locations, addresses or caches.
 _IGNORED_ATTRIBUTES = {

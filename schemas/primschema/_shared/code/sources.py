@@ -12,7 +12,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
-from primprep.engine.code.modules import find_module, is_library, package_of
+from primschema._shared.code.modules import find_module, is_library, package_of
 from primschema.hashing import checksum, digest
 
 _Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
