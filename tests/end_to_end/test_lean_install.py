@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from http_server import serving
 from primschema._shared.version import VERSION
 from training.toy import BRIEFLY, draw_episodes, world, write_dataset
 from training.toy_effects import question_world
@@ -71,8 +72,9 @@ class Environment:
     def assert_trains(self):
         assert self.run("primtrain", "--version") == f"{VERSION}\n"
         splits = world()
-        write_dataset(self.folder / "pairs", **splits, episodes=draw_episodes(splits["train"]))
-        self.run("primtrain", "run", "pairs", *BRIEFLY, "--epochs", "1", "--out", "run")
+        write_dataset(self.folder / "set", **splits, episodes=draw_episodes(splits["train"]))
+        with serving(self.folder) as server:  # A URL is streamed, which needs the most packages.
+            self.run("primtrain", "run", server.url, *BRIEFLY, "--epochs", "1", "--out", "run")
         assert json.loads((self.folder / "run/metrics.json").read_text())["test_novel"]["items"]
         write_dataset(self.folder / "vqa", **question_world(), task="vqa")
         self.run("python", "-c", NOTEBOOK)

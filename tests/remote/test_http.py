@@ -16,8 +16,6 @@ from primschema import Dataset, DatasetError
 from primschema.verification import verify
 from schemas.small_datasets import TAR, assert_same_arrays
 
-pytest.importorskip("aiohttp")
-
 
 @pytest.fixture
 def server(root):
