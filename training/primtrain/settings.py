@@ -311,8 +311,9 @@ class PredictSettings(SavedRunSettings):
     format: Literal["primtrain", "vqa"] | None = None
     """vqa is the VQA challenge's result file, which names questions by the source's ids.
     [default: vqa for a VQA run's .json file, otherwise primtrain]"""
-    splits: list[str] = default([])
-    """The splits to predict. [default: val and the test splits, but no val in a result file]"""
+    split: _Splits = default(None)
+    """The splits to predict, such as val,test. [default: val and the test splits, but no val in a
+    result file]"""
 
     @model_validator(mode="after")
     def _check_suffix(self) -> Self:

@@ -91,7 +91,7 @@ def test_ids_are_written_as_the_source_had_them(ids, written):
 
 
 @pytest.mark.parametrize(
-    ("flags", "splits"), [([], ["test", "closure"]), (["--splits=val"], ["val"])]
+    ("flags", "splits"), [([], ["test", "closure"]), (["--split=val"], ["val"])]
 )
 def test_a_runs_result_file_scores_as_the_run_did(
     primtrain, datasets, runs, tmp_path, flags, splits
@@ -107,4 +107,4 @@ def test_a_runs_result_file_scores_as_the_run_did(
 def test_a_result_file_that_cannot_be_written_is_refused(refusal, runs):
     assert "ends in .json" in refusal("predict", runs["vqa"], "--format=vqa")
     assert "is for vqa runs" in refusal("predict", runs["tvg"], "--format=vqa")
-    assert "Choose among val, test" in refusal("predict", runs["vqa"], "--splits=train")
+    assert "Choose among val, test" in refusal("predict", runs["vqa"], "--split=train")

@@ -1,5 +1,6 @@
 """Evaluate a run's checkpoint again, or write its predictions, on the items that the run used."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from primschema import Dataset, PrimError
@@ -59,7 +60,9 @@ def predict(settings: PredictSettings) -> Predictions:
     result_format = _result_format(settings, out, run.benchmark.dataset.manifest.task)
     predictions = {
         group: run.predictor.predict(run.model, run.benchmark.groups[group], f"scoring {group}")
-        for group in _chosen_groups(run.benchmark, settings.splits, tests_only=bool(result_format))
+        for group in _chosen_groups(
+            run.benchmark, settings.split or (), tests_only=bool(result_format)
+        )
     }
     rows = prediction_rows(run.benchmark, predictions)
     rows = result_format.records(rows) if result_format else rows
@@ -79,12 +82,12 @@ def _result_format(settings: PredictSettings, out: Path, task: str) -> ResultFor
     return found
 
 
-def _chosen_groups(benchmark: Benchmark, named: list[str], tests_only: bool) -> list[str]:
+def _chosen_groups(benchmark: Benchmark, named: Sequence[str], tests_only: bool) -> list[str]:
     groups = list(benchmark.groups)
     if unknown := [name for name in named if name not in groups]:
-        raise PrimError(f"`splits=` has {unknown[0]!r:.50}. Choose among {', '.join(groups)}.")
+        raise PrimError(f"`split=` has {unknown[0]!r:.50}. Choose among {', '.join(groups)}.")
     tests = [group for group in groups if group not in VALIDATION_SPLITS]
-    return named or (tests if tests_only and tests else groups)
+    return list(named) or (tests if tests_only and tests else groups)
 
 
 def _test_sensitivity(run: _LoadedRun, settings: EvalSettings) -> Sensitivity:

@@ -1,14 +1,22 @@
 """Find and read a corpus's files, whether they are unpacked, gzipped or still in their .zip."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from zipfile import ZipFile
 
-from primprep.sources.files.unpacking import member_names, open_zip, read_file, read_member
+from primprep.sources.files.json_stream import JsonStream
+from primprep.sources.files.unpacking import (
+    file_chunks,
+    member_chunks,
+    member_names,
+    open_zip,
+    read_file,
+    read_member,
+)
 from primschema._shared.decoding import decode, lines, parse_json, unique_keys
 from primschema.errors import PrimError
 
@@ -61,14 +69,8 @@ class AnnotationFiles:
         return sorted(prefix + file for file in files if "/" not in file and file[:1] not in ".")
 
     def read(self, name: str) -> bytes:
-        if path := self._on_disk(name):
-            return read_file(path)
-        if name not in self._archived:
-            raise PrimError(f"{self.root} has no {name}. Download the corpus's annotations again.")
-        path, member = self._archived[name]
-        if path not in self._opened:
-            self._opened[path] = self._open_archives.enter_context(open_zip(path))
-        return read_member(self._opened[path], member)
+        path = self._on_disk(name)
+        return read_file(path) if path else read_member(*self._member(name))
 
     def text(self, name: str) -> str:
         return decode(self.read(name), self.origin(name))
@@ -76,13 +78,8 @@ class AnnotationFiles:
     def origin(self, name: str) -> str:
         return f"{name} in {self.root}"
 
-    def document(
-        self, name: str, without: Sequence[str] = (), list_key: str | None = None
-    ) -> dict[str, Any]:
-        """Read a JSON object. Keys in `without` are dropped during parsing, to save memory.
-
-        With a `list_key`, the file may also be a bare list, which is put under that key.
-        """
+    def document(self, name: str, without: Sequence[str] = ()) -> dict[str, Any]:
+        """Read a JSON object. Keys in `without` are dropped during parsing, to save memory."""
 
         def slim(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             record = unique_keys(pairs)
@@ -91,21 +88,68 @@ class AnnotationFiles:
             return record
 
         document = parse_json(self.text(name), self.origin(name), object_pairs_hook=slim)
-        if list_key and isinstance(document, list):
-            return {list_key: document}
         if not isinstance(document, dict):
-            raise PrimError(f"{self.origin(name)} is not a JSON object. Fetch it again.")
+            raise self._not_an_object(name)
         return document
 
     def rows(self, name: str, document: dict[str, Any], key: str) -> list[dict[str, Any]]:
         """The objects that the document of `name` lists under `key`."""
         rows = document.get(key)
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-            raise PrimError(
-                f'{self.origin(name)} is not in the corpus\'s format: "{key}" must list objects. '
-                "Fix it, or fetch it again."
-            )
+            raise self._lists_no_objects(name, key)
         return rows
+
+    def stream_items(self, name: str) -> Iterator[tuple[str, Any]]:
+        """The keys and values of a JSON object, with only one in memory at a time."""
+        stream = self._stream(name)
+        if stream.peek() != "{":
+            raise self._not_an_object(name)
+        for key in stream.members():
+            yield key, stream.value()
+        stream.require_end()
+
+    def stream_rows(
+        self, name: str, key: str, rest: dict[str, Any] | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Like `rows`, with only one in memory at a time. The file may also be the bare list.
+
+        The document's other keys are added to `rest`.
+        """
+        stream, found = self._stream(name), False
+        for each in stream.members() if stream.peek() == "{" else [key]:
+            if each == key and stream.peek() == "[":
+                found = True
+                for row in stream.elements():
+                    if not isinstance(row, dict):
+                        raise self._lists_no_objects(name, key)
+                    yield row
+            else:
+                ({} if rest is None else rest)[each] = stream.value()
+        stream.require_end()
+        if not found:
+            raise self._lists_no_objects(name, key)
+
+    def _stream(self, name: str) -> JsonStream:
+        path = self._on_disk(name)
+        chunks = file_chunks(path) if path else member_chunks(*self._member(name))
+        return JsonStream(chunks, self.origin(name))
+
+    def _member(self, name: str) -> tuple[ZipFile, str]:
+        if name not in self._archived:
+            raise PrimError(f"{self.root} has no {name}. Download the corpus's annotations again.")
+        path, member = self._archived[name]
+        if path not in self._opened:
+            self._opened[path] = self._open_archives.enter_context(open_zip(path))
+        return self._opened[path], member
+
+    def _not_an_object(self, name: str) -> PrimError:
+        return PrimError(f"{self.origin(name)} is not a JSON object. Fetch it again.")
+
+    def _lists_no_objects(self, name: str, key: str) -> PrimError:
+        return PrimError(
+            f'{self.origin(name)} is not in the corpus\'s format: "{key}" must list objects. '
+            "Fix it, or fetch it again."
+        )
 
     def _on_disk(self, name: str) -> Path | None:
         subfolder, _, file = name.rpartition("/")

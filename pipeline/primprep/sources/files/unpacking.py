@@ -27,18 +27,24 @@ def is_bomb(unpacked: int, packed: int) -> bool:
 
 
 def read_file(path: Path) -> bytes:
-    packed = path.stat().st_size
+    if _is_gzipped(path):
+        return b"".join(file_chunks(path))
+    _check_file(path.stat().st_size, str(path))
+    return path.read_bytes()
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    packed, size = path.stat().st_size, 0
     _check_file(packed, str(path))
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
-    chunks, size = [], 0
-    with _reporting_damage(str(path)), gzip.open(path) as file:
+    with (
+        _reporting_damage(str(path)),
+        gzip.open(path) if _is_gzipped(path) else path.open("rb") as file,
+    ):
         while chunk := file.read(_CHUNK_BYTES):
-            chunks.append(chunk)
             size += len(chunk)
             _check_file(size, str(path))
             _check_ratio(size, packed, path)
-    return b"".join(chunks)
+            yield chunk
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
@@ -52,13 +58,18 @@ def member_names(path: Path) -> list[str]:
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    return b"".join(member_chunks(archive, name))
+
+
+def member_chunks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     origin, member = f"{name} in {archive.filename}", archive.getinfo(name)
     _check_file(member.file_size, origin)
     if member.compress_type not in BOUNDED_METHODS:
         raise PrimError(f"{origin} is packed by another method than deflate. Unpack it first.")
     with _reporting_damage(origin), archive.open(member) as file:
         # One byte more reaches the end, where the checksum is compared.
-        return file.read(member.file_size + 1)
+        while chunk := file.read(min(member.file_size + 1, _CHUNK_BYTES)):
+            yield chunk
 
 
 @lru_cache(maxsize=8)
@@ -67,6 +78,10 @@ def _member_names(path: Path, size: int, _changed: int) -> list[str]:
     with open_zip(path) as archive:
         _check_ratio(sum(member.file_size for member in archive.infolist()), size, path)
         return archive.namelist()
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def _check_file(size: int, origin: str) -> None:

@@ -79,7 +79,8 @@ def _read_questions(
     files: AnnotationFiles, name: str, split: str, collector: LabelledCollector, image: _FindImage
 ) -> None:
     options = collector.options
-    for question_id, row in files.document(name, without=options.unwanted(_UNUSED)).items():
+    unread = ("imageId", "question", "answer", *options.unwanted(_UNUSED))
+    for question_id, row in files.stream_items(name):
         where = f"{name} question {question_id}"
         if not isinstance(row, dict):
             collector.bad_text(where, "not a JSON object")
@@ -92,14 +93,14 @@ def _read_questions(
             row.get("question"),
             row.get("answer"),
             raw_id=question_id,
-            extra=options.extra(row, used=("imageId", "question", "answer")),
+            extra=options.extra(row, used=unread),
         )
 
 
 def _read_scene_graphs(
     files: AnnotationFiles, name: str, collector: LabelledCollector, image: _FindImage
 ) -> None:
-    for image_id, scene in files.document(name, without=["relations"]).items():
+    for image_id, scene in files.stream_items(name):
         media = image(image_id)
         objects = scene.get("objects") if isinstance(scene, dict) else None
         if media is None or not isinstance(objects, dict):

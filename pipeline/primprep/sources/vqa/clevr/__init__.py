@@ -90,8 +90,9 @@ class _Reader:
     ) -> bool:
         """Collect a file's questions, and say whether they are the generated sample's."""
         options = self.collector.options
-        document = files.document(name, without=options.unwanted(["program"]))
-        for number, row in enumerate(files.rows(name, document, "questions"), start=1):
+        unread = ("question", "answer", "image_filename", "split", *options.unwanted(["program"]))
+        about: dict[str, Any] = {}
+        for number, row in enumerate(files.stream_rows(name, "questions", about), start=1):
             if family:
                 closure.drop_step_outputs(row)
             # "question_index" is only the row's number, and starts again in each file.
@@ -103,13 +104,12 @@ class _Reader:
                 row.get("answer"),
                 family=family,
                 alternative=row.get(ALTERNATIVE_ANSWER),
-                extra=options.extra(row, used=("question", "answer", "image_filename", "split")),
+                extra=options.extra(row, used=unread),
             )
-        return is_generated(document)
+        return is_generated(about)
 
     def add_scenes(self, files: AnnotationFiles, name: str, split: str) -> None:
-        document = files.document(name, without=["relationships"])
-        for number, scene in enumerate(files.rows(name, document, "scenes"), start=1):
+        for number, scene in enumerate(files.stream_rows(name, "scenes"), start=1):
             media, objects = self._image(scene, split), scene.get("objects")
             if media is None or not isinstance(objects, list):
                 reason = 'it needs an "image_filename" and a list of "objects"'
