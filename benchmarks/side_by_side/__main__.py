@@ -23,6 +23,7 @@ ROWS = {
     "regions": "regions:regions",
     "text": "commands:text",
     "rebuild": "commands:rebuild",
+    "annotations": "annotations:annotations",
     "loading": "loading:loading",
     "streaming": "streaming:streaming",
     "maml": "steps:maml",

@@ -38,6 +38,8 @@ class Row:
     """If the baseline does only the first part of the work, as all would take too long."""
     brief: bool = False
     """A run is so short that it needs warming up, and many more repeats."""
+    once: bool = False
+    """The row measures memory, which does not vary from run to run."""
 
 
 class Result(NamedTuple):
@@ -68,7 +70,7 @@ def measure(row: Row, repeats: int, warm_up: bool = True) -> list[Result]:
         row.baseline()
     seconds: list[list[float]] = [[] for _ in sides]
     outputs: list[Any] = [None] * len(sides)
-    for _ in range(repeats):
+    for _ in range(1 if row.once else repeats):
         for side, run in enumerate(sides):
             started = _clock()
             outputs[side] = run()
