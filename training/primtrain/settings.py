@@ -308,9 +308,9 @@ class EvalSettings(SavedRunSettings):
 class PredictSettings(SavedRunSettings):
     out: OptionalPath = default(None)
     """A .jsonl, .json or .parquet file. [default: predictions.jsonl in the run]"""
-    format: Literal["primtrain", "vqa"] | None = None
-    """vqa is the VQA challenge's result file, which names questions by the source's ids.
-    [default: vqa for a VQA run's .json file, otherwise primtrain]"""
+    format: Literal["primtrain", "vqa", "moment-detr"] | None = None
+    """vqa is the VQA challenge's result file, and moment-detr is Moment-DETR's, with scores. Both
+    use the source's ids. [default: vqa for a VQA run's .json file, otherwise primtrain]"""
     split: _Splits = default(None)
     """The splits to predict, such as val,test. [default: val and the test splits, but no val in a
     result file]"""

@@ -59,7 +59,8 @@ def test_nms_passes_over_near_copies_and_invalid_cells_in_all_maps():
         cells([4.0, 0], [[6, 8], [0, 4]], [True, True]),
     ]
     (ranked,) = top_moments(maps, 5, nms_threshold=0.5)
-    assert ranked[:3].tolist() == [[6, 8], [0, 4], [0, 2]]
+    assert ranked[:3, :2].tolist() == [[6, 8], [0, 4], [0, 2]]
+    assert ranked[:3, 2].logit().tolist() == pytest.approx([4, 3, 1])
     assert ranked[3:].isnan().all()
 
 

@@ -1,7 +1,7 @@
 """The items of a dataset that are scored, and how predictions for them become metrics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,16 @@ class Benchmark(ABC):
     @abstractmethod
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """Check a row of a predictions file, and keep what `score` reads. Raises ValueError."""
+
+    def doubts(self, items: pa.Table, predictions: pa.Table) -> Iterator[str]:
+        """Warnings about a file's predictions for one group, such as their being in other units."""
+        return iter(())
+
+    def as_written(self, predictions: pa.Table) -> pa.Table:
+        """The part of our own predictions that goes into a predictions file."""
+        return predictions.select(
+            [name for name in predictions.column_names if name not in self.internal_columns]
+        )
 
     def baseline(self, items: pa.Table) -> pa.Table | None:
         """The predictions of a baseline that always gives the answer that does best on train."""

@@ -1,8 +1,6 @@
 """Scores for temporal grounding, in percent: recall at an IoU, the mean IoU, and mAP."""
 
-import json
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +13,9 @@ from torch import Tensor
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
+from primtrain.evaluation import predicted_moments
 from primtrain.evaluation.average_precision import MAX_RANK, average_precisions
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
-from primtrain.evaluation.prediction_columns import columns_with
 from primtrain.models.moment_maps import IOU_ROUNDING, iou
 
 RANKS = (1, 5)
@@ -30,24 +28,23 @@ _FIXED_MOMENT_STEPS = 100
 class MomentBenchmark(Benchmark):
     """Predictions have the column `moments`: lists of [start, end] in seconds, the best first.
 
-    A prediction's IoU is that with the true moment that it overlaps best.
+    Those from a file may have `scores`. Our own have `probabilities`, and are already sorted by
+    them. A prediction's IoU is that with the true moment that it overlaps best.
     """
 
     item_columns = ("item_id", "media_id", "words", "duration", "start", "end")
     media_columns = ("features_xxh3",)
-    other_columns = ("xpos", "true_moments", "moment_clips", *EFFECT_COLUMNS)
+    other_columns = ("text", "xpos", "true_moments", "moment_clips", *EFFECT_COLUMNS)
     media_noun = "videos"
     measures = ("R1@0.5", "R1@0.7", "mIoU")
-    prediction_columns = columns_with(
-        {"moments": ("moments",), "start": ("start",), "end": ("end",)},
-        text_ids=("qid", "query_id"),
-        media_ids=("vid", "video_id"),
-        numbers=("start", "end"),
-    )
+    prediction_columns = predicted_moments.COLUMNS
     has_sensitivity_test = True
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
-        """R5 is left out where no item has a second moment, as it would only repeat R1."""
+        """R5 is left out where no item has a second moment, as it would only repeat R1.
+
+        mAP is for datasets with several true moments, and for files with scores.
+        """
         lists = [moments[:MAX_RANK] for moments in predictions["moments"].to_pylist()]
         ranked = np.full((len(lists), max(map(len, lists)), 2), np.nan)
         for line, moments in zip(ranked, lists, strict=True):
@@ -61,7 +58,10 @@ class MomentBenchmark(Benchmark):
             for threshold in _THRESHOLDS
         }
         measures = recalls | {"mIoU": best[:, 0]}
-        if self.has_several_moments:
+        scores = predictions["scores"].to_pylist() if "scores" in predictions.column_names else []
+        if any(scores):
+            overlaps = _by_score(overlaps, scores)
+        if any(scores) or self.has_several_moments:
             measures |= average_precisions(overlaps, truth[..., 0].isfinite().sum(1))
         return {name: 100 * values.double().numpy() for name, values in measures.items()}
 
@@ -70,16 +70,15 @@ class MomentBenchmark(Benchmark):
         return pa.table({"moments": moments[:, None].tolist()})
 
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        try:
-            given = _parse_moments(row.get("moments")) or [[row.get("start"), row.get("end")]]
-            moments = [_moment(pair) for pair in given]
-        except (TypeError, ValueError, OverflowError, RecursionError):
-            raise ValueError(
-                "it needs `start` and `end` in seconds, or `moments`: a list of such pairs"
-            ) from None
-        if not all(math.isfinite(end - start) and start <= end for start, end in moments):
-            raise ValueError("a moment is not finite, or ends before it starts")
-        return {"moments": moments}
+        return predicted_moments.read_moments(row)
+
+    def doubts(self, items: pa.Table, predictions: pa.Table) -> Iterator[str]:
+        return predicted_moments.doubts(items, predictions)
+
+    def as_written(self, predictions: pa.Table) -> pa.Table:
+        """Only mAP needs the moments after the fifth."""
+        count = MAX_RANK if self.has_several_moments else max(RANKS)
+        return pa.table({"moments": pc.list_slice(predictions["moments"], 0, count)})
 
     def item_scores(self, predictions: Tables) -> Tables:
         tables = super().item_scores(predictions)
@@ -119,18 +118,12 @@ class MomentBenchmark(Benchmark):
         return (*self.item_columns, "true_moments") if several else self.item_columns
 
 
-def _parse_moments(moments: Any) -> Any:
-    """Parse a list that a CSV cell holds as text: JSON, or Python tuples as pandas writes them."""
-    if not isinstance(moments, str):
-        return moments
-    return json.loads(moments.replace("(", "[").replace(")", "]").strip() or "[]")
-
-
-def _moment(pair: object) -> list[float]:
-    if not isinstance(pair, list | tuple):  # The text "12" would unpack as 1 and 2.
-        raise TypeError
-    start, end = pair
-    return [float(start), float(end)]
+def _by_score(overlaps: Tensor, lists: list[list[float] | None]) -> Tensor:
+    """Sort each item's predictions by their scores. Ties, and those with none, keep their order."""
+    keys = torch.full(overlaps.shape[:2], -torch.inf, dtype=torch.float64)
+    for line, scores in zip(keys.numpy(), lists, strict=True):
+        line[: len(scores or ())] = (scores or [])[:MAX_RANK]
+    return overlaps.take_along_dim(keys.argsort(dim=1, descending=True, stable=True)[..., None], 1)
 
 
 def _truth(items: pa.Table) -> Tensor:

@@ -20,13 +20,13 @@ Record = dict[str, Any]
 
 def prediction_rows(benchmark: Benchmark, predictions: Tables) -> list[Record]:
     """A record for each item: its ids, its group, its prediction and the digest of the dataset."""
-    internal = benchmark.internal_columns
     return [
         {**ids, "split": group, **predicted, DIGEST: benchmark.digest}
         for group, table in predictions.items()
+        if table.num_rows
         for ids, predicted in zip(
             benchmark.groups[group].select(IDS).to_pylist(),
-            table.select([name for name in table.column_names if name not in internal]).to_pylist(),
+            benchmark.as_written(table).to_pylist(),
             strict=True,
         )
     ]
@@ -59,6 +59,9 @@ def read_predictions(path: Path, benchmark: Benchmark, titles: Sequence[str] = (
             )
         else:
             say(f"{path} has no item of {group}, which is left out.")
+    for group, table in tables.items():
+        for doubt in benchmark.doubts(benchmark.groups[group], table) if table else ():
+            warn(f"{path}, {group}: {doubt}")
     if blank := [item_id for item_id, prediction in found.items() if "" in prediction.values()]:
         warn(
             f"{path} has an empty prediction, which is scored as wrong, for {len(blank):,} of "

@@ -59,16 +59,17 @@ def _cross_entropy(cells: MomentMap, moments: Tensor) -> Tensor:
 
 
 def top_moments(maps: Sequence[MomentMap], count: int, nms_threshold: float) -> Tensor:
-    """The best moments after non-maximum suppression, as [items, count, 2], the best first.
+    """The best moments after non-maximum suppression, as [items, count, 3], the best first.
 
-    The entries are NaN once the candidates run out.
+    Each is a start, an end and a probability. The entries are NaN once the candidates run out.
     """
     logits, spans, left = (torch.cat(field, 1) for field in zip(*maps, strict=True))
     spans = spans.double()
     items = torch.arange(len(logits), device=logits.device)
     ranked = []
     for _ in range(count):
-        moment = spans[items, logits.where(left, -torch.inf).argmax(1)]
+        best = logits.where(left, -torch.inf).argmax(1)
+        moment = torch.column_stack([spans[items, best], logits[items, best].double().sigmoid()])
         ranked.append(moment.where(left.any(1, keepdim=True), torch.nan))
-        left = left & (iou(spans, moment[:, None]) <= nms_threshold + IOU_ROUNDING)
+        left = left & (iou(spans, moment[:, None, :2]) <= nms_threshold + IOU_ROUNDING)
     return torch.stack(ranked, 1)

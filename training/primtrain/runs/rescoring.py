@@ -64,8 +64,7 @@ def predict(settings: PredictSettings) -> Predictions:
             run.benchmark, settings.split or (), tests_only=bool(result_format)
         )
     }
-    rows = prediction_rows(run.benchmark, predictions)
-    rows = result_format.records(rows) if result_format else rows
+    rows = (result_format.of if result_format else prediction_rows)(run.benchmark, predictions)
     if run.is_leader:
         write_predictions(out, rows)
     return Predictions(rows, out)

@@ -9,7 +9,8 @@ from primschema.tasks import TVG
 from primtrain.data.effect_batches import EffectBatch, QueryBatcher
 from primtrain.data.glove import Glove
 from primtrain.data.vocabulary import Vocabulary, lower_words
-from primtrain.evaluation.moments import RANKS, MomentBenchmark
+from primtrain.evaluation.average_precision import MAX_RANK
+from primtrain.evaluation.moments import MomentBenchmark
 from primtrain.models import ModelConfig
 from primtrain.models.moment_maps import map_loss, top_moments
 from primtrain.models.presets import select_presets
@@ -18,6 +19,8 @@ from primtrain.objectives.supervised import effect_methods
 from primtrain.tasks.base import BaseTask, Lexicon, check_logits
 
 _NMS_THRESHOLD = 0.5
+_NUMBERS = pa.list_(pa.float64())
+_PREDICTIONS = pa.schema([("moments", pa.list_(_NUMBERS)), ("probabilities", _NUMBERS)])
 
 
 class GroundingTask(BaseTask[MomentBenchmark, EffectBatch]):
@@ -51,8 +54,9 @@ class GroundingTask(BaseTask[MomentBenchmark, EffectBatch]):
         maps = model(*batch.inputs)
         for cells in maps:
             check_logits(cells.logits.where(cells.valid, 0), tuple(cells.spans.shape[:2]), items)
-        clips = top_moments(maps, max(RANKS), getattr(model, "nms_threshold", _NMS_THRESHOLD))
+        ranked = top_moments(maps, MAX_RANK, getattr(model, "nms_threshold", _NMS_THRESHOLD)).cpu()
         clip_seconds = items["duration"].to_numpy() / items["row_count"].to_numpy()
-        seconds = clips.cpu() * torch.from_numpy(clip_seconds)[:, None, None]
-        moments = [ranked[ranked[:, 0].isfinite()].tolist() for ranked in seconds]
-        return pa.table({"moments": pa.array(moments, pa.list_(pa.list_(pa.float64())))})
+        ranked[..., :2] *= torch.from_numpy(clip_seconds)[:, None, None]
+        found = [own[own[:, 0].isfinite()] for own in ranked]
+        moments = [own[:, :2].tolist() for own in found]
+        return pa.table([moments, [own[:, 2].tolist() for own in found]], schema=_PREDICTIONS)
