@@ -8,6 +8,9 @@ from primprep.language.tokens import NO_HEAD, Token
 Kind = Literal["adjective", "verb"]
 
 _LINKING = frozenset({"amod", "conj", "nsubj", "acl", "acl:relcl"})
+# UD tags the "is" of "there is a cat" as a verb, but it says nothing of the cat. Some lemmatisers
+# leave its forms as they are.
+_BE = frozenset({"be", "am", "are", "been", "being", "is", "was", "were", "'m", "'re", "'s"})
 _Edges = list[tuple[int, Token]]
 
 
@@ -41,6 +44,7 @@ def find_pairs(tokens: Sequence[Token]) -> list[Pair]:
             nominal=tokens[noun].upos in ("NOUN", "PROPN"),
         )
         for modifier, noun in sorted(links)
+        if tokens[modifier].lemma not in _BE
     ]
 
 

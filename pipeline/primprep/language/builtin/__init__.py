@@ -3,8 +3,8 @@
 A text passes through these modules, in order:
 
     tokenizer   splits it into words
-    lexicon     looks up the parts of speech that each word can have
-    tagger      chooses one of them, from the word's context
+    lexicon     looks up the parts of speech that each word can have, helped by `spelling`
+    tagger      chooses one of them from the word's context, helped by `verbs` and `predicates`
     phrases     finds the dependencies inside each noun phrase
     clauses     finds the dependencies between the phrases
 """

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from primprep.language.builtin.lexicon import Word
 from primprep.language.builtin.phrases import Tree, reduce_phrases
-from primprep.language.builtin.tags import FINITE
-from primprep.language.builtin.words import COLLECTIVES, POSTPOSITIVES
+from primprep.language.builtin.tags import ADJECTIVES, FINITE
+from primprep.language.builtin.words import COLLECTIVES, MEASURES, POSTPOSITIVES
 from primprep.language.tokens import NO_HEAD
 
 NONE = NO_HEAD  # An empty slot. Linking a word to one leaves it unattached.
@@ -53,6 +53,9 @@ class _Reader:
                 kind = "relative"
             elif tag == "EX":
                 kind = "there"
+            elif self.previous == "AUX" and self.is_measure(index):
+                tree.link(index, index + 1, "obl:unmarked")
+                continue
             elif kind in ("NOUN", "PROPN", "PRON", "NUM", "DET"):
                 self.read_noun(index)
                 kind = "NOUN"
@@ -75,6 +78,10 @@ class _Reader:
             elif kind != "CCONJ":
                 continue
             self.previous = kind
+
+    def is_measure(self, index: int) -> bool:
+        """Whether this is the noun of "ten feet tall"."""
+        return self.tree.words[index].form in MEASURES and self.tree.tags[index + 1] in ADJECTIVES
 
     def end_copula(self) -> None:
         """When a noun or a preposition follows "is", the subject gets no pair from that verb."""

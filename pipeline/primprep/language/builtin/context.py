@@ -20,10 +20,12 @@ class Context:
         self.preposition = preposition
         self.determined = False  # it began with a determiner or a number, so it needs a noun
         self.singular = False  # it began with a singular determiner, such as "a"
+        self.possessed = False  # it began with "his" or the like
 
     def _start_clause(self) -> None:
         self.in_subject = True  # no verb or preposition has yet closed the subject
         self.has_subject = False
+        self.definite_subject = False
         self.animate_subject = False
         self.plural_subject = False
         self.has_finite_verb = False
@@ -39,6 +41,10 @@ class Context:
                 self.plural_subject |= tag == "NNS" or word.form in COLLECTIVES
         elif tag in DETERMINERS or tag in ("CD", "POS"):
             self.determined, self.singular = True, word.form in SINGULAR_DETERMINERS
+            self.possessed |= tag == "PRP$"
+            self.definite_subject |= word.form == "the" and not (
+                self.has_subject or self.preposition
+            )
         elif tag in FINITE or (tag.startswith("VB") and self.tag not in BEFORE_NOUN):
             self._after_verb(word, tag)
         elif tag in (".", ":", "WP", "WDT", "WRB") or word.form in SUBORDINATORS:

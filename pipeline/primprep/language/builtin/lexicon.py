@@ -8,8 +8,10 @@ those packages would bring in NLTK, spaCy and torch.
 import gzip
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
+from primprep.language.builtin.spelling import respellings, without_ending
 from primprep.language.builtin.tags import ADJECTIVES, NOUNS, UNIVERSAL
 from primprep.language.builtin.words import (
     ANIMATE,
@@ -27,6 +29,10 @@ from primschema import PrimError
 _CACHED_WORDS = 100_000
 _CATEGORIES = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}
 _OPEN_TAGS = {tag for tag in UNIVERSAL if tag[:2] in _CATEGORIES and tag != "NNP"}
+_BASE_TAGS = ("NN", "VB", "VBP", "JJ")
+_PREFIXES = ("co", "de", "dis", "mis", "out", "over", "pre", "re", "un", "under", "up")
+_LONGEST_PART = 20
+_VERB_ENDINGS = ("izes", "ifies")
 _SUFFIX_TAGS = (
     (("ing",), "VBG"),
     (("ed",), "VBN"),
@@ -91,26 +97,35 @@ class Lexicon:
         return self._lemmas.get(f"{form},{category}", "").partition("/")[0]
 
     def _lemma(self, form: str, tag: str) -> str:
-        if tag in ("NN", "NNP", "JJ"):
+        category = _CATEGORIES.get(tag[:2], "")
+        if tag in ("NN", "NNP", "JJ") or not category:
             return form
-        return self._listed_lemma(form, _CATEGORIES.get(tag[:2], "")) or self._stem(form, tag)
+        return (
+            self._listed_lemma(form, category).lower()
+            or self._known_base(form, tag)
+            or self._compound_lemma(form, category)
+            or next(iter(without_ending(form, tag)), form)
+        )
 
-    def _stem(self, form: str, tag: str) -> str:
-        """The lemma of a regular form that the dictionary lacks."""
-        if tag in ("NNS", "VBZ"):
-            if form.endswith("men"):
-                return form[:-3] + "man"
-            if form.endswith("ies") and len(form) > 4:
-                return form[:-3] + "y"
-            if form.endswith(("ches", "shes", "sses", "xes")):
-                return form[:-2]
-            return form.removesuffix("s") or form
-        if tag in ("VBG", "VBN", "VBD"):
-            stem = form.removesuffix("ing" if tag == "VBG" else "ed") or form
-            undoubled = stem[:-1] if stem[-2:] == stem[-1] * 2 else stem
-            known = (base for base in (stem, stem + "e", undoubled) if base in self._usual)
-            return next(known, stem)
-        return form
+    def _known_base(self, form: str, tag: str) -> str:
+        """The word in either dictionary that this is a regular form of, or ""."""
+        bases = without_ending(form, tag)
+        category = _CATEGORIES[tag[:2]]
+        listed = (base for base in bases if self._listed_lemma(base, category) == base)
+        return next(chain(listed, filter(self._is_base, bases)), "")
+
+    def _is_base(self, form: str) -> bool:
+        """Whether this is a known word that can take an ending."""
+        listed = (self._listed_lemma(form, category) for category in ("noun", "verb"))
+        return len(form) > 2 and (self._usual.get(form) in _BASE_TAGS or form in listed)
+
+    def _compound_lemma(self, form: str, category: str) -> str:
+        """A compound inflects like its last part, as "breakdancing" and "snowmen" do."""
+        for cut in range(2, min(len(form) - 2, _LONGEST_PART)):
+            first, lemma = form[:cut], self._listed_lemma(form[cut:], category)
+            if lemma and (first in _PREFIXES or self._is_base(first)):
+                return first + lemma
+        return ""
 
     def _word(self, form: str) -> Word:
         if form in FUNCTION_TAGS:
@@ -146,7 +161,29 @@ class Lexicon:
             return capitalised
         if self._listed_lemma(form, "noun") == form and not form.endswith("ing"):
             return "NN"
-        return next((tag for ends, tag in _SUFFIX_TAGS if form.endswith(ends)), "NN")
+        return self._guessed_tag(form)
+
+    def _guessed_tag(self, form: str) -> str:
+        """The usual tag of a word that Brill's lexicon lacks."""
+        tag = next((tag for ends, tag in _SUFFIX_TAGS if form.endswith(ends)), "NN")
+        if tag in ("VBG", "VBN", "NNS") and self._lemma(form, tag) == form:
+            return tag if self._listed_lemma(form, _CATEGORIES[tag[:2]]) else "NN"  # flowerbed
+        if tag == "NNS" and not self._listed_lemma(form, "noun") and self._is_only_verb(form):
+            return "VBZ"
+        if tag == "NN" and (self._listed_lemma(form, "adj") or self._is_derived_in_y(form)):
+            return "JJ"
+        return tag
+
+    def _is_only_verb(self, form: str) -> bool:
+        """Whether a word in -s, such as "narrates", is unlikely to be a plural."""
+        base = self._lemma(form, "VBZ")
+        if self._listed_lemma(base, "noun") or self._usual.get(base) == "NN":
+            return False
+        return bool(self._listed_lemma(base, "verb")) or form.endswith(_VERB_ENDINGS)
+
+    def _is_derived_in_y(self, form: str) -> bool:
+        bases = respellings(form[:-1]) if form.endswith("y") and len(form) > 4 else []
+        return any(map(self._is_base, bases))
 
     def _noun_tag(self, form: str, usual: str) -> str:
         if form in UNMARKED_PLURALS:
@@ -156,6 +193,10 @@ class Lexicon:
             return "NNS" if form.endswith("s") and lemma not in ("", form) else usual
         if self._usual.get(form) == "NN":
             return "NN"
+        if form not in self._usual and not self._listed_lemma(form, "adj"):
+            lemma = lemma or (
+                form if self._is_derived_in_y(form) and usual == "JJ" else ""
+            )  # doggy
         return lemma and ("NN" if lemma == form else "NNS")
 
     def _verb_tag(self, form: str, usual: str) -> str:
@@ -164,7 +205,7 @@ class Lexicon:
             return "VBN" if form.endswith("ed") else usual
         if lemma == form or usual in ("VB", "VBP"):
             return "VB"
-        if form.endswith("ing") and (lemma or self._stem(form, "VBG") in self._usual):
+        if form.endswith("ing") and (lemma or self._known_base(form, "VBG")):
             return "VBG"
         if lemma:
             return "VBZ" if form.endswith("s") else "VBN"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from primprep.language.builtin import verbs
 from primprep.language.builtin.context import EDGE, Context
 from primprep.language.builtin.lexicon import Word
+from primprep.language.builtin.predicates import predicate_tags
 from primprep.language.builtin.tags import (
     ADJECTIVES,
     BEFORE_NOUN,
@@ -39,14 +40,21 @@ _UNIVERSAL_BY_LEMMA = (
 def penn_tags(words: Sequence[Word]) -> list[str]:
     padded = [*words, EDGE, EDGE]
     past = Context()
-    tags = []
+    tags: list[str] = []
+    foreseen: list[str] = []  # the tags of the rest of a predicate
     for position, word in enumerate(words, start=1):
-        if word.has_one_reading and word.form not in _READ_IN_CONTEXT:
+        if foreseen:
+            tag = foreseen.pop(0)
+        elif word.has_one_reading and word.form not in _READ_IN_CONTEXT:
             tag = word.usual
         else:
             choose = _content_word if word.is_open else _function_word
             tag = choose(past, word, padded[position : position + _LOOKAHEAD])
         tags.append(tag)
+        if past.has_subject and (word.form in BE or (word.form == "'s" and tag == "VBZ")):
+            foreseen = (
+                [] if past.tag == "EX" else predicate_tags(padded[position : position + _LOOKAHEAD])
+            )
         past.advance(word, tag)
     return tags
 
@@ -130,6 +138,8 @@ def _is_modal(past: Context, after: Word) -> bool:
 def _is_adverb(past: Context, word: Word, after: Word) -> bool:
     if word.form in ("next", "close") and after.form in ("to", "by", "together"):
         return True
+    if word.form in ("more", "most", "less", "least") and past.determined and after.usual == "JJ":
+        return True  # a more modern kitchen
     if word.usual.startswith("RB"):  # "very" in "a very big dog", but not "back" in "the back"
         in_phrase = past.tag in BEFORE_NOUN or past.tag == "IN"
         return (

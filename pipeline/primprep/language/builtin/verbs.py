@@ -4,6 +4,7 @@ Each public function returns the verb's Penn tag, or "" if the word is not a ver
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from primprep.language.builtin.context import Context
 from primprep.language.builtin.lexicon import Word
@@ -32,6 +33,7 @@ def after_noun(past: Context, word: Word, ahead: Sequence[Word]) -> str:
             return "VBG"
         case "VBN" | "VBD" if word.usual not in NOUNS:
             active = takes_object or past.tag in _PRONOUNS or word.verb == "VBD"
+            active = active or _is_late_past_tense(past, word, ahead)
             return "VBD" if active and not past.has_finite_verb else "VBN"
         case "VBZ" if _is_singular_verb(past, word, ahead):
             return "VBZ"
@@ -40,6 +42,28 @@ def after_noun(past: Context, word: Word, ahead: Sequence[Word]) -> str:
         case "VB" if _is_base_verb(past, word, ahead):
             return "VBP"
     return ""
+
+
+def _is_late_past_tense(past: Context, word: Word, ahead: Sequence[Word]) -> bool:
+    """Tell "the truck with workers turned" from "a man with his arms crossed".
+
+    A caption with no finite verb seldom starts with "the".
+    """
+    after = ahead[0]
+    if past.in_subject or past.possessed or word.usual in ADJECTIVES:
+        return False
+    if after.form == "by" or after.usual in NOUNS:  # a horse pulled carriage
+        return False
+    rest = takewhile(lambda later: later.usual != ".", ahead)
+    if any(later.usual in ("VBZ", "VBP", "VB") or later.form in BE for later in rest):
+        return False
+    if past.definite_subject:
+        return word.usual == "VBD" or after.usual in (".", "RB")
+    if word.usual != "VBD" or past.last_verb:
+        return False
+    if past.preposition == "with":
+        return past.animate_subject and past.word.animate
+    return past.preposition not in ("", "of")
 
 
 def _is_singular_verb(past: Context, word: Word, ahead: Sequence[Word]) -> bool:

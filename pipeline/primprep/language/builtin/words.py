@@ -74,6 +74,24 @@ ATTRIBUTIVES = _words("giant half inflatable light plastic right round silver sq
 # Adjectives that may follow their noun: "a bowl full of fruit", "with its mouth open".
 POSTPOSITIVES = _words("asleep awake full open ready visible")
 
+# Only an adjective or an adverb follows these, so "very chewy" needs no dictionary.
+INTENSIFIERS = _words("extremely fairly overly pretty quite rather so too very")
+# Adverbs before an adjective, though not elsewhere: "is much bigger".
+DEGREE_WORDS = _words("far half least less more most much pretty way")
+DEGREE_PHRASES = {
+    ("a", "bit"): ("DT", "RB"),
+    ("a", "little"): ("DT", "RB"),
+    ("a", "lot"): ("DT", "RB"),
+    ("kind", "of"): ("RB", "RB"),
+    ("no", "longer"): ("RB", "RB"),
+    ("sort", "of"): ("RB", "RB"),
+}
+# "Is ten feet tall".
+MEASURES = _words(
+    """centimeters centimetres day days feet foot inch inches meter meters metre metres mile miles
+    month months stories storeys week weeks yards year years"""
+)
+
 # "A group of men" is singular in form, and takes a verb of either number.
 COLLECTIVES = _words(
     """band bunch couple crew crowd family flock group herd line lot number pack pair team trio"""
@@ -112,8 +130,12 @@ LEMMAS = {
     ("remote", "noun"): "remote",
     ("more", "adj"): "more",
     ("most", "adj"): "most",
+    ("chilies", "noun"): "chili",
+    ("gel", "verb"): "gel",
+    ("gels", "verb"): "gel",
     ("lay", "verb"): "lay",
     ("'s", "verb"): "be",
+    ("thats", "verb"): "be",
     ("'re", "verb"): "be",
     ("'m", "verb"): "be",
     ("'ve", "verb"): "have",
