@@ -29,7 +29,7 @@ from primschema import PrimError
 _CACHED_WORDS = 100_000
 _CATEGORIES = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}
 _OPEN_TAGS = {tag for tag in UNIVERSAL if tag[:2] in _CATEGORIES and tag != "NNP"}
-_BASE_TAGS = ("NN", "VB", "VBP", "JJ")
+_BASE_TAGS = ("NN", "VB", "VBP", "JJ", "CD")
 _PREFIXES = ("co", "de", "dis", "mis", "out", "over", "pre", "re", "un", "under", "up")
 _LONGEST_PART = 20
 _VERB_ENDINGS = ("izes", "ifies")
@@ -121,7 +121,8 @@ class Lexicon:
 
     def _compound_lemma(self, form: str, category: str) -> str:
         """A compound inflects like its last part, as "breakdancing" and "snowmen" do."""
-        for cut in range(2, min(len(form) - 2, _LONGEST_PART)):
+        shortest = 5 if form.endswith("ing") else 3  # "Busking" has no king.
+        for cut in range(2, min(len(form) - shortest + 1, _LONGEST_PART)):
             first, lemma = form[:cut], self._listed_lemma(form[cut:], category)
             if lemma and (first in _PREFIXES or self._is_base(first)):
                 return first + lemma
@@ -177,9 +178,9 @@ class Lexicon:
     def _is_only_verb(self, form: str) -> bool:
         """Whether a word in -s, such as "narrates", is unlikely to be a plural."""
         base = self._lemma(form, "VBZ")
-        if self._listed_lemma(base, "noun") or self._usual.get(base) == "NN":
+        if self._listed_lemma(base, "noun") or self._usual.get(base) in ("NN", "JJ"):
             return False
-        return bool(self._listed_lemma(base, "verb")) or form.endswith(_VERB_ENDINGS)
+        return self._listed_lemma(base, "verb") == base or form.endswith(_VERB_ENDINGS)
 
     def _is_derived_in_y(self, form: str) -> bool:
         bases = respellings(form[:-1]) if form.endswith("y") and len(form) > 4 else []
@@ -193,10 +194,9 @@ class Lexicon:
             return "NNS" if form.endswith("s") and lemma not in ("", form) else usual
         if self._usual.get(form) == "NN":
             return "NN"
-        if form not in self._usual and not self._listed_lemma(form, "adj"):
-            lemma = lemma or (
-                form if self._is_derived_in_y(form) and usual == "JJ" else ""
-            )  # doggy
+        is_unlisted = not (lemma or form in self._usual or self._listed_lemma(form, "adj"))
+        if is_unlisted and usual == "JJ" and self._is_derived_in_y(form):
+            return "NN"  # A new word in -y may be a noun too, as "doggy" is.
         return lemma and ("NN" if lemma == form else "NNS")
 
     def _verb_tag(self, form: str, usual: str) -> str:

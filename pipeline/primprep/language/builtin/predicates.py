@@ -42,9 +42,14 @@ def predicate_tags(ahead: Sequence[Word]) -> list[str]:
 def _is_adjective(word: Word, after: Word, graded: bool) -> bool:
     if word.form == "close":
         return after.form not in ("up", "-")
-    if word.form in DEGREE_WORDS or word.form in ATTRIBUTIVES:
-        return after.usual in _CLAUSE_ENDS and (word.form == "pretty" or word.form in ATTRIBUTIVES)
-    if word.usual in ADJECTIVES and word.verb != "VBN":  # not "is chopped up"
+    if word.form == "far":
+        return after.form == "from"
+    if word.form == "pretty" or word.form in ATTRIBUTIVES:
+        return after.usual in _CLAUSE_ENDS
+    if word.form in DEGREE_WORDS:
+        return False
+    is_participle = word.verb in ("VBN", "VBG")  # "is chopped up", "is striking a pose"
+    if word.usual in ADJECTIVES and not is_participle:
         return word.form != "next" and after.usual not in ("VBG", "VBN", *ADJECTIVES)
     return graded and word.is_open and not word.usual.startswith("RB")
 

@@ -51,10 +51,9 @@ def penn_tags(words: Sequence[Word]) -> list[str]:
             choose = _content_word if word.is_open else _function_word
             tag = choose(past, word, padded[position : position + _LOOKAHEAD])
         tags.append(tag)
-        if past.has_subject and (word.form in BE or (word.form == "'s" and tag == "VBZ")):
-            foreseen = (
-                [] if past.tag == "EX" else predicate_tags(padded[position : position + _LOOKAHEAD])
-            )
+        is_be = word.form in BE or (word.form == "'s" and tag == "VBZ")
+        if is_be and past.has_subject and past.tag != "EX":
+            foreseen = predicate_tags(padded[position : position + _LOOKAHEAD])
         past.advance(word, tag)
     return tags
 

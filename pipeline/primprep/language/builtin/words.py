@@ -131,6 +131,7 @@ LEMMAS = {
     ("more", "adj"): "more",
     ("most", "adj"): "most",
     ("chilies", "noun"): "chili",
+    ("djing", "verb"): "dj",
     ("gel", "verb"): "gel",
     ("gels", "verb"): "gel",
     ("lay", "verb"): "lay",

@@ -73,6 +73,23 @@ def test_words_that_skip_the_taggers_rules_get_the_tags_that_those_give():
         ("In a meadow, a pony grazes. Men watch it.", "graze pony, watch man"),
         ("a tram beside a brick building", ""),
         ("TWO BIGGER\nPUPPIES  LYING DOWN ", "big puppy, lie puppy"),
+        ("there is a goat", ""),
+        ("There were two white boats drifting by", "white boat, drift boat"),
+        ("the tent is close to a stream", "close tent"),
+        ("the hut is far from any road", "far hut"),
+        ("the hut is next to a road", ""),
+        ("the noodles are quite gloopy", "gloopy noodle"),
+        ("the towel is a bit too damp", "damp towel"),
+        ("the bus is pretty big", "big bus"),
+        ("the mast is ten feet tall", "tall mast"),
+        ("the parcel is light", "light parcel"),
+        ("the pet is a little black terrier", "little terrier, black terrier"),
+        ("the dancer is striking a pose", "strike dancer"),
+        ("the view is very striking", "striking view"),
+        ("The wagon with barrels overturned.", "overturn wagon"),
+        ("a boy in a red vest climbed onto a roof", "red vest, climb boy"),
+        ("a man with his arms crossed", "cross arm"),
+        ("a heron wading in the shallows at dusk", "wade heron"),
     ],
 )
 def test_constructions(parse, caption, expected):
@@ -97,6 +114,20 @@ def test_tags_of_questions_and_queries(parse, text, penn, universal):
     tokens = parse(text)
     assert " ".join(token.xpos for token in tokens) == penn
     assert " ".join(token.upos for token in tokens) == universal
+
+
+@pytest.mark.parametrize(
+    ("tag", "forms", "lemmas"),
+    [
+        ("VBD", "capsized skyped vlogged unfriended sled", "capsize skype vlog unfriend sled"),
+        ("VBG", "vaping breakdancing busking canoeing", "vape breakdance busk canoe"),
+        ("VBG", "thing bling drawstring", "thing bling drawstring"),
+        ("NNS", "hoodies twenties quiches snowmen ramen", "hoodie twenty quiche snowman ramen"),
+    ],
+)
+def test_lemmas_of_rare_words(tag, forms, lemmas):
+    lexicon = Lexicon()
+    assert " ".join(lexicon.lemma(form, tag) for form in forms.split()) == lemmas
 
 
 def test_tokens_follow_the_treebanks(parse):
