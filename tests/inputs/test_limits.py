@@ -126,4 +126,6 @@ def test_the_folders_own_links_are_followed_but_cannot_be_climbed_out_of(tmp_pat
     ledger = Ledger()
     present = locate(media, CAPTIONED_IMAGES, ledger, skip_missing=True)
     assert [path for _, path in present] == [images / "train/a.jpg"]
-    assert reasons(ledger) == ["its file is outside the folder; see --images"] * len(outside)
+    assert reasons(ledger) == [
+        "its file is outside the folder; name one that holds it with --images"
+    ] * len(outside)

@@ -77,7 +77,10 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        return "No leak found" if self.ok else "The audit failed"
+        if not self.ok:
+            return "The audit failed"
+        has_twins = any(finding.check == "twins" for finding in self.with_status("warn"))
+        return "Passed, but with duplicates across splits" if has_twins else "No leak found"
 
     def as_json(self) -> dict[str, Any]:
         return {"ok": self.ok, "checks": {each.check: asdict(each) for each in self.findings}}

@@ -1,9 +1,9 @@
 """Find the files of a dataset's images or videos in its source."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from primprep.engine.cache import default_cache
 from primprep.engine.ledger import Ledger
 from primprep.sources import UnknownLayoutError, read_corpus
 from primprep.sources.corpus import Media, ReadOptions
+from primprep.sources.files.media import file_size, path_of
 from primprep.tasks import TASKS
 from primschema import Dataset, PrimError
 from primschema.display.pictures import files_by_id
@@ -100,6 +101,7 @@ def _records(
         year=int(edition[1]) if edition else None,
         boxes="skip",
         columns=columns,
+        keep_shared_files=True,
     )
     corpus = read_corpus(source, Ledger(), options, TASKS[dataset.manifest.task].corpus)
     return [
@@ -131,8 +133,8 @@ def files_of(records: list[Media], folder: Path | None, medium: Medium) -> dict[
     for media in records:
         if media.file:
             root = folder.resolve() if folder and medium == "video" else media.folder
-            path = Path(os.path.normpath(root / media.file.replace("\\", "/")))
-            if path.is_relative_to(root) and os.path.isfile(path):  # noqa: PTH113 (long names)
+            path = path_of(replace(media, folder=root))
+            if path.is_relative_to(root) and file_size(path) is not None:
                 files[media.id] = path
         elif media.id in named:
             files[media.id] = named[media.id]

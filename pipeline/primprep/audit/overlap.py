@@ -8,7 +8,7 @@ from typing import NamedTuple
 from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding, Status
 from primprep.audit.whole_images import matching_whole_images
-from primprep.sources.files.media import digest_files
+from primprep.sources.files.media import digest_files, file_size
 from primschema._shared.text import counted
 from primschema.display.stored_pictures import picture_layers
 from primschema.layers import Layer
@@ -100,6 +100,7 @@ def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
         methods["features"] = _same_features(contents)
         if contents.dataset.task.whole_image_first:
             methods["whole-image features"] = matching_whole_images(contents)
+    methods["file name"] = placed(_same_names(contents, [files, recorded]))
     copies: dict[_Place, str] = {}
     for method, groups in methods.items():
         for original, copy in (pair for group in groups for pair in _across_splits(group)):
@@ -112,6 +113,15 @@ def check_duplicates(contents: Contents, files: Mapping[str, Path]) -> Finding:
         "media": compared.media,
     }
     conclusive, how = _what_was_compared(contents, compared)
+    leaks = [
+        f"{' '.join(copy)} is the same file as {' '.join(original)}"
+        for group in placed(_with_equal_values(files))
+        for original, copy in _across_splits(group)
+        if original[0] == "train"
+    ]
+    if leaks and not contents.manifest.shared_images:
+        message = f"{counted(len(leaks), 'file')} of train had another id in another split."
+        return _DUPLICATES.finding("fail", f"{message} Build it again.", leaks, **figures)
     if copies:
         message = (
             f"Train or val has a duplicate of {counted(len(copies), medium)} of another split."
@@ -159,10 +169,23 @@ def _same_files(files: Mapping[str, Path]) -> Iterator[list[str]]:
     """Groups of media ids with identical files. A file whose size is unique is not read."""
     by_size = defaultdict(list)
     for media_id, path in files.items():
-        by_size[path.stat().st_size].append(media_id)
+        by_size[file_size(path)].append(media_id)
     candidates = [media_id for ids in by_size.values() if len(ids) > 1 for media_id in ids]
     digests = [file.digest for file in digest_files([files[id_] for id_ in candidates])]
     return _with_equal_values(dict(zip(candidates, digests, strict=True)))
+
+
+def _same_names(contents: Contents, evidence: list[Mapping[str, object]]) -> Iterator[list[str]]:
+    """Groups of media ids with one file name, whose files could not be compared."""
+    columns = "media_id", "file"
+    names = {
+        media_id: name
+        for split in contents.splits
+        for media_id, name in tuples(contents.media_table(split, *columns), *columns)
+        if name
+    }
+    groups = _with_equal_values(names)
+    return (ids for ids in groups if not any(known.keys() >= {*ids} for known in evidence))
 
 
 def _recorded_digests(contents: Contents) -> dict[str, str]:

@@ -14,6 +14,7 @@ KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
 MISSING = "missing media"
 _DROPS_ALWAYS_ALLOWED = 5
 _EXAMPLES = 5
+_CHARACTERS_KEPT = 2_500
 
 
 class Reject(NamedTuple):
@@ -107,5 +108,5 @@ class Ledger:
 
 
 def _printable(text: str) -> str:
-    """Escape lone surrogates, which bad records can hold and Parquet cannot."""
-    return text.encode(errors="backslashreplace").decode()
+    """Cut a huge text, and escape lone surrogates, which Parquet cannot hold."""
+    return text[:_CHARACTERS_KEPT].encode(errors="backslashreplace").decode()

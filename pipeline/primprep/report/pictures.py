@@ -5,16 +5,16 @@ from pathlib import Path
 
 from PIL import Image
 
-from primprep.sources.files.media import CAPTIONED_IMAGES
+from primprep.sources.files.media import CAPTIONED_IMAGES, file_size, read_media
 from primprep.vision.images import ImageFault, decode_rgb, probe_image
 from primschema.display.pictures import PictureFault, Pictures
 
 
 class SourcePictures(Pictures):
     def read_image(self, file: Path) -> Sequence[Image.Image]:
-        if file.stat().st_size > CAPTIONED_IMAGES.max_bytes:
+        if (file_size(file) or 0) > CAPTIONED_IMAGES.max_bytes:
             raise PictureFault("the file is too large")
-        data = file.read_bytes()
+        data = read_media(file)
         try:
             orientations = dict.fromkeys([probe_image(data).orientation, 1])
             return [decode_rgb(data, orientation) for orientation in orientations]

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from primprep.engine.ledger import Ledger
 from primprep.parts.part import Part
-from primprep.sources.captions import coco, flickr, jsonl
+from primprep.sources.captions import coco, flickr, flickr_lines, jsonl, karpathy, tar_shards
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files.tables import table_files
 from primprep.sources.tvg import activitynet, charades_sta, compositional
@@ -33,7 +33,14 @@ class Reader(Protocol):
 
 
 READERS: dict[CorpusKind, dict[str, Reader]] = {
-    "captions": {"coco": coco, "flickr": flickr, "jsonl": jsonl},
+    "captions": {
+        "coco": coco,
+        "flickr": flickr,
+        "jsonl": jsonl,
+        "karpathy": karpathy,
+        "flickr-captions": flickr_lines,
+        "webdataset": tar_shards,
+    },
     "vqa": {
         "clevr": clevr.CLEVR,
         "clevr-cogent": clevr.COGENT,

@@ -1,9 +1,12 @@
 """Check a reader's raw records. The valid ones are kept, and the ledger lists the rest."""
 
 import math
+import os
+import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import (
@@ -14,8 +17,12 @@ from primprep.sources.corpus import (
     as_id,
     as_number,
     as_size,
+    id_fault,
     is_unicode,
 )
+from primschema.manifest import RecordKind
+
+_MAX_PATH_CHARACTERS = 4_096
 
 
 class Collector:
@@ -25,6 +32,9 @@ class Collector:
         self.ledger = ledger
         self.options = options or ReadOptions()
         self._media: dict[str, Media] = {}
+        self._dropped: set[str] = set()
+        self._id_of_file: dict[str, str] = {}
+        self._real_folders: dict[Path, str] = {}
 
     def get(self, media_id: object, split: str) -> Media | None:
         media = self._media.get(as_id(media_id) or "")
@@ -48,6 +58,21 @@ class Collector:
         self.ledger.read("box")
         self.ledger.drop("box", record_id, reason)
 
+    def claim_file(self, folder: Path, file: str, media_id: str) -> None:
+        """Refuse a file that has two ids, as it could end up in both training and test splits."""
+        if len(file) > _MAX_PATH_CHARACTERS:
+            raise ValueError(f"its file's name is over {_MAX_PATH_CHARACTERS:,} characters long")
+        first = self._id_of_file.setdefault(self.file_key(folder, file), media_id)
+        if first != media_id and not self.options.keep_shared_files:
+            raise ValueError(f"{file} has the id {first} in an earlier record; a file has one id")
+
+    def file_key(self, folder: Path, file: str) -> str:
+        """The same for every spelling of a file. If its folder is absent, only its name counts."""
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder) if folder.is_dir() else ""
+        name = normalize("NFC", file.replace("\\", "/"))
+        return posixpath.normpath(posixpath.join(self._real_folders[folder], name))
+
     def add_media(
         self,
         raw_id: object,
@@ -56,17 +81,27 @@ class Collector:
         file: object,
         size: tuple[object, object] = (None, None),
     ) -> Media | None:
-        media_id = as_id(raw_id)
+        media_id, name = as_id(raw_id), file if isinstance(file, str) and file else None
         if media_id is None:
-            self.bad_media(f"{split} image {file}", f"its id is {raw_id!r}")
-        elif first := self._media.get(media_id):
+            self.bad_media(f"{split} image {file}", id_fault(raw_id))
+            return None
+        if first := self._media.get(media_id):
             self.bad_media(media_id, f"a second image with this id; kept the one in {first.split}")
-        else:
-            self.ledger.read("media")
-            name = file if isinstance(file, str) and file else None
-            self._media[media_id] = Media(media_id, split, folder, name, as_size(*size))
-            return self._media[media_id]
-        return None
+            return None
+        try:
+            if name:
+                self.claim_file(folder, name, media_id)
+        except ValueError as fault:
+            self.drop_image(media_id, str(fault))
+            return None
+        self.ledger.read("media")
+        self._media[media_id] = Media(media_id, split, folder, name, as_size(*size))
+        return self._media[media_id]
+
+    def drop_image(self, media_id: str, reason: str) -> None:
+        """Drop an image before it is added. Its texts and boxes are then no faults of their own."""
+        self.bad_media(media_id, reason)
+        self._dropped.add(media_id)
 
     def add_text(
         self,
@@ -77,11 +112,11 @@ class Collector:
         extra: dict[str, Any] | None = None,
     ) -> None:
         text_id = as_id(raw_id)
+        if media is None:
+            return self._without_image("text", media_id, raw_id)
         try:
-            if media is None:
-                raise ValueError("its image is not among the source's images")
             if text_id is None:
-                raise ValueError(f"its id is {raw_id!r}")
+                raise ValueError(id_fault(raw_id))
             media.texts.append(Text(text_id, checked_text(text, "caption"), extra=extra))
         except ValueError as fault:
             self.bad_text(f"{media_id}/{raw_id}", str(fault))
@@ -100,14 +135,20 @@ class Collector:
     ) -> None:
         numbers = list(map(as_number, values)) if isinstance(values, list) else []
         if media is None:
-            self.bad_box(f"{media_id}/{box_id}", "its image is not among the source's images")
+            self._without_image("box", media_id, box_id)
         elif len(numbers) != 4 or not all(map(math.isfinite, numbers)):
             self.bad_box(f"{media_id}/{box_id}", f"not four finite numbers: {values!r:.80}")
         else:
             self.ledger.read("box")
             x1, y1, x2, y2 = numbers
             corners = (x1, y1, x1 + x2, y1 + y2) if xywh else (x1, y1, x2, y2)
-            media.boxes.add(as_id(box_id) or str(box_id), corners, names)
+            media.boxes.add(as_id(box_id) or f"{box_id!s:.40}", corners, names)
+
+    def _without_image(self, kind: RecordKind, media_id: object, own_id: object) -> None:
+        dropped = as_id(media_id) in self._dropped
+        reason = "was dropped" if dropped else "is not among the source's images"
+        self.ledger.read(kind)
+        self.ledger.drop(kind, f"{media_id}/{own_id}", f"its image {reason}", fault=not dropped)
 
     def _without_repeated_ids(self, media: Media) -> Iterable[Text]:
         texts: dict[str, Text] = {}

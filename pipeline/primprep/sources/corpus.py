@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from primprep.engine.ledger import Ledger
 
 MAX_TEXT_CHARACTERS = 5_000
+MAX_ID_CHARACTERS = 1_000
 MAX_IMAGE_SIDE = 1_000_000
 
 Corners = tuple[float, float, float, float]
@@ -114,6 +115,8 @@ class ReadOptions:
     """Where CLOSURE's questions are, if not with CLEVR's."""
     columns: Sequence[str] = ()
     """The titles of a table's columns, each as COLUMN=TITLE."""
+    keep_shared_files: bool = False
+    """Keep a file under each of its ids, so that an audit can find it in an older dataset."""
     keep_keys: Sequence[str] = ()
     """The extra keys to keep for each text."""
     all_keys: bool = False
@@ -189,14 +192,21 @@ def captions(media: Iterable[Media]) -> list[str]:
 
 def as_id(value: object) -> str | None:
     """42, 42.0 and "42" are one id: tools that rewrite JSON turn each into the others."""
-    if type(value) is int:
+    if type(value) is int and value.bit_length() <= 64:
         return str(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | str):
         return None
     text = str(value).strip()
-    return text if text and is_unicode(text) else None
+    return text if 0 < len(text) <= MAX_ID_CHARACTERS and is_unicode(text) else None
+
+
+def id_fault(value: object) -> str:
+    """Why `as_id` refuses the value."""
+    if isinstance(value, str | int) and (length := len(str(value))) > MAX_ID_CHARACTERS:
+        return f"its id has {length:,} characters, over the limit of {MAX_ID_CHARACTERS:,}"
+    return f"its id is {value!r:.40}, not a string or a whole number"
 
 
 def as_size(width: object, height: object) -> tuple[int, int] | None:

@@ -18,6 +18,7 @@ from primprep.sources.corpus import (
     as_id,
     as_number,
     exclude_media,
+    id_fault,
 )
 from primschema.hashing import digest
 
@@ -128,7 +129,7 @@ def as_duration(value: object) -> float | None:
 def _text_id(raw_id: object) -> str:
     text_id = _UNNAMED if raw_id is None else as_id(raw_id)
     if text_id is None:
-        raise ValueError(f"its id is {raw_id!r:.40}, not a string or a whole number")
+        raise ValueError(id_fault(raw_id))
     return text_id
 
 

@@ -2,13 +2,13 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from primprep.sources.collector import Collector
-from primprep.sources.corpus import Media, ReadOptions, as_names, as_size
+from primprep.sources.corpus import Media, ReadOptions, as_names, as_size, id_fault
 from primprep.sources.files.split_names import NAMED_TEST, SPLITS
 from primprep.sources.files.tables import SplitTable, TableFile, has_json_lines, open_tables
 from primprep.sources.labelled import LabelledCollector
@@ -19,6 +19,10 @@ from primschema.errors import PrimError
 from primschema.hashing import digest
 
 LAYOUT = "A table, or a folder of them (JSON Lines, a JSON list, CSV, TSV or Parquet)"
+IMAGE_TITLES = (
+    *("file_name", "image", "image_name", "image_file", "image_path"),
+    *("img", "img_path", "path"),
+)
 CREDIT = "The builder's own corpus."
 
 # Other layouts have .json and .csv files too, so a source of those is read as tables last of all.
@@ -54,6 +58,8 @@ class LineReader(ABC):
     """All but the split. The file's name is in the column image or video."""
     NAMED_TESTS: ClassVar[bool] = False
     """Whether the task can have several test splits."""
+    BOOKKEEPING: ClassVar[Collection[str]] = ()
+    """The layout's own keys, of which there is no need to warn."""
 
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
@@ -61,7 +67,6 @@ class LineReader(ABC):
         self._unused_keys: set[str] = set()
         self._splits: set[str] = set()
         self._with_split = self._without_split = ""
-        self._id_of_file: dict[str, str] = {}
         self._box_digests: dict[str, str] = {}
 
     @abstractmethod
@@ -70,6 +75,9 @@ class LineReader(ABC):
 
     @abstractmethod
     def reject(self, where: str, reason: str) -> None: ...
+
+    def open(self, source: Path, columns: Columns) -> list[SplitTable]:
+        return open_tables(source, columns, named_tests=self.NAMED_TESTS)
 
     def read_lines(self, source: Path | Records, options: ReadOptions) -> None:
         self._options = options
@@ -80,12 +88,13 @@ class LineReader(ABC):
             tables = [SplitTable(TableFile(Path(source.name)), None, source.table(columns))]
         else:
             root = source if source.is_dir() else source.parent
-            tables = open_tables(source, columns, named_tests=self.NAMED_TESTS)
+            tables = self.open(source, columns)
         for each in tables:
             name = source.name if isinstance(source, Records) else each.file.name
             for row in each.table:
                 if row.values and row.values.get("split") is None:
-                    row.values["split"] = self._split_of_file(each, tables)
+                    split = self._split_of_file(each, tables)
+                    row.values["split"] = split or _split_of_folder(each.file, row)
                 self._add_row(row, f"{name} {row.place}", options.images or root, each.file)
         if self._with_split and self._without_split:
             raise PrimError(
@@ -103,15 +112,14 @@ class LineReader(ABC):
             roles["val"] = "test"
         return roles
 
-    def claim_file(self, file: object, media_id: str) -> None:
-        """Refuse a file that has two ids, as it could end up in both training and test splits."""
-        if file is None:
-            return
-        if not isinstance(file, str):
+    def claim_file(self, line: Line, key: str, media_id: str) -> None:
+        file = line.record.get(key)
+        if isinstance(file, dict) and "bytes" in file:
+            raise ValueError(f"its {key} is stored in the table; save it as a file, and name that")
+        if not isinstance(file, str | None):
             raise ValueError(f"its file is {file!r:.40}, not a name")
-        first = self._id_of_file.setdefault(posixpath.normpath(file.replace("\\", "/")), media_id)
-        if file and first != media_id:
-            raise ValueError(f"{file} has the id {first} on an earlier line; a file has one id")
+        if file:
+            self._collector.claim_file(line.folder, file, media_id)
 
     def describe_image(self, media: Media, record: dict[str, Any]) -> None:
         """Any of an image's lines may give its file, size and boxes, but they must agree."""
@@ -179,7 +187,7 @@ class LineReader(ABC):
                 f"{source} has both {read!r} and {title!r}, and {title!r} is not read. To read it "
                 f"instead, give `columns=` {printable(f'{read}={title}')}."
             )
-        unread = self._unused_keys - {*self._options.keep_keys, *rivals}
+        unread = self._unused_keys - {*self._options.keep_keys, *rivals, *self.BOOKKEEPING}
         if unread and not self._options.all_keys:
             warn(f"{source} has keys that are not read: {printable(', '.join(sorted(unread)))}")
 
@@ -198,14 +206,18 @@ class LabelledLineReader(LineReader):
 
     def media(self, line: Line, file_key: str) -> Media:
         """The line's image or video, whose id is its file's name unless the line gives one."""
-        file = line.record.get(file_key)
-        media = self.collector.media(line.record.get("media_id", file), line.split, line.folder)
+        given = line.record.get("media_id", line.record.get(file_key))
+        media = self.collector.media(given, line.split, line.folder)
         if media is None:
-            raise ValueError(
-                f'it needs "{file_key}_id" or "{file_key}": a string or a whole number'
-            )
-        self.claim_file(file, media.id)
+            raise ValueError(f'it needs "{file_key}_id" or "{file_key}", but {id_fault(given)}')
+        self.claim_file(line, file_key, media.id)
         return media
+
+
+def _split_of_folder(file: TableFile, row: Row) -> str | None:
+    """In a Hugging Face image folder, one metadata file may serve the folders of all splits."""
+    folder, slash, _ = str(row.values.get("image") or row.values.get("video")).partition("/")
+    return SPLITS.get(folder.lower()) if slash and file.stem == "metadata" else None
 
 
 def _corners_and_names(box: object) -> tuple[object, tuple[str, ...]]:

@@ -1,32 +1,57 @@
 """Read and write files of modifier-noun pairs: a pair on each line, a table, or JSON."""
 
-import csv
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from primprep.sources.files import lines, parse_json, read_text, unique_keys
+from primprep.sources.files.unpacking import read_file
 from primschema._shared.files import atomic_path
+from primschema._shared.table_files import (
+    JSON_LINES,
+    PARQUET,
+    Columns,
+    delimited_table,
+    read_table,
+    table_suffix,
+)
 from primschema.errors import PrimError
 
-_MODIFIER_TITLES = ("modifier", "adjective", "adj", "verb", "attribute")
-_PAIR_TITLES = ("pair", "heldout_pair")
-_DELIMITERS = "\t;|, "
+_TITLES = {
+    "modifier": ("modifier", "mod", "attribute", "attr", "state", "property", "color", "colour"),
+    "adjective": ("adjective", "adj"),
+    "verb": ("verb", "action"),
+    "noun": ("noun", "object", "obj", "head", "entity"),
+    "pair": ("pair", "heldout_pair"),
+}
+_COLUMNS = Columns(
+    {name: [*titles, *(f"{title}s" for title in titles)] for name, titles in _TITLES.items()},
+    required=[["noun", "pair"], ["modifier", "adjective", "verb", "pair"]],
+    remedy="Title the columns modifier and noun.",
+)
+_NEVER_IN_A_PAIR = {"noun", "modifier", "attribute", "attr", "adjective", "adj", "verb", "obj"}
+_BETWEEN_CELLS = re.compile(r'[\t;|,"]')
 _BETWEEN_WORDS = re.compile("[\\s,;|_\"'\ufeff\u200b\u2018\u2019\u201c\u201d]+")
 _LEMMA = re.compile(r"(?=.*[^\W\d])[\w\u0300-\u036f.-]{1,100}")
 
 
+class _Entry(NamedTuple):
+    place: str
+    value: object
+    is_line: bool = False
+    """Whether it is a line of a file that has no header."""
+
+
 def read_pair_file(path: Path) -> list[str]:
-    text = read_text(path)
-    is_json = text.lstrip().startswith(("[", "{"))
     pairs = []
-    for place, entry in _json_entries(text, path) if is_json else _line_entries(text, path):
+    for place, entry, is_line in _entries(path):
         try:
             pairs.append(as_pair(entry))
         except ValueError as fault:
             message = f"{path}, {place}: {fault}."
-            if isinstance(entry, str) and not is_json:
+            if is_line:
                 message += " A table with more columns needs a header that names modifier and noun."
             raise PrimError(message) from None
     if not pairs:
@@ -58,72 +83,78 @@ def as_pair(entry: object) -> str:
 
 
 def _named_parts(entry: dict[str, object]) -> list[object]:
-    cells = {title.strip().lower(): cell for title, cell in entry.items() if cell}
-    modifiers = [cells[title] for title in _MODIFIER_TITLES if title in cells]
-    if modifiers:
-        return [*modifiers, cells.get("noun")]
-    return [cells[title] for title in _PAIR_TITLES if title in cells]
+    filled = _COLUMNS.find(title for title, cell in entry.items() if cell)
+    cells = {column: entry[titles[0]] for column, titles in filled.items()}
+    modifiers = [cells[column] for column in ("modifier", "adjective", "verb") if column in cells]
+    return [*modifiers, cells.get("noun")] if modifiers else [cells.get("pair")]
 
 
 def _words(text: str) -> list[str]:
     return list(filter(None, _BETWEEN_WORDS.split(text.lower())))
 
 
-def _json_entries(text: str, path: Path) -> Iterator[tuple[str, object]]:
+def _entries(path: Path) -> Iterator[_Entry]:
+    if table_suffix(path) in (*JSON_LINES, *PARQUET):
+        rows = read_table(path, _COLUMNS, read_file)
+        return (_Entry(row.place, row.fault or row.values) for row in rows)
+    text = read_text(path)
+    if text.lstrip().startswith(("[", "{")):
+        return _json_entries(text, path)
+    return _line_entries([line.lstrip("\ufeff").partition("#")[0] for line in lines(text)], path)
+
+
+def _json_entries(text: str, path: Path) -> Iterator[_Entry]:
     entries = parse_json(text, str(path), object_pairs_hook=unique_keys)
     if isinstance(entries, dict):
         entries = entries.get("heldout_pairs", entries.get("pairs"))
     for number, entry in enumerate(entries if isinstance(entries, list) else [], start=1):
-        yield f"entry {number}", entry
+        yield _Entry(f"entry {number}", entry)
 
 
-def _line_entries(text: str, path: Path) -> Iterator[tuple[str, object]]:
+def _line_entries(rows: list[str], path: Path) -> Iterator[_Entry]:
     """A pair on each line, or the rows of a table. Lines above a table's header are its title."""
-    rows = {
-        number: content
-        for number, line in enumerate(lines(text), start=1)
-        if re.search(r"\w", content := line.lstrip("\ufeff").partition("#")[0])
-        and not content.startswith("sep=")
-    }
-    headers = {number: found for number, line in rows.items() if (found := _as_header(line))}
-    header = None
-    for number, line in rows.items():
-        if number in headers:
-            header = headers[number]
-        elif header or not headers:
-            yield f"line {number}", _table_row(line, *header) if header else line
-        elif len(_words(line)) == 2:
+    header = next((index for index, line in enumerate(rows) if _titles(line)), None)
+    for number, line in enumerate(rows[:header], start=1):
+        words = _words(line)
+        if not re.search(r"\w", line) or line.startswith("sep="):
+            continue
+        if header is None and not (_NEVER_IN_A_PAIR.intersection(words) or words[0] == "object"):
+            yield _Entry(f"line {number}", line, is_line=True)
+        elif header is None:
+            raise PrimError(
+                f"{path}, line {number}: {line!r:.80} looks like a header, but does not say which "
+                "column is which. Title them modifier and noun."
+            )
+        elif len(words) == 2:
             raise PrimError(
                 f"{path}, line {number}: {line!r:.80} could be a title or a pair. Move it below "
                 "the header, or begin it with #."
             )
+    if header is not None:
+        yield from _table_entries([""] * header + rows[header:], _titles(rows[header]), path)
 
 
-def _as_header(line: str) -> tuple[str, list[str]] | None:
-    """The delimiter and the column titles, if the line is a header."""
-    for delimiter in _DELIMITERS:
-        titles = [cell.lower().removesuffix("s") for cell in _cells(line, delimiter)]
-        if "noun" in titles and not set(titles).isdisjoint(_MODIFIER_TITLES):
-            return delimiter, titles
-        # "pair" is also a noun, so a line of two words, such as "old,pair", is not a header.
-        titled_pair = "heldout_pair" in titles or ("pair" in titles and len(_words(line)) != 2)
-        if titled_pair and delimiter != " ":
-            return delimiter, titles
-    return None
+def _titles(line: str) -> list[str]:
+    """The column of each known title, in order, if the line is a header."""
+    cells = _BETWEEN_CELLS.split(line) if _BETWEEN_CELLS.search(line) else line.split()
+    columns = [column for cell in cells if (column := _COLUMNS.column_titled(cell))]
+    if "noun" in columns and not _COLUMNS.missing(columns):
+        return columns
+    # "pair" is also a noun, so neither "old,pair" nor "My list of pairs" is a header.
+    is_apart = len(cells) == 1 or (_BETWEEN_CELLS.search(line) and len(_words(line)) != 2)
+    return columns if "pair" in columns and is_apart else []
 
 
-def _table_row(line: str, delimiter: str, titles: list[str]) -> object:
-    cells = _cells(line, delimiter)
-    if len(cells) > 1 and not any(cells[len(titles) :]):
-        return dict(zip(titles, cells, strict=False))
-    # A row typed with another delimiter still has its words in the header's order.
-    modifier = next((n for n, title in enumerate(titles) if title in _MODIFIER_TITLES), 0)
-    return _words(line)[::-1] if "noun" in titles[:modifier] else line
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return [line]
-    return [cell.strip() for cell in row]
+def _table_entries(rows: list[str], columns: list[str], path: Path) -> Iterator[_Entry]:
+    if not _BETWEEN_CELLS.search(next(filter(None, rows))):
+        rows = [",".join(line.split()) for line in rows]
+    lines_at = {f"line {number}": line for number, line in enumerate(rows, start=1)}
+    for row in delimited_table("\n".join(rows), str(path), _COLUMNS):
+        line = lines_at[row.place].strip()
+        if _titles(line) == columns or not re.search(r"\w", line):
+            continue
+        if row.fault or line in (*row.values.values(), *row.others.values()):
+            # A row typed with another separator still has its words in the header's order.
+            yield _Entry(row.place, _words(line)[:: -1 if columns[0] == "noun" else 1])
+        else:
+            yield _Entry(row.place, row.values)

@@ -48,7 +48,7 @@ def test_upstream_folders(tmp_path):
     [
         ("{", "is not valid JSON"),
         ("[]", "does not hold a JSON object"),
-        (json.dumps({"adjectives": {}, "nouns": {}}), "has no verbs"),
+        (json.dumps({"adjectives": {}, "nouns": {}}), "holds no synonym list"),
         (json.dumps({"adjectives": {}, "nouns": {}, "verbs": {}}), "holds no synonym list"),
         (json.dumps({**LISTS, "nouns": {"dog": "pup"}}), "nouns/dog is not a list of words"),
         (json.dumps({**LISTS, "nouns": {"dog": [1]}}), "nouns/dog is not a list of words"),
@@ -65,10 +65,30 @@ def test_malformed_files(tmp_path, content, message):
 def test_missing_file_and_wrong_folder(tmp_path):
     with pytest.raises(PrimError, match=r"Cannot read .*absent\.json"):
         load_synonyms(tmp_path / "absent.json")
-    with pytest.raises(PrimError, match="has no adjectives"):
+    with pytest.raises(PrimError, match="holds no synonym list"):
         load_synonyms(tmp_path)
 
 
 def test_published_lists(shared):
     published = load_synonyms(shared / "data/nikolaus/synonyms.json")
     assert [len(group) for group in vars(published).values()] == [13, 18, 13]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"nouns": {"dog": ["pup", "hound"]}}'),
+        ("a.json", '{"Noun": {"dog": ["pup", "hound"]}, "note": "Mine."}'),
+        ("a.csv", 'group,word,synonyms\nnoun,dog,"pup, hound,"'),
+        ("a.tsv", "Word\tSynonym\tPOS\ndog\tpup\tNOUN\nDog\thound\tnouns"),
+    ],
+)
+def test_one_group_is_enough_in_any_form(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert load_synonyms(tmp_path / name) == Synonyms({}, {"dog": ("dog", "pup", "hound")}, {})
+
+
+def test_a_misspelt_group_is_not_passed_over(tmp_path):
+    (tmp_path / "a.json").write_text('{"nouns": {"dog": ["pup"]}, "adjs": {"big": ["large"]}}')
+    with pytest.raises(PrimError, match="'adjs', which is not a group"):
+        load_synonyms(tmp_path / "a.json")

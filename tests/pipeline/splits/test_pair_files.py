@@ -19,6 +19,10 @@ PAIRS = ["red bus", "eat horse"]
         "\u201cred\u00a0bus\u201d\n\ufeffeat\thorse",
         '\ufeffmodifier;noun\r\n"red";"bus"\r\n;\r\neat;horse',
         "Noun,Modifier\nbus,red\nhorse,eat",
+        "object,attribute\nbus,red\nhorse,eat",
+        "Obj State\nbus red\nhorse eat",
+        "pair\nred,bus\neat horse",
+        "# a\n" * 60 + "Head;Mod\nbus;red # b\nhorse;eat",
         "noun\tmodifier\nbus\tred\nhorse eat",
         ',modifier,noun,note\n0,red,bus,"rare, it seems"\n1,eat,horse,',
         "adjective,verb,noun\nred,,bus\n,eat,horse",
@@ -48,6 +52,9 @@ def test_the_ways_to_write_two_pairs(tmp_path, content, encoding):
         ("modifier,noun\nred,", r'line 2: .* such as "red bus"\.$'),
         ("big red bus\nmodifier,noun\nred,bus,car", "line 3"),
         ("My list\nmodifier,noun\nred,bus", "a title or a pair"),
+        ("object,look\nbus,red", "line 1: .* looks like a header"),
+        ("target,attribute\nbus,red", "looks like a header"),
+        ("modifier,noun,note\nred,,rare", "line 2"),
         ("**red** bus", "line 1"),
         ("[1]", "entry 1"),
         ('["big red bus"]', r'entry 1: .* such as "red bus"\.$'),
@@ -65,6 +72,12 @@ def test_a_bad_file_of_pairs(tmp_path, content, message):
 def test_what_is_written_is_read(tmp_path, name):
     write_pair_file(tmp_path / name, [*PAIRS, "old pair", "old café"])
     assert choose_pairs(str(tmp_path / name)) == [*PAIRS, "old pair", "old café"]
+
+
+def test_pairs_as_json_lines(tmp_path):
+    rows = '{"object": "bus", "attribute": "red"}\n{"pair": "eat horse"}'
+    (tmp_path / "a.jsonl").write_text(rows)
+    assert choose_pairs(str(tmp_path / "a.jsonl")) == PAIRS
 
 
 def test_synonyms_and_image_lists_are_read_as_annotations_are(tmp_path):

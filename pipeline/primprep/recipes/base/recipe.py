@@ -28,6 +28,7 @@ from primprep.sample import cached_sample
 from primprep.settings import DatasetSettings
 from primprep.sources import read_corpus, read_with, recognise
 from primprep.sources.corpus import Corpus, Media, ReadOptions
+from primprep.sources.files.media import warn_of_outside_files
 from primprep.stages.records import filter_stage, text_rows
 from primprep.tasks import Task
 from primprep.writing.extra_columns import ExtraColumns
@@ -153,6 +154,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
         self.corpus = replace(corpus, media=[])
         # Before any file is looked for, so that nothing else is blamed for the source's faults.
         self.require_items(corpus.media)
+        warn_of_outside_files(corpus.media, f"{self.task.format.medium}s")
         return corpus.media
 
     def filter(self, media: list[Media]) -> list[Media]:

@@ -1,5 +1,6 @@
 """COCO 2014 and 2017: captions_<split><year>.json, with boxes from instances_<split><year>.json."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,8 @@ from primprep.engine.ledger import Ledger
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id, as_names, as_size
 from primprep.sources.files import AnnotationFiles, first_folder
+from primprep.sources.files.tars import is_image_name
+from primschema._shared.console import warn
 from primschema.errors import PrimError
 
 LAYOUT = "COCO (annotations/captions_train2014.json, or 2017)"
@@ -32,6 +35,7 @@ def recognises(source: Path) -> bool:
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     collector = Collector(ledger, options)
     name, credit = "", _CREDIT
+    first_images: dict[str, str] = {}
     with AnnotationFiles(source) as files:
         year = options.year or next(year for year in _YEARS if _splits(files, year))
         if not _splits(files, year):
@@ -39,10 +43,10 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
         for split in _splits(files, year):
             part = f"{split}{year}"
             folder = image_folder(options.images or source, part)
-            generated = _read_captions(files, f"captions_{part}.json", split, folder, collector)
+            generated, prefix = _read_captions(files, part, split, folder, collector, first_images)
             if options.boxes != "skip" and files.has(f"instances_{part}.json"):
                 find = partial(collector.get, split=split)
-                read_instances(files, f"instances_{part}.json", collector, find)
+                read_instances(files, f"instances_{part}.json", collector, find, prefix)
             elif options.boxes == "required":
                 raise PrimError(
                     f"{source} has no instances_{part}.json, which holds the boxes. Add it, or "
@@ -59,7 +63,8 @@ def _splits(files: AnnotationFiles, year: int) -> list[str]:
 
 def image_folder(root: Path, part: str) -> Path:
     candidates = (root / part / part, root / part, root / "images" / part)
-    return first_folder(candidates, root if any(root.glob("*.jpg")) else root / part)
+    is_flat = any(is_image_name(path.name) for path in root.glob("*.*"))
+    return first_folder(candidates, root if is_flat else root / part)
 
 
 def is_generated(document: dict[str, Any]) -> bool:
@@ -68,37 +73,77 @@ def is_generated(document: dict[str, Any]) -> bool:
 
 
 def read_instances(
-    files: AnnotationFiles, name: str, collector: Collector, find: Callable[[object], Media | None]
+    files: AnnotationFiles,
+    name: str,
+    collector: Collector,
+    find: Callable[[object], Media | None],
+    prefix: str = "",
 ) -> None:
     """Add a file's boxes, named by category, to the images that `find` gives for their ids."""
     document = files.document(name, without=["segmentation"])
     categories = files.rows(name, {"categories": []} | document, "categories")
     names = {as_id(row.get("id")): as_names(row.get("name")) for row in categories}
     for image in files.rows(name, document, "images"):
-        if media := find(image.get("id")):
+        if media := find(_prefixed(prefix, image.get("id"))):
             # The boxes were drawn at the size that this file gives.
             media.size = as_size(image.get("width"), image.get("height")) or media.size
     for row in _consume(files.rows(name, document, "annotations")):
-        media_id, category = row.get("image_id"), names.get(as_id(row.get("category_id")), ())
+        media_id = _prefixed(prefix, row.get("image_id"))
+        category = names.get(as_id(row.get("category_id")), ())
         collector.add_box(
             find(media_id), media_id, row.get("id"), row.get("bbox"), category, xywh=True
         )
 
 
 def _read_captions(
-    files: AnnotationFiles, name: str, split: str, folder: Path, collector: Collector
-) -> bool:
-    """Collect a file's images and captions, and say whether they are the generated sample's."""
+    files: AnnotationFiles,
+    part: str,
+    split: str,
+    folder: Path,
+    collector: Collector,
+    first_images: dict[str, str],
+) -> tuple[bool, str]:
+    """Collect a split. Return whether it is the generated sample's, and the prefix of its ids.
+
+    `first_images` has the file of the lowest id of each split so far.
+    """
+    name = f"captions_{part}.json"
     document = files.document(name)
-    for image in files.rows(name, document, "images"):
-        size = image.get("width"), image.get("height")
-        collector.add_media(image.get("id"), split, folder, image.get("file_name"), size)
+    images = files.rows(name, document, "images")
+    pictures = defaultdict(set)
+    for image in images:
+        if (id_ := as_id(image.get("id"))) and isinstance(file := image.get("file_name"), str):
+            pictures[id_].add(collector.file_key(folder, file))
+    prefix = f"{part}/" if _restarts(pictures, first_images) else ""
+    if prefix:
+        warn(f"{name} numbers its images anew, so their ids become {prefix}ID.")
+
+    for image in images:
+        media_id = _prefixed(prefix, image.get("id"))
+        if len(pictures.get(as_id(image.get("id")) or "", ())) > 1:
+            reason = f"{name} gives this id to several files, so its captions fit none for sure"
+            collector.drop_image(str(as_id(media_id)), reason)
+        else:
+            size = image.get("width"), image.get("height")
+            collector.add_media(media_id, split, folder, image.get("file_name"), size)
     for row in _consume(files.rows(name, document, "annotations")):
-        media_id = row.get("image_id")
+        media_id = _prefixed(prefix, row.get("image_id"))
         media = collector.get(media_id, split)
         extra = collector.options.extra(row, used=("id", "image_id", "caption"))
         collector.add_text(media, media_id, row.get("id"), row.get("caption"), extra)
-    return is_generated(document)
+    return is_generated(document), prefix
+
+
+def _restarts(pictures: dict[str, set[str]], first_images: dict[str, str]) -> bool:
+    """Whether the ids begin where an earlier split's began, but with another picture."""
+    if not pictures:
+        return False
+    lowest = min(pictures, key=lambda id_: (len(id_), id_))
+    return first_images.setdefault(lowest, min(pictures[lowest])) not in pictures[lowest]
+
+
+def _prefixed(prefix: str, raw_id: object) -> object:
+    return f"{prefix}{id_}" if prefix and (id_ := as_id(raw_id)) else raw_id
 
 
 def _consume(rows: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

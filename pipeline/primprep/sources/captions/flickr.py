@@ -22,7 +22,9 @@ _IMAGE_FOLDERS = (
     "flickr30k-images",
     "flickr30k_images/flickr30k_images",
     "flickr30k_images",
+    "Flicker8k_Dataset",
     "images",
+    "Images",
 )
 _PHRASE = re.compile(r"\[/EN#\S+\s([^\]]*)\]")
 
@@ -34,9 +36,7 @@ def recognises(source: Path) -> bool:
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     collector = Collector(ledger)
-    root = options.images or source
-    usual = (root / name for name in _IMAGE_FOLDERS)
-    folder = first_folder(usual, options.images or source / _IMAGE_FOLDERS[0])
+    folder = image_folder(source, options)
     with AnnotationFiles(source) as files:
         listed = [(name, split) for split in _ROLES for name in files.text(f"{split}.txt").split()]
         for split in sorted(_ROLES.keys() - {split for _, split in listed}):
@@ -47,6 +47,11 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
                 _read_image(files, image_id, split, folder, collector, options.boxes != "skip")
                 advance(1)
     return Corpus("flickr30k-entities", _CREDIT, collector.sorted_media(), _ROLES)
+
+
+def image_folder(source: Path, options: ReadOptions) -> Path:
+    usual = ((options.images or source) / name for name in _IMAGE_FOLDERS)
+    return first_folder(usual, options.images or source / _IMAGE_FOLDERS[0])
 
 
 def _read_image(

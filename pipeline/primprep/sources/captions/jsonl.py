@@ -1,44 +1,51 @@
 """A user's own captions: a table with an image or a caption in each row."""
 
+import posixpath
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.collector import Collector
-from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id
-from primprep.sources.line_reader import CREDIT, Line, LineReader, Records
+from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id, id_fault
+from primprep.sources.files.tars import is_image_name
+from primprep.sources.line_reader import CREDIT, IMAGE_TITLES, Line, LineReader, Records
 from primschema._shared.table_files import Columns
 from primschema.hashing import digest
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
 
+_ID_KEYS = ("id", "sentid")
+_TEXT_KEYS = ("caption", "text", "raw")
+
 
 def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = Collector(ledger, options)
-    reader = _CaptionLines(collector)
-    reader.read_lines(source, options)
-    return Corpus("jsonl", CREDIT, collector.sorted_media(), reader.roles())
+    return CaptionLines(Collector(ledger, options)).corpus(source, "jsonl", CREDIT)
 
 
-class _CaptionLines(LineReader):
+class CaptionLines(LineReader):
     COLUMNS = Columns(
         {
-            "media_id": ("media_id", "image_id"),
+            "media_id": ("media_id", "image_id", "cocoid"),
             # In a row that has "image_id", this is the caption's id.
             "id": ("id",),
-            "image": ("file_name", "image"),
-            "captions": ("caption", "captions", "text"),
+            "text_id": ("text_id",),
+            "image": IMAGE_TITLES,
+            # The image's folder in Karpathy's files, and its whole path in open_clip's.
+            "filepath": ("filepath",),
+            "captions": ("caption", "captions", "text", "sentences", "sentence", "comment"),
             "boxes": ("boxes",),
             "width": ("width",),
             "height": ("height",),
         },
-        required=[["captions"], ["image", "media_id", "id"]],
+        required=[["captions"], ["image", "filepath", "media_id", "id"]],
         lists=("captions", "boxes"),
         numbers=("width", "height"),
     )
+    BOOKKEEPING: ClassVar[Collection[str]] = ("comment_number", "imgid", "sentids")
 
     def __init__(self, collector: Collector) -> None:
         super().__init__(collector)
@@ -47,32 +54,55 @@ class _CaptionLines(LineReader):
     def reject(self, where: str, reason: str) -> None:
         self._collector.bad_media(where, reason)
 
+    def corpus(self, source: Path | Records, name: str, credit: str) -> Corpus:
+        self.read_lines(source, self._collector.options)
+        return Corpus(name, credit, self._collector.sorted_media(), self.roles())
+
     def add(self, line: Line) -> None:
         record = line.record
         if "captions" not in record:
             raise ValueError('it has no "captions"')
-        media_id = as_id(record.get("media_id", record.get("id", record.get("image"))))
-        if media_id is None:
-            raise ValueError('it needs an "id" or an "image", as a string or a whole number')
+        if isinstance(path := record.get("filepath"), str):
+            record["image"] = _joined(path, record.get("image"))
+        raw_id = record.get("media_id", record.get("id", record.get("image")))
+        if (media_id := as_id(raw_id)) is None and not isinstance(record.get("image"), dict):
+            raise ValueError(f'it needs an "id" or an "image", but {id_fault(raw_id)}')
         if not isinstance(record.get("boxes", []), list):
             raise ValueError('"boxes" is not a list')
-        self.claim_file(record.get("image"), media_id)
+        try:
+            self.claim_file(line, "image", str(media_id))
+        except ValueError as fault:
+            if "media_id" in record or "id" not in record:
+                raise
+            raise ValueError(f'{fault} (if "id" numbers captions: --columns text_id=id)') from None
         media = self._collector.get(media_id, line.split)
         if media := media or self._collector.add_media(media_id, line.split, line.folder, None):
             self.describe_image(media, record)
             given = record["captions"]
             for caption in given if isinstance(given, list) else [given]:
-                self._add_caption(media, caption, line.extra)
+                self._add_caption(media, caption, record.get("text_id"), line.extra)
 
-    def _add_caption(self, media: Media, caption: object, extra: dict[str, Any] | None) -> None:
-        text_id = None
+    def _add_caption(
+        self, media: Media, caption: object, text_id: object, extra: dict[str, Any] | None
+    ) -> None:
         if isinstance(caption, dict):
-            if own := self._collector.options.extra(caption, used=("id", "text", "caption")):
+            if own := self._collector.options.extra(caption, used=(*_ID_KEYS, *_TEXT_KEYS)):
                 extra = (extra or {}) | own
-            text_id, caption = caption.get("id"), caption.get("text", caption.get("caption"))
+            text_id, caption = _first(caption, _ID_KEYS), _first(caption, _TEXT_KEYS)
         words = media.id, str(caption)
         if text_id is None:
             # Derive the id from the text, so that reordering the lines changes no id.
             text_id = digest([caption, self._repeats[words]])[:12]
         self._repeats[words] += 1
         self._collector.add_text(media, media.id, text_id, caption, extra)
+
+
+def _first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
+def _joined(path: str, name: object) -> object:
+    """The image's file, given a `filepath` that is either its folder or the file itself."""
+    if name is None:
+        return path
+    return posixpath.join(path, name) if isinstance(name, str) and not is_image_name(path) else name

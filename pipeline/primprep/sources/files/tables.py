@@ -96,7 +96,9 @@ def open_tables(source: Path, columns: Columns, *, named_tests: bool = True) -> 
 def _pass_over(file: TableFile, error: PrimError, read: list[TableFile]) -> None:
     """Warn of a file that cannot be read. Raise its error if part of the corpus would be lost."""
     split, suffix = split_in(file.stem), table_suffix(file.path)
-    is_stray = split is None and isinstance(error, MissingColumnError)
+    # BLIP keeps its test captions a second time, in COCO's form, as NAME_test_gt.json.
+    is_companion = any(file.stem.startswith(f"{other.stem}_") for other in read)
+    is_stray = (split is None or is_companion) and isinstance(error, MissingColumnError)
     is_like_the_rest = any(table_suffix(other.path) == suffix for other in read)
     lost_split = split and not any(split_in(other.stem) == split for other in read)
     # A test.txt is usually a list of ids, and a test.pkl holds features.

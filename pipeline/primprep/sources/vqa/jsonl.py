@@ -6,7 +6,7 @@ from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions, as_id
 from primprep.sources.labelled import LabelledCollector
-from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
+from primprep.sources.line_reader import CREDIT, IMAGE_TITLES, LabelledLineReader, Line, Records
 from primschema._shared.table_files import Columns
 
 LAYOUT = line_reader.LAYOUT
@@ -24,7 +24,7 @@ class _QuestionLines(LabelledLineReader):
         {
             "id": ("question_id", "id"),
             "media_id": ("image_id", "media_id"),
-            "image": ("image", "file_name"),
+            "image": ("image", *IMAGE_TITLES, "filepath"),
             "question": ("question", "text"),
             "answers": ("answers", "answer"),
             "family": ("family",),

@@ -18,21 +18,24 @@ from primschema.errors import PrimError
 __all__ = [
     "DELIMITED",
     "JSON_LINES",
+    "PARQUET",
     "SUFFIXES",
     "Columns",
     "MissingColumnError",
     "Row",
     "Table",
+    "delimited_table",
     "parse_record",
     "read_table",
     "table_suffix",
 ]
 
 JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl", ".ldjson")
-_PARQUET = (".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
 DELIMITED = (".csv", ".tsv", ".tab")
-SUFFIXES = (*JSON_LINES, ".json", *_PARQUET, *DELIMITED, ".txt")
+SUFFIXES = (*JSON_LINES, ".json", *PARQUET, *DELIMITED, ".txt")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_ARCHIVES = (".zip", ".tar", ".tgz")
 _ROWS_IN_A_BATCH = 1024
 
 
@@ -54,11 +57,18 @@ def read_table(
     return Table(chain([first], entries), columns)
 
 
+def delimited_table(text: str, origin: str, columns: Columns) -> Table:
+    """The table in the text of a CSV or TSV file. It may have no rows."""
+    return Table(delimited_entries(text, origin, columns), columns)
+
+
 def _entries(path: Path, columns: Columns, read: Callable[[Path], bytes]) -> Iterator[Entry]:
     suffix = table_suffix(path)
     if suffix in _SPREADSHEETS:
         raise PrimError(f"{path} is a spreadsheet. Save it as CSV in UTF-8.")
-    if suffix in _PARQUET:
+    if suffix in _ARCHIVES:
+        raise PrimError(f"{path} is an archive, and not a table. Unpack it first.")
+    if suffix in PARQUET:
         return _parquet_entries(path, columns)
     text = decode(read(path), str(path))
     if not text or text.isspace():

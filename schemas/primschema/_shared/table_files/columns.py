@@ -68,7 +68,7 @@ class Columns:
     def refusal(self, origin: str, titles: Sequence[str]) -> MissingColumnError:
         """The error for a table that has these titles, and lacks a required column."""
         group = self.missing(titles)
-        wanted = [title for column in group for title in self._accepted[column]]
+        wanted = [title for column in group for title in self._accepted[column][:3]]
         has = printable(", ".join(titles), 200) or "nothing"
         return MissingColumnError(
             f"{origin} has no column titled {' or '.join(wanted)} (it has: {has}). "
@@ -86,7 +86,7 @@ class Columns:
         return {
             _folded(title): (column, rank)
             for column, titles in self._accepted.items()
-            for rank, title in enumerate(titles)
+            for rank, title in reversed(list(enumerate(titles)))
         }
 
 

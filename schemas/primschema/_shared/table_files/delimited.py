@@ -32,7 +32,7 @@ class _Header(NamedTuple):
 def delimited_entries(text: str, origin: str, columns: Columns) -> Iterator[Entry]:
     # Files joined with `cat` keep their byte-order marks.
     lines = [line.lstrip("\ufeff") for line in io.StringIO(text, newline="")]
-    header = _find_header(lines[:_LINES_SEARCHED], columns)
+    header = _find_header(lines, columns)
     if columns.missing(header.titles):
         raise columns.refusal(origin, header.titles)
     for column, titles in columns.find(header.titles).items():
@@ -43,11 +43,13 @@ def delimited_entries(text: str, origin: str, columns: Columns) -> Iterator[Entr
 
 def _find_header(lines: list[str], columns: Columns) -> _Header:
     """The first line with the most known titles. Lines above it are the table's own title."""
+    filled = ((number, line) for number, line in enumerate(lines, start=1) if line.strip())
+    top = dict(islice(filled, _LINES_SEARCHED)) or {1: ""}
     if columns.by_position:
-        first = _as_header(0, [line for line in lines if line.strip()])
+        first = _as_header(0, list(top.values()))
         return first._replace(titles=[str(n + 1) for n in range(len(first.titles))])
     return max(
-        (_as_header(number, [line]) for number, line in enumerate(lines, start=1)),
+        (_as_header(number, [line]) for number, line in top.items()),
         key=lambda each: (
             not columns.missing(each.titles),
             len(columns.find(each.titles)),
