@@ -76,7 +76,8 @@ class LineReader(ABC):
     @abstractmethod
     def reject(self, where: str, reason: str) -> None: ...
 
-    def open(self, source: Path, columns: Columns) -> list[SplitTable]:
+    def tables(self, source: Path, columns: Columns) -> list[SplitTable]:
+        """The tables to read. A layout that knows its own files overrides this."""
         return open_tables(source, columns, named_tests=self.NAMED_TESTS)
 
     def read_lines(self, source: Path | Records, options: ReadOptions) -> None:
@@ -88,7 +89,7 @@ class LineReader(ABC):
             tables = [SplitTable(TableFile(Path(source.name)), None, source.table(columns))]
         else:
             root = source if source.is_dir() else source.parent
-            tables = self.open(source, columns)
+            tables = self.tables(source, columns)
         for each in tables:
             name = source.name if isinstance(source, Records) else each.file.name
             for row in each.table:

@@ -51,7 +51,7 @@ class _TarSamples(CaptionLines):
         *("original_width", "original_height", "md5", "sha256", "sha512"),
     )
 
-    def open(self, source: Path, columns: Columns) -> list[SplitTable]:
+    def tables(self, source: Path, columns: Columns) -> list[SplitTable]:
         files = _tars(source)
         splits = name_splits([file.stem for file in files], named_tests=False)
         return [

@@ -30,6 +30,8 @@ class Columns:
     """Ends the message about a missing column."""
     named: Mapping[str, str] = field(default_factory=dict)
     """The titles that the user gave."""
+    key: str | None = None
+    """The column that the keys fill, if a JSON file is an object of records and not a list."""
 
     def renamed(self, names: Iterable[str]) -> Self:
         """Apply the `columns=` setting, whose entries are COLUMN=TITLE."""

@@ -57,7 +57,15 @@ def _records(document: object, columns: Columns) -> list[object]:
         lists = [v for v in document.values() if v and isinstance(v, list) and type(v[0]) is dict]
         if len(lists) == 1:
             return lists[0]
+        if columns.key and any(type(v) is dict and columns.find(v) for v in document.values()):
+            return [_with_key(columns, columns.key, *entry) for entry in document.items()]
     return document if isinstance(document, list) else [document]
+
+
+def _with_key(columns: Columns, column: str, key: str, record: object) -> object:
+    if not isinstance(record, dict) or column in columns.find(record):
+        return record
+    return {columns.named.get(column, columns.titles[column][0]): key, **record}
 
 
 def _require_columns(entries: Iterable[Entry], origin: str, columns: Columns) -> None:
