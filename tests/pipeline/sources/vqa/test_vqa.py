@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from corpora import pack, write_jsonl
@@ -69,6 +71,50 @@ def test_vqav2_without_its_answers_names_the_file(vqav2, read):
         read(vqav2, "vqa")
 
 
+@pytest.mark.parametrize("images", ["coco", "coco/images", "coco/images/val2014"])
+def test_cocos_boxes_are_found_from_its_images(vqav2, read, tmp_path_factory, images):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / "coco/images/val2014").mkdir(parents=True)
+    options = {"images": elsewhere / images, "boxes": "required"}
+    moved = (vqav2 / "annotations").rename(elsewhere / "aside")
+    with pytest.raises(PrimError, match=r"instances_val2014\.json"):
+        read(vqav2, "vqa", **options)
+    moved.rename(elsewhere / "coco/annotations")
+    assert len(read(vqav2, "vqa", **options).corpus.media[0].boxes) == 1
+
+
+@pytest.mark.parametrize(("about", "name"), [("the VQA", "vqav1"), ("the OK-VQA", "ok-vqa")])
+def test_vqa_v1_and_ok_vqa_have_the_names_without_v2(vqav2, read, write, about, name):
+    expected = read(vqav2, "vqa").corpus.media
+    questions = json.loads((vqav2 / QUESTIONS).read_text()) | {"info": {"description": about}}
+    write(vqav2, {QUESTIONS: questions})
+    for file in (QUESTIONS, ANSWERS):
+        pack(vqav2 / f"{file[3:]}.zip", vqav2, [(vqav2 / file).rename(vqav2 / file[3:])])
+    corpus = read(vqav2, "vqa").corpus
+    assert (corpus.name, corpus.media, corpus.shares_images) == (name, expected, False)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_vqa_cp_has_bare_lists_and_shares_images(vqav2, read, write, version):
+    (vqav2 / QUESTIONS).unlink()
+    for split, number in {"train": 1, "test": 2}.items():
+        ids = {"question_id": number, "image_id": 42, "coco_split": "val2014"}
+        files = {"questions": ids | {"question": "Q?"}, "annotations": ids | answered(number, "a")}
+        write(vqav2, {f"vqacp_v{version}_{split}_{name}.json": [files[name]] for name in files})
+    corpus = read(vqav2, "vqa", boxes="required").corpus
+    (image,) = corpus.media
+    assert (corpus.name, corpus.shares_images) == (f"vqa-cp-v{version}", True)
+    assert (image.file, len(image.boxes)) == ("COCO_val2014_000000000042.jpg", 1)
+    assert [(text.id, text.split) for text in image.texts] == [("1", "train"), ("2", "test")]
+
+
+def test_both_of_vqav2s_files_give_extra_keys(vqav2, read, write):
+    write(vqav2, {ANSWERS: {"annotations": [answered(1, "a") | {"answer_type": "other"}]}})
+    row = {"image_id": 42, "question_id": 1, "question": "Q?", "hard": True}
+    (text,) = read(write(vqav2, {QUESTIONS: {"questions": [row]}}), "vqa", all_keys=True).texts
+    assert text.extra == {"hard": True, "answer_type": "other"}
+
+
 def gqa(question_id, image):
     return {question_id: {"imageId": image, "question": "What?", "answer": "Cup"}}
 
@@ -90,6 +136,15 @@ def test_gqa_prefers_balanced_questions_and_names_its_boxes(tmp_path, read, writ
 
     write(tmp_path, {"testdev_balanced_questions.json": gqa("02", "n8")})
     assert read(tmp_path, "vqa").corpus.roles == {"val": "val", "testdev": "test"}
+    corpus = read(tmp_path, "vqa", boxes="required").corpus
+    assert (corpus.roles, "testdev" in corpus.credit) == ({"val": "test"}, True)
+
+
+def test_gqas_bulky_keys_are_kept_whole_and_only_by_name(tmp_path, read, write):
+    row = gqa("1", "7")["1"] | {"semantic": [], "types": {"semantic": "rel"}, "isBalanced": True}
+    write(tmp_path, {"val_balanced_questions.json": {"1": row}})
+    (text,) = read(tmp_path, "vqa", all_keys=True, keep_keys=["types"]).texts
+    assert text.extra == {"types": {"semantic": "rel"}, "isBalanced": True}
 
 
 def test_gqa_says_when_it_reads_all_questions(tmp_path, read, write):

@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from corpora import pack
 from primprep.sources import recognise
 from primprep.sources.captions.coco import SAMPLE_CONTRIBUTOR
 from primprep.sources.corpus import Answers
@@ -83,6 +84,43 @@ def test_closure_is_found_and_shares_the_val_images(clevr, read, write, capsys, 
     assert labels == {Answers((answer,), "or_mat") for answer in ("yes", "no", "3", "0")}
     assert (len(corpus.media), corpus.media[0].split) == (2, "val")
     assert "Reading CLOSURE" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("how", ["named", "beside", "inside", "unpacked beside", "with a folder"])
+def test_closures_own_download_is_read(clevr, read, write, tmp_path_factory, how):
+    ambiguous = {"questions": [questions(True)["questions"][0] | {"alternative_answer": False}]}
+    files = {
+        "embed_mat_spa_val.json": ambiguous,
+        "or_mat_test.json": questions(2),
+        "or_mat_baseline.json": "never read",
+    }
+    folder = {"named": tmp_path_factory.mktemp("far"), "inside": clevr}.get(how, clevr.parent)
+    unpacked = write(folder / "v1" if how == "with a folder" else folder, files)
+    if how != "unpacked beside":
+        pack(folder / "closure.zip", folder, [unpacked / name for name in files])
+    write(clevr.parent, {"captions_val.json": "another corpus's"})
+    reading = read(clevr, "vqa", closure=folder / "closure.zip" if how == "named" else None)
+    assert {
+        text.split: (text.label, text.extra) for text in reading.texts if text.label.family
+    } == {
+        "closure": (Answers(("yes",), "embed_mat_spa"), {"alternative_answer": "no"}),
+        "closure_test": (Answers(("2",), "or_mat"), None),
+    }
+
+
+def test_cogents_conditions_stay_apart(tmp_path, read, write):
+    root = tmp_path / "CLEVR_CoGenT_v1.0"
+    for part in ("trainA", "valA", "valB", "testB"):
+        image = f"CLEVR_{part}_000000.png"
+        scenes = {"scenes": [scene(0, solid("cube")) | {"image_filename": image}]}
+        write(root / "questions", {f"CLEVR_{part}_questions.json": questions(1, image=image)})
+        write(root / "scenes", {f"CLEVR_{part}_scenes.json": scenes})
+    write(tmp_path, {"closure/or_mat_val.json": questions("red")})  # It asks about other images.
+    corpus = read(tmp_path, "vqa").corpus
+    assert corpus.roles == {"trainA": "train", "valA": "test_a", "valB": "test_b"}
+    assert {image.split: (image.folder, len(image.boxes)) for image in corpus.media} == {
+        part: (root / "images" / part, 1) for part in corpus.roles
+    }
 
 
 def test_closures_test_files_stay_apart_and_need_answers(clevr, read, write, tmp_path):
