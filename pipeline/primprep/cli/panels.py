@@ -2,7 +2,7 @@
 
 _PANELS = {
     "Input": "task source columns layer images videos closure year skip_missing stretched_images "
-    "accept_changed drop_budget",
+    "shared_images accept_changed drop_budget",
     "Output": "to out name image_size layers profile dry_run shard_size seed examples "
     "val_compositions",
     "Words": "parser tagger",
