@@ -17,6 +17,7 @@ nav:
       - running.md
       - checking.md
       - training.md
+      - sweeps.md
       - export.md
       - python.md
       - streaming.md

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from primschema import PrimError
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.console import say
 from primtrain import api
 from primtrain.cli.tables import print_comparison, print_metrics, print_rows, print_runs
@@ -28,7 +28,7 @@ def _show_evaluation(evaluation: "Evaluation", settings: object, as_json: bool =
 
 
 def _show_predictions(predictions: "Predictions", settings: object) -> None:
-    print(f"Wrote {len(predictions.rows):,} predictions to {predictions.path}")
+    print_text(f"Wrote {len(predictions.rows):,} predictions to {predictions.path}")
 
 
 def _show_comparison(comparison: "Comparison", settings: object, as_json: bool = False) -> None:

@@ -35,18 +35,20 @@ def plot_shots(results: dict[tuple[str, int], Metrics], path: Path) -> None:
 @_plain_text
 def plot_sensitivity(curves: dict[str, list[Rows]], metric: str, path: Path) -> None:
     """Draw a line for each label: the mean of its runs, in a band that shows their range."""
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = Figure(figsize=(9, 3.8 + 0.15 * len(curves)), layout="constrained")
     panels = figure.subplots(1, 2)
     titles = {metric: metric, "unchanged_share": "Share of predictions unchanged"}
     for axes, (name, title) in zip(panels, titles.items(), strict=True):
-        for label, runs in curves.items():
+        for runs in curves.values():
             kappas = [row["kappa"] for row in runs[0]]
             values = np.array([[row[name] for row in rows] for rows in runs])
-            _draw_band(axes, kappas, values.mean(0), values.min(0), values.max(0), label)
-            axes.set_title(f"{title}, on {runs[0][0]['split']}", fontsize="medium")
+            _draw_band(axes, kappas, values.mean(0), values.min(0), values.max(0), "")
+            axes.set_title(_wrapped(f"{title}, on {runs[0][0]['split']}", 60), fontsize="medium")
         axes.set_xlabel("Share of critical words replaced (kappa)")
     panels[1].set_ylim(0, 1.03)
-    panels[0].legend()
+    # Given in a list, a label is shown even if it begins with an underscore.
+    labels = [_wrapped(label, 50) for label in curves]
+    figure.legend(panels[0].lines, labels, loc="outside lower center", ncols=2)
     _save(figure, path)
 
 

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from primschema._shared.files import atomic_path
+from primschema._shared.text import spreadsheet_text
 from primtrain.evaluation import Rows
 
 
@@ -14,8 +15,12 @@ def write_csv(path: Path, rows: Rows) -> None:
     columns = dict.fromkeys(name for row in fullest_first for name in row)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        for row in [{name: name for name in columns}, *rows]:
+            writer.writerow({name: _cell(value) for name, value in row.items()})
+
+
+def _cell(value: str | float) -> str | float:
+    return spreadsheet_text(value) if isinstance(value, str) else value
 
 
 def read_csv(path: Path) -> Rows:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from primschema import PrimError
 from primschema._shared.console import warn
+from primtrain.objectives import Hyperparameters
 from primtrain.runs.folder import RECORD, RunFolder
 from primtrain.runs.record import RunRecord
 from primtrain.tasks import find_task
@@ -128,7 +129,10 @@ def _kind(record: RunRecord) -> tuple[object, ...]:
 def _defaults(record: RunRecord) -> dict[str, _Fact]:
     """What a built-in model chooses by itself. A user's model is not imported for this."""
     with suppress(PrimError):
-        if preset := find_task(record.task).models.get(record.model.name):
-            values = preset.values(str(record.settings.get("profile")))
+        task = find_task(record.task)
+        if preset := task.models.get(record.model.name):
+            values = {name: field.default for name, field in Hyperparameters.model_fields.items()}
+            values |= task.method(str(record.settings["method"])).defaults
+            values |= preset.values(str(record.settings.get("profile")))
             return {name: _fact(value) for name, value in values.items()}
     return {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from primschema._shared.text import printable
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.comparison_tables import terminal_tables
 from primtrain.evaluation.tables import as_text, main_metric_table, rows_table
@@ -21,7 +22,7 @@ class Sensitivity:
     """A CSV file of the rows lies beside it."""
 
     def __repr__(self) -> str:
-        return f"Sensitivity, plotted in {self.plot}\n{as_text(rows_table(self.rows))}"
+        return f"Sensitivity, plotted in {_shown(self.plot)}\n{as_text(rows_table(self.rows))}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +51,7 @@ class Predictions:
         return os.fspath(self.path)
 
     def __repr__(self) -> str:
-        return f"Predictions for {len(self.rows):,} items, in {self.path}"
+        return f"Predictions for {len(self.rows):,} items, in {_shown(self.path)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +69,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         tables = "\n\n".join(map(as_text, terminal_tables(self.rows, self.metrics)))
-        return f"Comparison, plotted in {self.plot}\n{tables}"
+        return f"Comparison, plotted in {_shown(self.plot)}\n{tables}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,4 +97,8 @@ class Study:
     """A CSV file of the runs' metrics lies beside it."""
 
     def __repr__(self) -> str:
-        return f"Study of {', '.join(self.runs)}, plotted in {self.plot}"
+        return f"Study of {', '.join(self.runs)}, plotted in {_shown(self.plot)}"
+
+
+def _shown(path: Path) -> str:
+    return printable(str(path))

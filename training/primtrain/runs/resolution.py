@@ -1,5 +1,6 @@
 """Choose the values that the settings leave open, from the task, the model and the method."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +31,8 @@ class Choices:
     """The fields of `ModelConfig` that come from settings."""
     recorded: Values
     """The settings that decide the result. Two runs with the same ones are one experiment."""
-    unused: frozenset[str]
-    """The settings that have no effect with this model and method."""
+    ignored: frozenset[str]
+    """The given settings that have no effect with this model and method."""
 
 
 def choose_values(
@@ -78,7 +79,7 @@ def choose_values(
         hyperparameters,
         {name: used[name] for name in used.keys() & {*_SHAPE, "dropout"}} | {"name": model},
         {name: used[name] for name in RunSettings.model_fields if name in recorded},
-        frozenset(unused),
+        frozenset(ignored),
     )
 
 
@@ -87,8 +88,8 @@ def choose_episodes(dataset: Dataset, count: int | None, shots: int | None) -> t
     stored = dataset.manifest.episodes
     if stored is None:
         raise PrimError(
-            f"{dataset.root} has no episodes. Draw some with `primprep episodes {dataset.root}`, "
-            "or use `method='pretrain'`."
+            f"{dataset.root} has no episodes. Draw some with "
+            f"`primprep episodes {shlex.quote(dataset.root)}`, or use `method='pretrain'`."
         )
     count, shots = count or stored.count, shots or stored.shots
     if count > stored.count or shots > stored.shots:

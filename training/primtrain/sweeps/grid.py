@@ -27,8 +27,9 @@ class Variant(NamedTuple):
 
     def settings(self, seed: int) -> Changes:
         """The keywords of one of its runs."""
-        given = {k: v for k, v in (self.shared | self.varied).items() if v not in ("default", None)}
-        if "init" in given:
+        left_open = {name for name, value in self.varied.items() if value in ("default", None)}
+        given = {k: v for k, v in (self.shared | self.varied).items() if k not in left_open}
+        if given.get("init"):
             given["init"] = str(given["init"]).replace("{seed}", str(seed))
         return given | {"seed": seed}
 
@@ -38,9 +39,11 @@ def variants(settings: SweepSettings) -> list[Variant]:
     shared = settings.model_dump(include=set(RunSettings.model_fields), exclude_unset=True)
     rows = _PRESETS[settings.preset](settings) if settings.preset else {"": {}}
     vary = settings.vary or {}
+    combinations = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
+    # What a preset's row sets is not varied, or the row would no longer be what its name says.
     return [
-        Variant(name, dict(zip(vary, values, strict=True)), shared | changes)
-        for values in product(*vary.values())
+        Variant(name, {k: v for k, v in varied.items() if k not in changes}, shared | changes)
+        for varied in combinations
         for name, changes in rows.items()
     ]
 

@@ -32,7 +32,7 @@ class Plan:
 
 
 class Planner:
-    """It writes nothing."""
+    """Makes the plan, and writes nothing."""
 
     def __init__(self, settings: SweepSettings, out: Path) -> None:
         self._settings = settings
@@ -51,14 +51,13 @@ class Planner:
                 keywords = variant.settings(seed) | {"out": self._out / name}
                 settings = RunSettings(**keywords)
                 try:
-                    self._add(variant, settings, Experiment(settings, self._validation_only))
+                    experiment = Experiment(settings, self._settings.validation_only)
+                    self._add(variant, settings, experiment)
                 except (PrimError, OSError) as error:
                     self._plan.failures[name] = str(error)
+        if grid[1:] and len(self._plan.entries) == 1 and not self._plan.failures:
+            raise PrimError("Every variant is the same run. Vary a setting that this run uses.")
         return self._plan
-
-    @property
-    def _validation_only(self) -> bool:
-        return self._settings.validation_only
 
     def _add(self, variant: Variant, settings: RunSettings, experiment: Experiment) -> None:
         record, benchmark = experiment.record, experiment.benchmark
@@ -73,7 +72,7 @@ class Planner:
         if any(record.same_experiment(other) for other in self._planned.values()):
             return
 
-        label = variant.label(without=experiment.choices.unused) or "all runs"
+        label = variant.label(without=experiment.choices.ignored) or "all runs"
         path, earlier = self._place(record, _folder_name(label, settings.seed))
         is_trained = bool(earlier and earlier.outcome and not settings.overwrite)
         is_scored = is_trained and _has_scores(path, experiment)
@@ -81,8 +80,9 @@ class Planner:
         self._plan.entries.setdefault(label, []).append(path)
         if not is_scored:
             self._plan.jobs[path.name] = RunJob(
-                settings.model_dump(exclude_unset=True) | {"out": path},
-                self._validation_only,
+                settings.model_dump(exclude_unset=True, exclude=set(experiment.choices.ignored))
+                | {"out": path},
+                self._settings.validation_only,
                 is_trained,
                 record.code,
                 type(experiment.task) if isinstance(experiment.task, Task) else None,
