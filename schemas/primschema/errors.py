@@ -3,9 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from primschema._shared.text import printable_lines
+
 
 class PrimError(Exception):
     """A fault in the input or the set-up. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())
 
 
 class DatasetError(PrimError):
@@ -35,4 +40,4 @@ class SettingsError(PrimError, ValueError):
     def describe(self, spell: Callable[[str], str]) -> str:
         """The faults as one sentence, with each setting named by `spell`."""
         text = "; ".join(f"{spell(name)} {what}" if name else what for name, what in self.faults)
-        return text if text.endswith((".", "?")) else f"{text}."
+        return printable_lines(text if text.endswith((".", "?")) else f"{text}.")

@@ -38,7 +38,8 @@ class Verification(NamedTuple):
     problems: list[str]
 
     def __repr__(self) -> str:
-        root, files = self.dataset.root, counted(len(self.dataset.manifest.files), "file")
+        root = printable(self.dataset.root)
+        files = counted(len(self.dataset.manifest.files), "file")
         if self.ok:
             return f"{root} is sound: {files}, {counted(sum(self.dataset.sizes.values()), 'item')}"
         lines = [f"{root} is damaged: {counted(len(self.problems), 'problem')}"]

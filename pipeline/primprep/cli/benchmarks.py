@@ -1,11 +1,12 @@
 """The commands for making a benchmark of one's own."""
 
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from primprep import api
 from primprep.settings import ExportSplitSettings, PairsSettings, SuggestSettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 
 if TYPE_CHECKING:
     from primprep.recipes.compositions.pairs import Extraction
@@ -16,7 +17,7 @@ _PANEL = "Make your own benchmark"
 
 
 def _show_pairs(found: "Extraction", settings: PairsSettings) -> None:
-    print(f"Wrote {found.pairs:,} pairs from {found.captions:,} captions to {settings.out}")
+    print_text(f"Wrote {found.pairs:,} pairs from {found.captions:,} captions to {settings.out}")
 
 
 def _pairs_as_json(found: "Extraction", settings: PairsSettings) -> None:
@@ -28,12 +29,14 @@ def _show_proposal(proposal: "Proposal", settings: SuggestSettings) -> None:
     suggestions, train, _, removed = proposal
     width = max(len(suggestion.pair) for suggestion in suggestions) + 2
     titles = ("in test", "removed", "modifier left", "noun left")
-    print(f"{'Images':<{width}}" + "".join(f"{title:>15}" for title in titles))
+    print_text(f"{'Images':<{width}}" + "".join(f"{title:>15}" for title in titles))
     for pair, *counts in suggestions:
-        print(f"{pair:<{width}}" + "".join(f"{count:>15,}" for count in counts))
-    print(f"Together they remove {removed:,} of {train:,} training images ({removed / train:.0%}).")
+        print_text(f"{pair:<{width}}" + "".join(f"{count:>15,}" for count in counts))
+    share = f"{removed / train:.0%}"
+    print_text(f"Together they remove {removed:,} of {train:,} training images ({share}).")
     if settings.out:
-        print(f"Wrote them to {settings.out}. Build with --holdout {settings.out}")
+        quoted = shlex.quote(str(settings.out))
+        print_text(f"Wrote them to {settings.out}. Build with --holdout {quoted}")
 
 
 def _proposal_as_json(proposal: "Proposal", settings: SuggestSettings) -> None:
@@ -44,7 +47,7 @@ def _proposal_as_json(proposal: "Proposal", settings: SuggestSettings) -> None:
 
 def _show_split(exported: "ExportedSplit", settings: ExportSplitSettings) -> None:
     listed = ", ".join(f"{len(split.media):,} {name}" for name, split in exported.splits.items())
-    print(f"Wrote the ids of {listed} media to {settings.out}")
+    print_text(f"Wrote the ids of {listed} media to {settings.out}")
 
 
 def _split_as_json(exported: "ExportedSplit", settings: ExportSplitSettings) -> None:

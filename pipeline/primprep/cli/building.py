@@ -7,7 +7,7 @@ from primprep import api
 from primprep.cli.dry_run import dry_run_as_json, show_dry_run
 from primprep.cli.layers import show_layers
 from primprep.settings import DatasetSettings, EpisodesSettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 
 if TYPE_CHECKING:
     from primprep.recipes.base.built import BuiltDataset
@@ -19,15 +19,15 @@ _PANEL = "Build a dataset"
 def _show_dataset(dataset: "BuiltDataset", settings: DatasetSettings | EpisodesSettings) -> None:
     manifest = dataset.manifest
     width = max(map(len, ["episodes", *manifest.splits]))
-    print(f"Built {manifest.name} in {dataset.out}")
+    print_text(f"Built {manifest.name} in {dataset.out}")
     for name, split in manifest.splits.items():
         novelty = ", ".join(f"{count:,} {label}" for label, count in split.novelty.items())
         sizes = f"{split.media:>9,} media {split.items:>10,} items"
-        print(f"  {name:<{width}}{sizes}" + (f" ({novelty})" if novelty else ""))
+        print_text(f"  {name:<{width}}{sizes}" + (f" ({novelty})" if novelty else ""))
     if episodes := manifest.episodes:
-        print(f"  {'episodes':<{width}}{episodes.count:>9,} of {episodes.shots} shots")
+        print_text(f"  {'episodes':<{width}}{episodes.count:>9,} of {episodes.shots} shots")
     for kind, tally in manifest.counts.items():
-        print(
+        print_text(
             f"  {kind:<{width}}{tally.read:>9,} read = {tally.kept:,} kept + "
             f"{tally.excluded:,} excluded + {tally.dropped:,} dropped; {tally.repaired:,} repaired"
         )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from primprep import api
 from primprep.settings import AuditSettings, PageSettings, VerifySettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.text import byte_size, counted
 from primschema.errors import DatasetError
 
@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN = 20
 
 def _show_verification(found: "Verification", settings: VerifySettings) -> None:
     _fail_if_damaged(found)
-    print(found)
+    print_text(found)
 
 
 def _verification_as_json(found: "Verification", settings: VerifySettings) -> None:
@@ -55,7 +55,7 @@ def _fail_if_leaking(audit: "Audit", settings: AuditSettings) -> None:
     if audit.ok:
         return
     failed = "; ".join(finding.title.lower() for finding in audit.with_status("fail"))
-    how = f"with --parser {settings.parser}" if settings.parser else "before you use it"
+    how = f"with `parser='{settings.parser}'`" if settings.parser else "before you use it"
     raise DatasetError(f"{settings.dataset} fails its audit ({failed}). Build it again {how}.")
 
 
@@ -77,7 +77,7 @@ def _glance_as_json(inspection: "Inspection", settings: AuditSettings) -> None:
 
 def _show_report(page: "Report", settings: PageSettings) -> None:
     shown = f"{counted(page.examples, 'example')}, {page.pictured} with pictures"
-    print(f"Wrote {page.out} ({byte_size(page.out.stat().st_size)}; {shown})")
+    print_text(f"Wrote {page.out} ({byte_size(page.out.stat().st_size)}; {shown})")
 
 
 def _report_as_json(page: "Report", settings: PageSettings) -> None:

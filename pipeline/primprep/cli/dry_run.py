@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from primschema._shared.cli import print_json
+from primschema._shared.cli import print_json, print_text
 from primschema._shared.spelling import as_flags
 from primschema._shared.text import byte_size
 
@@ -25,20 +25,20 @@ def dry_run_as_json(found: "DryRun") -> None:
 
 def show_dry_run(found: "DryRun") -> None:
     width = max(map(len, ["features", *found.splits])) + 2
-    print(f"A dry run: {found.out} is as it was.\nSplits")
+    print_text(f"A dry run: {found.out} is as it was.\nSplits")
     for name, split in found.splits.items():
         media, items, *novelties = (f"{count:,} {label}" for label, count in split.items())
         novelty = f" ({', '.join(novelties)})" if novelties else ""
-        print(f"  {name:<{width}}{media:>15}{items:>17}{novelty}")
-    print("Disk")
+        print_text(f"  {name:<{width}}{media:>15}{items:>17}{novelty}")
+    print_text("Disk")
     for name, use in found.disk.items():
         needed, free = byte_size(use.bytes), byte_size(use.free)
-        print(f"  {name:<{width}}about {needed} in {use.folder}, which has {free} free")
-    print("Stages")
+        print_text(f"  {name:<{width}}about {needed} in {use.folder}, which has {free} free")
+    print_text("Stages")
     for stage in found.stages:
-        print(f"  {stage.stage:<{width}}{_describe(stage)}")
+        print_text(f"  {stage.stage:<{width}}{_describe(stage)}")
     if found.unknown:
-        print("Not known yet", *found.unknown, sep="\n  ")
+        print_text("Not known yet", *(f"  {each}" for each in found.unknown))
 
 
 def _describe(stage: "StageEstimate") -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from primprep import api
 from primprep.settings import ExportSettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.text import counted, printable
 
 if TYPE_CHECKING:
@@ -13,17 +13,18 @@ if TYPE_CHECKING:
 
 
 def _show(export: "Export", settings: ExportSettings) -> None:
-    print(f"Wrote {export.out}")
+    print_text(f"Wrote {export.out}")
     for name, split in export.splits.items():
         samples, images = counted(split.samples, "sample"), counted(split.images, "image")
-        print(f"  {printable(name)}: {samples} of {images}, in {counted(split.tars, 'tar')}")
+        print_text(f"  {printable(name)}: {samples} of {images}, in {counted(split.tars, 'tar')}")
     tars = _tars(export)
     if "train" in tars:
         flags: list[object] = ["--train-data", tars["train"]]
         if "val" in tars:
             flags += ["--val-data", tars["val"], "--val-num-samples", export.splits["val"].samples]
-        print(f"Give open_clip's trainer: {shlex.join(map(str, flags))}")
-        print(f"Its --workers times the GPUs must not exceed {export.splits['train'].tars:,}.")
+        print_text(f"Give open_clip's trainer: {shlex.join(map(str, flags))}")
+        tars = export.splits["train"].tars
+        print_text(f"Its --workers times the GPUs must not exceed {tars:,}.")
 
 
 def _as_json(export: "Export", settings: ExportSettings) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from primprep import api
 from primprep.settings import LayerSettings, RemoveLayerSettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.text import byte_size
 
 if TYPE_CHECKING:
@@ -33,11 +33,11 @@ def show_layers(dataset: "Dataset") -> None:
         size = byte_size(_size(dataset, name))
         width = f" of width {layer.feature_dim:,}" if layer.feature_dim else ""
         missing = f", {layer.missing:,} missing" if layer.missing else ""
-        print(f"  layer {name}: {layer.kind}{width}, {size}{missing}")
+        print_text(f"  layer {name}: {layer.kind}{width}, {size}{missing}")
 
 
 def _show(dataset: "Dataset", settings: LayerSettings | RemoveLayerSettings) -> None:
-    print(f"{settings.dataset} now has" + ("" if dataset.layers else " no layers"))
+    print_text(f"{settings.dataset} now has" + ("" if dataset.layers else " no layers"))
     show_layers(dataset)
 
 

@@ -29,7 +29,7 @@ def plain_table(
     )
     for column, title in enumerate(header):
         numeric = any(isinstance(row[column], int) for row in cells)
-        table.add_column(title, justify="right" if numeric else "left", overflow="fold")
+        table.add_column(printable(title), justify="right" if numeric else "left", overflow="fold")
     for row in cells:
         table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else printable(str(c))) for c in row))
     return table

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from primprep import api
 from primprep.cli.doctor import DOCTOR
 from primprep.settings import CacheSettings, ModelsSettings, PruneSettings, SampleSettings
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.keywords import keywords_of
 from primschema._shared.text import byte_size
 
@@ -32,7 +32,7 @@ def _models(settings: _ModelsCommandSettings) -> "list[ModelRecord]":
 
 
 def _show_models(records: "list[ModelRecord]", settings: ModelsSettings) -> None:
-    print(*(f"{record.name} is ready" for record in records), sep="\n")
+    print_text(*(f"{record.name} is ready" for record in records))
 
 
 def _models_as_json(records: "list[ModelRecord]", settings: ModelsSettings) -> None:
@@ -40,7 +40,7 @@ def _models_as_json(records: "list[ModelRecord]", settings: ModelsSettings) -> N
 
 
 def _show_sample(folder: Path, settings: SampleSettings) -> None:
-    print(f"Wrote a generated world to {folder}")
+    print_text(f"Wrote a generated world to {folder}")
 
 
 class _CacheCommandSettings(PruneSettings):
@@ -86,7 +86,7 @@ def _show_cache(uses: "list[CacheUse]", settings: _CacheCommandSettings) -> None
         header = ["Stage", "Fingerprint", "Model", "Entries", "Size", "Last used"]
         terminal().print(plain_table(header, rows))
     size = byte_size(sum(use.bytes for use in uses)) if uses else "nothing"
-    print(f"{_cache_folder(settings)}: {settings.action} {size}")
+    print_text(f"{_cache_folder(settings)}: {settings.action} {size}")
 
 
 def _cache_as_json(uses: "list[CacheUse]", settings: _CacheCommandSettings) -> None:

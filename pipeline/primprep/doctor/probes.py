@@ -69,7 +69,7 @@ def _versions(packages: Mapping[str, str]) -> str:
 
 
 def _fetch(model: str) -> str:
-    return f"primprep models fetch {model}"
+    return f"primprep models fetch {shlex.quote(model)}"
 
 
 def _cpu() -> Diagnosis:

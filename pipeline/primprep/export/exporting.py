@@ -12,7 +12,7 @@ from primschema import Dataset, PrimError
 from primschema._shared.console import progress, warn
 from primschema._shared.files import atomic_path
 from primschema._shared.folders import FolderKind, replacing_folder
-from primschema._shared.text import counted
+from primschema._shared.text import counted, printable
 from primschema.layers import Layer
 from primschema.manifest import media_table_name
 from primschema.writer import seal
@@ -36,7 +36,7 @@ class Export(NamedTuple):
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {split.samples:,}" for name, split in self.splits.items())
         total = sum(split.samples for split in self.splits.values())
-        return f"<Export at {self.out}: {counted(total, 'sample')} ({sizes})>"
+        return printable(f"<Export at {self.out}: {counted(total, 'sample')} ({sizes})>")
 
     def tars(self, split: str) -> str:
         """A split's tars, as open_clip takes them for its training or validation data."""

@@ -13,7 +13,7 @@ from primschema import Dataset, PrimError
 from primschema._shared.console import warn
 from primschema._shared.files import atomic_path
 from primschema._shared.spelling import as_flags
-from primschema._shared.text import counted
+from primschema._shared.text import counted, printable
 from primschema._shared.version import VERSION
 from primschema.display.drawing import draw_item
 from primschema.display.html import templates
@@ -41,7 +41,7 @@ class Report(NamedTuple):
 
     def __repr__(self) -> str:
         shown = f"{counted(self.examples, 'example')}, {self.pictured} with pictures"
-        return f"<Report {self.out}: {shown}. {self.audit.verdict} ({self.audit.tally})>"
+        return printable(f"<Report {self.out}: {shown}. {self.audit.verdict} ({self.audit.tally})>")
 
 
 def write_report(settings: PageSettings) -> Report:

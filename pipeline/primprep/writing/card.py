@@ -1,15 +1,21 @@
 """A dataset's README.md, with the header that Hugging Face `datasets` reads."""
 
+import json
+import re
 from collections.abc import Iterable, Sequence
 
+from primschema._shared.text import markdown_text, printable
 from primschema.manifest import Manifest, ModelRecord, media_table_name
 
 _MEDIA_TABLES = "`media/<split>.parquet` has their file names and all their texts. "
+# Such as a setting that a warning names.
+_CODE_SPAN = re.compile(r"(`[\w ='.:/-]+`)")
+_YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "y", "n", "null"}
 
 
 def dataset_card(manifest: Manifest) -> str:
     data_files = "".join(
-        f"  - split: {name}\n    path: {name}/items-*.parquet\n"
+        f"  - split: {_yaml(name)}\n    path: {_yaml(f'{name}/items-*.parquet')}\n"
         for name, split in manifest.splits.items()
         if split.shards
     )
@@ -18,10 +24,10 @@ def dataset_card(manifest: Manifest) -> str:
     caveats += [f"The layer {name}: {text}" for name, layer in layers for text in layer.warnings]
     has_media_tables = any(media_table_name(split) in manifest.files for split in manifest.splits)
     sections = [
-        f"---\npretty_name: {manifest.name}\nconfigs:\n- config_name: default\n  data_files:\n"
-        f"{data_files}---",
-        f"# {manifest.name}",
-        f"Built by primprep, in format {manifest.format_version}. Source: {manifest.credit}",
+        f"---\npretty_name: {_yaml(manifest.name)}\n"
+        f"configs:\n- config_name: default\n  data_files:\n{data_files}---",
+        f"# {_text(manifest.name)}",
+        f"Built by primprep, in format {manifest.format_version}. Source: {_text(manifest.credit)}",
         "`<split>/items-*.parquet` has a row for each item. `<split>/shard-*.tar` is WebDataset, "
         f"with a sample for each image or video. {_MEDIA_TABLES if has_media_tables else ''}"
         "`rejects.parquet` lists what was dropped or "
@@ -75,7 +81,7 @@ def dataset_card(manifest: Manifest) -> str:
             ),
         ]
     if notes := [*caveats, *manifest.warnings]:
-        sections += ["## Caveats", "\n".join(f"- {note}" for note in notes)]
+        sections += ["## Caveats", "\n".join(f"- {_text(note)}" for note in notes)]
     return "\n\n".join(sections) + "\n"
 
 
@@ -90,4 +96,16 @@ def _counts(counts: Iterable[tuple[str, int]]) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+    lines = header, ["---"] * len(header), *rows
+    return "\n".join(f"| {' | '.join(map(_text, line))} |" for line in lines)
+
+
+def _text(text: str) -> str:
+    parts = _CODE_SPAN.split(text)
+    return "".join(part if n % 2 else markdown_text(part) for n, part in enumerate(parts))
+
+
+def _yaml(text: str) -> str:
+    """Quote what YAML would not read as this text. A JSON string is also one in YAML."""
+    is_plain = re.fullmatch(r"[A-Za-z][\w./*-]*", text) and text.lower() not in _YAML_WORDS
+    return text if is_plain else json.dumps(printable(text), ensure_ascii=False)

@@ -8,6 +8,8 @@ from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING
 
+from primschema._shared.text import printable, printable_lines
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -62,7 +64,7 @@ def _print(message: str, style: str | None = None) -> None:
         if message in said:
             return
         said.add(message)
-    _console().print(_spelling.get()(message), style=style)
+    _console().print(printable_lines(_spelling.get()(message)), style=style)
 
 
 @contextmanager
@@ -84,7 +86,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with bars.Progress(
         *columns, console=_console(), transient=True, speed_estimate_period=600
     ) as display:
-        task = display.add_task(label, total=total)
+        task = display.add_task(printable(label), total=total)
         yield lambda steps: display.advance(task, steps)
 
 

@@ -5,6 +5,7 @@ The commands show the same message with --drop-budget, --device cpu and --skip-m
 """
 
 import re
+import shlex
 
 SETTING_NAMES: set[str] = set()
 """Every Settings class adds its fields, so that like words in a user's text are left alone."""
@@ -30,4 +31,4 @@ def _as_flag(mention: re.Match[str]) -> str:
     if value == "False":
         return flag(f"no_{name}")
     quoted = value[0] == value[-1] and value[0] in "'\""
-    return f"{flag(name)} {value[1:-1] if quoted else value}"
+    return f"{flag(name)} {shlex.quote(value[1:-1]) if quoted else value}"

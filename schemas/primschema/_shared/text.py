@@ -19,9 +19,20 @@ def printable(text: str, limit: int = 500) -> str:
     return _ACTIVE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], cut)
 
 
+def printable_lines(text: str) -> str:
+    """Like `printable`, for a whole message. It keeps its lines, and is not cut."""
+    return "\n".join(printable(line, len(line)) for line in text.split("\n"))
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell. An apostrophe keeps a spreadsheet from running it as a formula."""
+    line = printable(text, len(text))
+    return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line
+
+
 def markdown_text(text: str) -> str:
     """Text that Markdown shows as it is, within a line or in a table's cell."""
-    return _MARKDOWN.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text, len(text))).translate(_ENTITIES)
 
 
 def counted(count: int, noun: str) -> str:

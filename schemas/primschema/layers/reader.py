@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from primschema._shared.suggestions import suggestion
+from primschema._shared.text import printable
 from primschema.errors import DatasetError
 from primschema.hashing import checksum
 from primschema.layers.members import decode_members
@@ -41,7 +42,7 @@ class Layer:
             )
 
     def __repr__(self) -> str:
-        return f"<Layer {self.name!r} ({self.record.kind}) of {self.dataset.root}>"
+        return f"<Layer {self.name!r} ({self.record.kind}) of {printable(self.dataset.root)}>"
 
     @property
     def has_tars(self) -> bool:

@@ -1,6 +1,13 @@
-"""A command's result for a program to read."""
+"""A command's result, for a person or for a program to read."""
 
 import json
+
+from primschema._shared.text import printable_lines
+
+
+def print_text(*lines: object) -> None:
+    """Print lines that may hold names and paths, which must not act on the terminal."""
+    print(printable_lines("\n".join(map(str, lines))))
 
 
 def print_json(result: object = None, /, **fields: object) -> None:

@@ -15,6 +15,7 @@ from primschema._shared.cli.process import INTERRUPTED
 from primschema._shared.cli.typer_classes import Group, Subcommand
 from primschema._shared.console import respelling
 from primschema._shared.spelling import as_flags
+from primschema._shared.text import printable_lines
 from primschema._shared.version import VERSION
 from primschema.errors import PrimError, UserCodeError
 
@@ -36,7 +37,7 @@ class Program:
             if os.environ.get("PRIMPREP_TRACEBACK"):
                 raise
             message = str(error) if isinstance(error, UserCodeError) else as_flags(str(error))
-            print(f"{self.name}: error: {message}", file=sys.stderr)
+            print(f"{self.name}: error: {printable_lines(message)}", file=sys.stderr)
             return 1
         except KeyboardInterrupt:
             print(f"{self.name}: interrupted", file=sys.stderr)
