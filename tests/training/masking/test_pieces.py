@@ -76,6 +76,20 @@ def test_offsets_of_anything_but_the_stored_text_are_refused(bert):
         words_to_pieces(drawn(batch), batch, encode(bert, TEXTS))
 
 
+def test_offsets_of_an_edited_text_give_a_warning(bert, recwarn):
+    texts = TEXTS[:3]
+    batch = batch_of(texts)
+    words_to_pieces(drawn(batch), batch, encode(bert, texts).offset_mapping)
+    assert not recwarn
+    for pieces in [
+        encode(bert, [f"Q: {text}" for text in texts], truncation=True, max_length=5),
+        encode(bert, [" ".join(text.split()) for text in texts]),
+        encode(bert, [text.replace(";", "") for text in texts]),
+    ]:
+        with pytest.warns(UserWarning, match="do not edit it first"):
+            words_to_pieces(drawn(batch), batch, pieces.offset_mapping)
+
+
 def test_masks_and_columns_that_are_not_the_batchs_are_refused(bert):
     batch, offsets = batch_of(TEXTS), encode(bert, TEXTS).offset_mapping
     masks = drawn(batch)

@@ -96,6 +96,9 @@ def test_boxes_of_another_picture_are_refused():
         regions_to_pixels(masking(1), BOXES[:, 1:], SIZE)
     with pytest.raises(ValueError, match="image_size"):
         transform_boxes(BOXES, [(0, 0)], resize=8)
+    for boxes, size in ((BOXES * 2, (8, 4)), (BOXES, (4, 8))):
+        with pytest.raises(ValueError, match="image_boxes"):
+            transform_boxes(boxes, [size], resize=8)
     mask = regions_to_pixels(masking(1), BOXES, SIZE).visual.invariant
     for shape in ((1, 3, 8, 8), (1, 4, 8, 3), (1, 32, 3)):
         with pytest.raises(ValueError, match="channels, height, width"):

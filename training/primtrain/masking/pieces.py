@@ -1,6 +1,9 @@
 """Carry word masks onto a tokenizer's pieces, by the characters that each piece came from."""
 
+import re
+import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import overload
 
 import torch
@@ -18,6 +21,9 @@ from primtrain.masking.carrying import (
     spans,
     through,
 )
+
+# A tokenizer may drop spaces, accents and control characters, but none drops these.
+_LETTER = re.compile("[A-Za-z0-9]")
 
 
 @overload
@@ -127,7 +133,21 @@ def _checked_offsets(offsets: ArrayLike | Tensor, texts: Sequence[str]) -> Tenso
             f"The offsets reach past the end of an item's text. {usage}. If you put a prompt "
             "around it, pass the whole strings as `texts=`."
         )
+    # Not an error: SentencePiece's offsets also slip if a text starts with a control character.
+    if any(map(_skips_a_letter, pieces.tolist(), texts)):
+        warnings.warn(
+            "The offsets skip letters of an item's text, so the wrong pieces may be masked. "
+            f"{usage}, and do not edit it first. If you put a prompt around it, pass the whole "
+            "strings as `texts=`.",
+            stacklevel=3,
+        )
     return pieces
+
+
+def _skips_a_letter(offsets: list[list[int]], text: str) -> bool:
+    """Truncation leaves out only the ends of a text, so this looks between the pieces."""
+    real = [(start, end) for start, end in offsets if start < end]
+    return any(_LETTER.search(text, end, start) for (_, end), (start, _) in pairwise(real))
 
 
 def _place(text: str, prompt: str) -> int:

@@ -109,6 +109,11 @@ def transform_boxes(
     old = torch.as_tensor(sizes, dtype=torch.float64)
     if old.shape != (len(corners), 2) or (old < 1).any():
         raise ValueError("`sizes` must hold each item's width and height: pass `image_size`.")
+    if (corners > old.repeat(1, 2)[:, None].to(corners) + _SLACK).any():
+        raise ValueError(
+            "The boxes reach outside pictures of these `sizes`. Pass the batch's `image_boxes` and "
+            "`image_size`. Its `boxes` are in the pixels of the original files."
+        )
     if isinstance(resize, int):
         new = (resize * old / old.amin(1, keepdim=True)).floor()
     else:
