@@ -15,7 +15,7 @@ from primprep.sources.corpus import Media, ReadOptions
 from primprep.sources.files.media import file_size, path_of
 from primprep.tasks import TASKS
 from primschema import Dataset, PrimError
-from primschema.display.pictures import files_by_id
+from primschema.display.pictures import files_by_id, possible_ids
 from primschema.tasks import Medium
 
 
@@ -34,8 +34,8 @@ def find_media_files(
     if folder and not folder.is_dir():
         raise PrimError(f"{folder}, given as `{medium}s=`, is not a folder.")
 
-    # Only a registered task says how its source is read.
-    readable = dataset.manifest.task in TASKS
+    # A user's own task or reader is not here to read its source.
+    readable = dataset.manifest.task in TASKS and "reader" not in dataset.manifest.models
     records = _records_in(source, dataset, folder) if source and readable else None
     if records is not None:
         if not records:
@@ -45,6 +45,8 @@ def find_media_files(
             )
         files = files_of(records, folder, medium)
     elif root := folder or source:
+        if root.is_file() and not readable:  # Its records name the files from its folder.
+            root = root.parent
         files = _files_below(root.resolve(), dataset)
     elif readable and dataset.manifest.corpus == "sample":
         return _files_of_sample(dataset, cache or default_cache())
@@ -67,14 +69,24 @@ def _records_in(source: Path, dataset: Dataset, folder: Path | None) -> list[Med
 
 
 def _files_below(root: Path, dataset: Dataset) -> dict[str, Path]:
-    """Find each file by the name that the dataset recorded, or failing that by its id."""
+    """Find each file by the name that the dataset recorded, or by its id if it has no other."""
     rows = [
         row for split in dataset.splits for row in tuples(dataset.media(split), "media_id", "file")
     ]
     medium = dataset.task.medium
     files = files_of([Media(id_, "", root, file, None) for id_, file in rows if file], None, medium)
-    unnamed = [Media(id_, "", root, None, None) for id_, _ in rows if id_ not in files]
-    return files | files_of(unnamed, None, medium)
+    absent = {id_: file for id_, file in rows if id_ not in files}
+    named = files_by_id(root, medium) if absent else {}
+    return files | {id_: path for id_, file in absent.items() if (path := _moved(id_, file, named))}
+
+
+def _moved(media_id: str, file: str | None, named: Mapping[str, Path]) -> Path | None:
+    """If the image with the id 3 was 4.jpg, then 3.jpg is another image."""
+    recorded = Path((file or "").replace("\\", "/"))
+    if not file or media_id in possible_ids(recorded):
+        return named.get(media_id)
+    path = named.get(recorded.name)
+    return path if path and path.parts[-len(recorded.parts) :] == recorded.parts else None
 
 
 def _texts_by_media(dataset: Dataset) -> dict[str, set[str]]:

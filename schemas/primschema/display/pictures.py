@@ -132,12 +132,12 @@ def files_by_id(folder: Path, medium: Medium) -> dict[str, Path]:
     for parent, _, names in os.walk(folder, followlinks=True):
         for path in (Path(parent, name) for name in names):
             if path.suffix.lower() in _SUFFIXES[medium] and path.is_file():
-                for media_id in _possible_ids(path):
+                for media_id in possible_ids(path):
                     found[media_id].add(path)
     return {media_id: paths.pop() for media_id, paths in found.items() if len(paths) == 1}
 
 
-def _possible_ids(path: Path) -> Iterator[str]:
+def possible_ids(path: Path) -> Iterator[str]:
     yield from (path.name, path.stem, path.stem.removeprefix("v_"), f"v_{path.stem}")
     if coco := _COCO_NAME.fullmatch(path.stem):
         yield str(int(coco[1]))
