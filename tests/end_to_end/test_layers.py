@@ -153,6 +153,27 @@ def test_a_folder_of_pictures_serves_as_the_source(build, add, world, tmp_path):
     assert add("images", source=tmp_path / "flat")["layers"]["images"]["missing"] == 0
 
 
+def test_a_recorded_name_counts_for_more_than_an_id(add, scheduler):
+    def read(source):
+        for n in range(21):
+            record = {"id": n, "image": f"all/{n + 1}.png", "split": "train" if n else "test"}
+            yield record | {"caption": f"A {['red', 'green'][n % 2]} {['car', 'ball'][n // 11]}."}
+
+    Path("corpus/all").mkdir(parents=True)
+    Path("corpus/own.txt").touch()
+    for n in range(21):
+        Image.new("RGB", (8, 8), (n, 0, 0)).save(f"corpus/all/{n + 1}.png")
+    options = {"reader": read, "regions": "none", "out": OUT, "scheduler": scheduler}
+    api.build_compositions("custom", source="corpus/own.txt", **options)
+
+    for source in ("corpus/own.txt", "corpus", "corpus/all"):
+        add("images", source=source)
+        for item, layer in with_layer("images"):
+            assert layer["image"].getpixel((0, 0))[0] == int(item["media_id"])
+    Path("corpus/all/4.png").unlink()
+    assert "missing, such as all/4.png" in add("images", source="corpus", fails=True)
+
+
 def test_a_layer_of_another_dataset_is_refused(build, add, primprep):
     build("--regions", "none", "--holdout", "1", "--out", "other")
     add("images", dataset="other")
@@ -166,6 +187,17 @@ def test_a_layer_of_another_dataset_is_refused(build, add, primprep):
     assert "made for another dataset" in str(api.verify_dataset(OUT).problems)
     with pytest.raises(DatasetError, match="made for another dataset"):
         Dataset(OUT).layer("images")
+
+
+def test_a_folder_that_cannot_be_replaced_is_refused_with_a_remedy(primprep, monkeypatch):
+    shutil.copytree(RELEASED / "dataset", "old")
+    Path("old/notes.txt").touch()
+    messages = [primprep("remove", "images", "old", fails=True)]
+    monkeypatch.chdir("old")
+    messages.append(primprep("remove", "images", ".", fails=True))
+    for message, remedy in zip(messages, ("Move them.", "the folder above"), strict=True):
+        assert remedy in " ".join(message.split())
+        assert "--out" not in message
 
 
 def test_an_altered_layer_is_never_served(build, add):
@@ -193,19 +225,21 @@ def test_a_full_disk_leaves_the_dataset_as_it_was(build, add, monkeypatch):
     assert contents() == before
 
 
-def test_imported_features_keep_their_own_rows(build, add):
+def test_imported_features_keep_their_own_rows(build, add, scheduler, capsys):
     build("--regions", "none")
     dataset = Dataset(OUT)
     ids = [id_ for split in dataset.splits for id_ in dataset.media(split)["media_id"].to_pylist()]
     np.savez("Whole-Images.npz", **{id_: np.full((1, 3), n + 1.0) for n, id_ in enumerate(ids)})
-    add("features", "--features", "Whole-Images.npz", source=None)
+    api.add_layer(OUT, "features", features="Whole-Images.npz", scheduler=scheduler)
+    assert "cannot take the place of the stored" in " ".join(capsys.readouterr().err.split())
     record = Dataset(OUT).manifest.layers["whole_images"]
     assert (record.feature_dim, record.same_rows) == (3, False)
     for item, layer in with_layer("whole_images", "test"):
         assert layer["whole_images"].tolist() == [[ids.index(item["media_id"]) + 1] * 3]
 
     imported = ["features", "--features", "Whole-Images.npz", "--name"]
-    assert "already have a key 'noun'" in add(*imported, "noun", fails=True)
+    for taken in ("noun", "epoch_masks"):
+        assert f"already have a key '{taken}'" in add(*imported, taken, fails=True)
     assert "--name is '../up'" in add(*imported, "../up", fails=True)
     assert "already has a layer" in add("images", "--name", "whole_images", fails=True)
 
@@ -240,6 +274,7 @@ def test_a_stage_gives_the_same_columns_as_a_layer_and_in_a_build(build, add, wo
         assert Dataset(OUT).layer(name).table("test").to_pylist() == expected.to_pylist()
     assert not add("my_layer:Length", source=None)["stages"][0]["computed_partitions"]
     assert "already have a column 'noun'" in add("my_layer:clash", fails=True)
+    assert "already have a column 'light'" in add("my_layer:light", dataset="in-build", fails=True)
 
 
 def test_a_build_can_ask_for_layers_at_once(build, add, regions, capsys, world, scheduler):

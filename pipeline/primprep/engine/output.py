@@ -12,9 +12,10 @@ from primschema.manifest import MANIFEST_NAME, Manifest
 
 
 @contextmanager
-def replacing_dataset(out: Path) -> Iterator[Path]:
+def replacing_dataset(out: Path, in_place: bool = False) -> Iterator[Path]:
     """Yield an empty folder, which becomes `out` if the block succeeds."""
-    with replacing_folder(out, FolderKind("build", "a readable dataset", _own_files)) as folder:
+    kind = FolderKind("build", "a readable dataset", _own_files, in_place)
+    with replacing_folder(out, kind) as folder:
         yield folder
         _require_complete(folder)
 

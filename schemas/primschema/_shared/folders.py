@@ -23,6 +23,14 @@ class FolderKind(NamedTuple):
     """What it holds, for messages: "a readable dataset"."""
     own_files: Callable[[Path], Collection[str]]
     """Gives the paths within an existing folder that may be deleted with it."""
+    in_place: bool = False
+    """Whether the folder is also the input, so that the user cannot choose another."""
+
+    def named(self, out: Path) -> str:
+        return str(out) if self.in_place else f"`out=` {out}"
+
+    def remedy(self, action: str) -> str:
+        return f"{action}." if self.in_place else f"{action}, or choose another `out=`."
 
 
 @contextmanager
@@ -32,8 +40,8 @@ def replacing_folder(out: Path, kind: FolderKind) -> Iterator[Path]:
     out = out.resolve()
     if out.is_mount() or out == Path.cwd():
         raise PrimError(
-            f"`out=` {out} is the current folder or a mount point, which cannot be replaced. "
-            "Name a folder below it."
+            f"{kind.named(out)} is the current folder or a mount point, which cannot be replaced. "
+            + ("Work from the folder above it." if kind.in_place else "Name a folder below it.")
         )
     building, retired, lock_file = (
         out.with_name(f".{out.name}.{role}") for role in ("building", "retired", "lock")
@@ -44,7 +52,7 @@ def replacing_folder(out: Path, kind: FolderKind) -> Iterator[Path]:
             lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
         raise PrimError(
-            f"Another {kind.writer} is writing {out}. Wait for it to end, or choose another `out=`."
+            f"Another {kind.writer} is writing {out}. {kind.remedy('Wait for it to end')}"
         ) from None
 
     with lock, writing_to(out):
@@ -90,7 +98,7 @@ def _refuse_other_files(out: Path, kind: FolderKind) -> None:
     )
     if others:
         raise PrimError(
-            f"`out=` {out} holds {len(others):,} file(s) that are not part of {kind.content}, "
-            f"such as {others[0]}, and the whole folder would be replaced. Move them, or choose "
-            "another `out=`."
+            f"{kind.named(out)} holds {len(others):,} file(s) that are not part of {kind.content}, "
+            f"such as {others[0]}, and the whole folder would be replaced. "
+            + kind.remedy("Move them")
         )

@@ -40,7 +40,7 @@ class ItemLayers:
                     other = f"the layer {self._owners[key]!r}" if key in self._owners else "itself"
                     raise DatasetError(
                         f"{dataset.root} gives {key!r} from both {other} and the layer "
-                        f"{layer.name!r}. Leave one layer out, or add it under another name."
+                        f"{layer.name!r}. Leave that layer out."
                     )
                 self._owners[key] = layer.name
         if transform and not self._owners.keys() & {"image", "frames"}:

@@ -47,7 +47,7 @@ def revising(out: Path, dispensable: str = "") -> Iterator[Revision]:
 
     A file may be missing only from the folder `dispensable`, which the block must remove.
     """
-    with replacing_dataset(out) as folder:
+    with replacing_dataset(out, in_place=True) as folder:
         # Read only now, as another build may have replaced it before the lock was taken.
         revision = Revision(folder, Dataset(out).manifest)
         for name in revision.manifest.files:

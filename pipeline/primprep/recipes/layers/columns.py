@@ -11,11 +11,12 @@ from primprep.engine.results import Address, read_rows
 from primprep.parts.part import find_part
 from primprep.recipes.base.parts import UserParts
 from primprep.recipes.layers.job import LayerJob
-from primprep.recipes.layers.maker import LayerMaker
+from primprep.recipes.layers.maker import LayerMaker, taken_keys
 from primprep.settings import LayerSettings
 from primprep.sources.corpus import Boxes
 from primprep.stages.records import RESULT, STAGE
 from primprep.writing.extra_columns import Place
+from primschema import PrimError
 from primschema.layers.writer import write_columns
 from primschema.manifest import LayerRecord
 
@@ -37,7 +38,12 @@ class Columns(LayerMaker):
         if job.dataset.task.whole_image_first:  # A stage gets the same boxes as it does in a build.
             media = [replace(m, boxes=Boxes(islice(m.boxes, 1, None))) for m in media]
         columns = UserParts(None, None, [self.stage], []).add_columns(media, job.files)
-        job.dataset.task.with_columns(columns.fields)  # Raises if a name is taken.
+        if taken := taken_keys(job.dataset).intersection(field.name for field in columns.fields):
+            raise PrimError(
+                f"Items already have a column {min(taken)!r}. Give it another name in the stage "
+                f"{self.stage.name}."
+            )
+        job.dataset.task.with_columns(columns.fields)  # Raises if a type cannot be stored.
 
         [results], schema = columns.results, pa.schema(columns.fields)
         parts = []

@@ -6,7 +6,16 @@ from abc import ABC, abstractmethod
 from primprep.engine.cluster import Cluster
 from primprep.recipes.layers.job import LayerJob
 from primprep.settings import LayerSettings
+from primschema import Dataset
 from primschema.manifest import LayerRecord
+
+_ARRAY_KEYS = {"boxes", "features", "row_counts", "epoch_masks", "tokens"}
+_PICTURE_KEYS = {"image", "image_boxes", "image_size", "frames", "frames_counts"}
+
+
+def taken_keys(dataset: Dataset) -> set[str]:
+    """A loader puts a layer's features or columns beside these keys of an item or a batch."""
+    return {*_ARRAY_KEYS, *_PICTURE_KEYS, *dataset.schema.names}
 
 
 class LayerMaker(ABC):

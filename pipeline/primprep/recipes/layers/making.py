@@ -7,15 +7,12 @@ from primprep.recipes.base.revision import Revision
 from primprep.recipes.layers.columns import Columns
 from primprep.recipes.layers.features import ComputedFeatures, ImportedFeatures
 from primprep.recipes.layers.job import FindFiles, LayerJob
-from primprep.recipes.layers.maker import LayerMaker
+from primprep.recipes.layers.maker import LayerMaker, taken_keys
 from primprep.recipes.layers.pictures import Pictures
 from primprep.settings import DatasetSettings, LayerSettings, MediaSettings
 from primprep.settings.common import PartSetting
 from primschema import Dataset, PrimError
 from primschema._shared.console import say, warn
-
-# A loader puts a layer's features under the layer's name, beside these.
-_TAKEN_NAMES = {"boxes", "features", "frames", "image", "image_boxes", "row_counts", "tokens"}
 
 
 def find_maker(settings: LayerSettings, cluster: Cluster) -> LayerMaker:
@@ -51,7 +48,7 @@ def make_layer(
 ) -> None:
     """Write the layer into `revision`, which is a copy of `dataset`."""
     name = maker.name
-    if "features" in maker.kinds and name in {*_TAKEN_NAMES, *dataset.schema.names}:
+    if "features" in maker.kinds and name in taken_keys(dataset):
         raise PrimError(f"Items already have a key {name!r}. Choose another `name=`.")
     if old := revision.manifest.layers.get(name):
         if old.kind not in maker.kinds:
@@ -66,6 +63,11 @@ def make_layer(
     record, manifest = maker.make(job), revision.manifest
     for warning in record.warnings:
         warn(f"The layer {name}: {warning}")
+    if record.kind == "features" and not record.same_rows:
+        warn(
+            f"The layer {name} has other rows than the dataset's regions or clips. It can be "
+            "loaded, but cannot take the place of the stored features."
+        )
     added = {"layers": manifest.layers | {name: record}, "files": manifest.files | job.written}
     revision.manifest = manifest.model_copy(update=added)
 
