@@ -70,7 +70,11 @@ def assert_twins(clean="clean out", odd="odd out ü"):
     assert clean.manifest.splits == odd.manifest.splits
     assert len(clean.items("train")) > 0
     for name, file in clean.manifest.files.items():
-        assert name in ("README.md", "rejects.parquet") or odd.manifest.files[name] == file
+        # The tables of media hold the files' own names and digests.
+        if not name.startswith(("README.md", "rejects.parquet", "media/")):
+            assert odd.manifest.files[name] == file
+    for split in clean.splits:
+        assert clean.media(split)["texts"] == odd.media(split)["texts"]
     return {row["record_id"]: (row["action"], row["reason"]) for row in odd.rejects().to_pylist()}
 
 

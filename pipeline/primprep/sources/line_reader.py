@@ -1,6 +1,7 @@
 """What the readers of a user's own tables share: splits, and media that span several rows."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -125,7 +126,7 @@ class LineReader(ABC):
     def describe_image(self, media: Media, record: dict[str, Any]) -> None:
         """Any of an image's lines may give its file, size and boxes, but they must agree."""
         file, boxes = record.get("image") or None, record.get("boxes", [])
-        size = as_size(record.get("width"), record.get("height"))
+        size = as_size(_side(record, "width"), _side(record, "height"))
         if not isinstance(boxes, list):
             raise ValueError('"boxes" is not a list')
         given = file, size, digest(boxes) if boxes else None
@@ -219,6 +220,14 @@ def _split_of_folder(file: TableFile, row: Row) -> str | None:
     """In a Hugging Face image folder, one metadata file may serve the folders of all splits."""
     folder, slash, _ = str(row.values.get("image") or row.values.get("video")).partition("/")
     return SPLITS.get(folder.lower()) if slash and file.stem == "metadata" else None
+
+
+def _side(record: dict[str, Any], key: str) -> object:
+    """A width or a height. Read as a decimal, a spreadsheet's 1.200 would be one pixel."""
+    side = record.get(key)
+    if isinstance(side, str) and re.fullmatch(r"\d{1,2}[.,'\s]\d{3}", side):
+        raise ValueError(f"its {key} is {side!r}; write it with no mark between the thousands")
+    return side
 
 
 def _corners_and_names(box: object) -> tuple[object, tuple[str, ...]]:

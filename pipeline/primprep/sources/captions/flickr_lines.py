@@ -1,6 +1,7 @@
 """Flickr8k's and Flickr30k's own captions: a .token file, or Kaggle's results.csv."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from primprep.engine.ledger import Ledger
@@ -20,7 +21,7 @@ _CREDIT = (
 _TOKEN_FILE = re.compile(r".*(?<!\.lemma)\.token(\.txt)?(\.gz)?", re.IGNORECASE)
 # This is no CSV: nothing is quoted, and one published line lacks its second bar.
 _RESULTS_HEADER = "image_name| comment_number| comment"
-_LINE = re.compile(r"([^#|\t]{1,255}?)(?:#|\| ?)(\d{1,9})(?:\|\s*|\s+|$)(.*)")
+_LINE = re.compile(r"([^#|\t]{1,255}?)(?:#|\| ?)(\d{1,9})(?:\|\s*|\s+|$)([^\t]*)")
 _SPLIT_LISTS = {
     "train": ("Flickr_8k.trainImages.txt", "train.txt"),
     "val": ("Flickr_8k.devImages.txt", "val.txt"),
@@ -72,7 +73,11 @@ def _files(source: Path) -> list[Path]:
     tokens = [path for path in paths if _TOKEN_FILE.fullmatch(path.name)]
     # Once a spreadsheet has saved it, results.csv is a table like any other.
     results = (path for path in paths if path.name.lower() == "results.csv")
-    return tokens or [path for path in results if _RESULTS_HEADER.encode() in read_file(path)]
+    return tokens or [path for path in results if _has_published_header(path)]
+
+
+def _has_published_header(path: Path) -> bool:
+    return _RESULTS_HEADER.encode() in read_file(path)[:1000].removeprefix(BOM_UTF8).splitlines()
 
 
 def _listed_splits(folder: Path) -> dict[str, str]:
@@ -90,4 +95,4 @@ def _listed_splits(folder: Path) -> dict[str, str]:
 
 
 def _image_id(file: str) -> str:
-    return file.strip().removesuffix(".jpg")
+    return re.sub(r"(?i)\.jpg$", "", file.strip())

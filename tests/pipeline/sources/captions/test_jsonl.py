@@ -48,6 +48,7 @@ def test_a_line_with_no_split_is_not_guessed_into_training(tmp_path):
         ({"caption": "b"}, 'needs an "id"'),
         ({"id": 8, "caption": "b", "split": "extra"}, "not train, val or test"),
         ({"id": 8, "caption": "b", "image": "bus.jpg"}, "has the id 7"),
+        ({"id": 8, "caption": "b", "width": "1.200", "height": "800"}, "between the thousands"),
         ({"id": 7, "caption": "b", "image": "car.jpg"}, "another file"),
     ],
 )
