@@ -21,6 +21,7 @@ from primschema._shared.text import printable
 MAX_LINE_BYTES = 256 << 20
 _BUFFER_BYTES = 1 << 20
 _LONGEST_ID = 4096
+_MOST_COLUMNS = 32
 _IDS_SHOWN = 10
 _ORIGINAL = ("image_id", "image_w", "image_h", "num_boxes", "boxes", "features")
 # LXMERT puts the height first.
@@ -104,13 +105,14 @@ def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None])
                 raise FeatureFault(f"line {number} is over the limit of {MAX_LINE_BYTES:,} bytes")
             sha256.update(line)
             if content := _content(line):
-                key = _text(content[:_LONGEST_ID].partition(b"\t")[0])
-                is_header = _column_name(key) == "image_id"
+                starts = content[:_LONGEST_ID].split(b"\t", _MOST_COLUMNS)[:_MOST_COLUMNS]
+                is_header = any(_column_name(_text(field)) == "image_id" for field in starts)
                 if is_header or not columns:
                     columns = _columns(content, is_header, number)
                 if not is_header:
                     identity = xxhash.xxh3_128(str(columns).encode())
                     identity.update(content)
+                    key = _key(content, columns.index("image_id"))
                     load = _Line(columns, offset, len(line))
                     found.refs.append(FeatureRef(key, identity.hexdigest(), file, load))
             offset += len(line)
@@ -119,7 +121,13 @@ def _index_file(file: FeatureFile, found: Index, advance: Callable[[int], None])
 
 
 def _content(line: bytes) -> bytes:
-    return line.removeprefix(codecs.BOM_UTF8).strip()
+    # A tab at the start stays, as pandas gives its index no title.
+    return line.removeprefix(codecs.BOM_UTF8).rstrip().lstrip(b" \r")
+
+
+def _key(content: bytes, column: int) -> str:
+    fields = content.split(b"\t", column + 1)
+    return _text(fields[column][:_LONGEST_ID]) if column < len(fields) else ""
 
 
 def _text(field: bytes) -> str:

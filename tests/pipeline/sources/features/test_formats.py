@@ -124,6 +124,11 @@ WITH_BOXES = {
     "tsv with a header": lambda root: tsv(
         root / "a.tsv", "{} {} 480 640 {} {}", "img_id num_boxes img_h img_w boxes features\n"
     ),
+    "tsv from pandas": lambda root: tsv(
+        root / "a.tsv",
+        "0 {3} {2} {1} 640 480 {0}",
+        " features boxes num_boxes image_w image_h image_id\n",
+    ),
     "lxmert": lambda root: tsv(root / "a.tsv", "{} 480 640 AA== AA== AA== AA== {} {} {}"),
 }
 LAYOUTS = BARE | WITH_BOXES
