@@ -21,6 +21,8 @@ class Backend(Generic[Model_co]):
     record: ModelRecord
     load: Callable[[str], Model_co]
     uses_gpu: bool = False
+    shares_gpu: bool = False
+    """Run in several processes on each GPU. For a small model that spends most time in Python."""
 
     def is_same_model(self, other: "Backend[object] | None") -> bool:
         """Whether both are the same model, even if they were asked for by different names."""

@@ -16,7 +16,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from primprep.engine.local_cluster import MAX_DEFAULT_WORKERS, local_gpu_count, start_local_cluster
+from primprep.engine.local_cluster import (
+    MAX_DEFAULT_WORKERS,
+    SHARED_GPU,
+    local_gpu_count,
+    start_local_cluster,
+)
 from primprep.engine.remote_call import SAME_ENVIRONMENT, SAME_PATHS, RemoteCall
 from primprep.engine.worker import release_model_when_free
 from primschema._shared.console import say
@@ -99,21 +104,34 @@ class Cluster:
         calls: Iterable[tuple[Any, ...]],
         gpu: bool = False,
         run_inline: bool = False,
+        share_gpu: bool = False,
     ) -> Iterator[tuple[int, Result]]:
         """Call `function` with each tuple of arguments. Yield positions and results as they end.
 
         `calls` is consumed only as workers come free, so memory does not grow with its length.
         A remote worker refuses a call with a Path argument that it cannot see. With `run_inline`,
-        the calls run in this process unless a cluster is already there.
+        the calls run in this process unless a cluster is already there. With `share_gpu`,
+        several local workers use each GPU at once.
         """
         if run_inline and not self._scheduler and "client" not in vars(self):
             return _map_inline(function, calls)
-        return self._map_on_workers(function, calls, gpu)
+        if gpu and share_gpu and not self._scheduler:
+            return self._map_on_shared_gpus(function, calls)
+        return self._map_on_workers(function, calls, "GPU" if gpu else None)
+
+    def _map_on_shared_gpus(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[tuple[int, Result]]:
+        yield from self._map_on_workers(function, calls, SHARED_GPU)
+        _release_models(self.client)  # The next model may need all of a GPU's memory.
 
     def _map_on_workers(
-        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], gpu: bool
+        self,
+        function: Callable[..., Result],
+        calls: Iterable[tuple[Any, ...]],
+        resource: str | None,
     ) -> Iterator[tuple[int, Result]]:
-        client = self.client
+        client, gpu = self.client, resource is not None
         waiting = enumerate(calls)
         running: dict[Future[Any], int] = {}
         finished: SimpleQueue[Future[Any]] = SimpleQueue()
@@ -123,7 +141,7 @@ class Cluster:
                 threads = max(sum(client.nthreads(callback_timeout=_ANSWER_SECONDS).values()), 1)
             room = _TASKS_IN_FLIGHT_PER_THREAD * threads - len(running)
             for position, arguments in islice(waiting, max(room, 0)):
-                future = self._submit(function, arguments, gpu)
+                future = self._submit(function, arguments, resource)
                 running[future] = position
                 future.add_done_callback(finished.put)
 
@@ -150,13 +168,13 @@ class Cluster:
         return client
 
     def _submit(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], gpu: bool
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], resource: str | None
     ) -> "Future[Any]":
         call = pickle.dumps(RemoteCall(function, arguments, check_worker=bool(self._scheduler)))
         key = f"{function.__name__}-{uuid.uuid4().hex}"
         with self._connection():
             future: Future[Any] = self.client.submit(
-                pickle.loads, call, key=key, resources={"GPU": 1} if gpu else None
+                pickle.loads, call, key=key, resources={resource: 1} if resource else None
             )
         return future
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from distributed import Client, SpecCluster
 
 MAX_DEFAULT_WORKERS = 16
+SHARED_GPU = "shared GPU"
+"""The Dask resource of every local worker that can see a GPU. Only one of them has "GPU"."""
+_WORKERS_PER_GPU = 4
 _BYTES_PER_DEFAULT_WORKER = 2 << 30
 _LOOPBACK = "127.0.0.1"
 _STOPPING_SECONDS = 1
@@ -122,11 +125,13 @@ def _start_interruptibly(start: Callable[[], "SpecCluster"]) -> "SpecCluster":
 
 
 def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any]]:
-    """Options for each worker. The first `gpus` workers get one GPU each, and the rest get none."""
+    """Options for each worker. The first `gpus` own one GPU each, and the next few share them."""
     from distributed import Nanny
 
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     devices = visible.split(",") if visible else [str(index) for index in range(gpus)]
+    sharing = gpus * _WORKERS_PER_GPU
+    holders = {"GPU": gpus, SHARED_GPU: sharing}
     return {
         index: {
             "cls": Nanny,
@@ -141,8 +146,8 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
                 "memory_limit": 0,
                 "local_directory": scratch,
                 "silence_logs": logging.CRITICAL,
-                "resources": {"GPU": 1} if index < gpus else {},
-                "env": {"CUDA_VISIBLE_DEVICES": devices[index] if index < gpus else ""},
+                "resources": {name: 1 for name, first in holders.items() if index < first},
+                "env": {"CUDA_VISIBLE_DEVICES": devices[index % gpus] if index < sharing else ""},
             },
         }
         for index in range(count)

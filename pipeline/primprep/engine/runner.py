@@ -107,9 +107,11 @@ class Engine:
             (stage, [rows[key] for key in keys], "cuda" if gpu else "cpu", entry)
             for entry, keys in partitions
         )
+        shared = bool(stage.backend and stage.backend.shares_gpu)
         loads = 0
         with progress(stage.name, sum(len(keys) for _, keys in partitions)) as advance:
-            for position, loaded in self.cluster.map(run_partition, calls, gpu, stage.run_inline):
+            finished = self.cluster.map(run_partition, calls, gpu, stage.run_inline, shared)
+            for position, loaded in finished:
                 entry, keys = partitions[position]
                 if not appears(entry):
                     raise PrimError(f"A worker wrote {entry}, which is not here. {SAME_PATHS}")

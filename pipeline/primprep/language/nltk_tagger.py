@@ -10,7 +10,7 @@ from primprep.language.builtin.lexicon import Lexicon, data_files
 from primprep.language.builtin.tagger import universal_tags
 from primprep.language.builtin.tags import UNIVERSAL
 from primprep.language.builtin.tokenizer import tokenize
-from primprep.language.provenance import code_sha256, files_sha256
+from primprep.language.provenance import code_sha256, files_sha256, require_sha256
 from primprep.language.tokens import NO_HEAD, Parser, Token
 from primschema import PrimError
 from primschema._shared.console import say
@@ -23,9 +23,10 @@ _NEAREST = {"NNPS": "NNP", "PDT": "DT", "``": "''", "(": "-LRB-", ")": "-RRB-"}
 
 
 class NltkTagger:
-    def __init__(self, files: list[Path], device: str = "cpu") -> None:
+    def __init__(self, files: list[Path], sha256: str, device: str = "cpu") -> None:
         from nltk.tag.perceptron import PerceptronTagger
 
+        require_sha256(files, sha256, f"NLTK's tagger in {files[0].parent}")
         # NLTK's own loader refuses any folder outside its search path.
         self._tagger = PerceptronTagger.decode_json_obj([json.loads(f.read_bytes()) for f in files])
         self._lexicon = Lexicon()
@@ -55,16 +56,17 @@ def find(argument: str) -> Backend[Parser]:
             f"NLTK's {_PACKAGE} is not {where}. Run `python -m nltk.downloader {_PACKAGE}` where "
             "there is a network and pass `tagger='nltk:DIR'`, or use `tagger='builtin'`."
         )
+    sha256 = files_sha256(files)
     record = ModelRecord(
         name="nltk",
-        weights_sha256=files_sha256(files),
+        weights_sha256=sha256,
         options={
             "code_sha256": [file_sha256(Path(__file__)), code_sha256("builtin")],
             "lemmas_sha256": files_sha256(data_files()),
         },
         libraries=library_versions("nltk"),
     )
-    return Backend(record, partial(NltkTagger, files))
+    return Backend(record, partial(NltkTagger, files, sha256))
 
 
 def _files_below(root: Path) -> list[Path]:

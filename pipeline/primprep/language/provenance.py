@@ -29,6 +29,22 @@ def files_sha256(files: Iterable[Path]) -> str:
     return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()
 
 
+def require_sha256(files: Iterable[Path], expected: str, model: str) -> None:
+    """Refuse weights other than those whose digest is in the cache key and the manifest."""
+    try:
+        same = files_sha256(files) == expected
+    except OSError as error:
+        raise PrimError(
+            f"Cannot read {error.filename}: {error.strerror}. The files of {model} must be at the "
+            "same path for every worker."
+        ) from None
+    if not same:
+        raise PrimError(
+            f"The files of {model} are not those that the build began with. Give every worker "
+            "the same ones, and run the build again."
+        )
+
+
 def code_sha256(subpackage: str) -> str:
     """One digest of a back end's folder and of the modules that all back ends share.
 

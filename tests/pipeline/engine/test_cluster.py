@@ -1,12 +1,13 @@
 import os
 import signal
 import threading
+import time
 
 import psutil
 import pytest
 
 from primprep.engine.cluster import Cluster
-from primprep.engine.local_cluster import worker_specs
+from primprep.engine.local_cluster import SHARED_GPU, worker_specs
 from primschema import PrimError
 from servers import wait_until
 
@@ -87,18 +88,27 @@ def test_inline_work_starts_no_cluster_but_uses_a_given_one(scheduler):
         assert thread != threading.get_ident()
 
 
-def test_each_gpu_has_one_worker(monkeypatch):
+def test_each_gpu_has_one_owner_and_three_more_workers(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
-    options = [spec["options"] for spec in worker_specs(3, 2, "scratch").values()]
-    assert [option["env"]["CUDA_VISIBLE_DEVICES"] for option in options] == ["5", "2", ""]
-    assert [option["resources"] for option in options] == [{"GPU": 1}, {"GPU": 1}, {}]
+    options = [spec["options"] for spec in worker_specs(9, 2, "scratch").values()]
+    assert [option["env"]["CUDA_VISIBLE_DEVICES"] for option in options] == ["5", "2"] * 4 + [""]
+    resources = [set(option["resources"]) for option in options]
+    assert resources == [{"GPU", SHARED_GPU}] * 2 + [{SHARED_GPU}] * 6 + [set()]
 
 
-def test_gpu_work_goes_to_the_worker_that_owns_the_gpu(monkeypatch):
+def test_gpu_work_goes_to_the_gpus_owner_unless_it_can_share(monkeypatch, tmp_path):
+    def meet():
+        (tmp_path / str(os.getpid())).touch()
+        while len(list(tmp_path.iterdir())) < 2:
+            time.sleep(0.01)
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     with Cluster(workers=2, device="auto") as cluster:
-        seen = cluster.map(os.getenv, [("CUDA_VISIBLE_DEVICES",)] * 12, gpu=True)
+        cluster.client.wait_for_workers(2)
+        assert len({pid for _, pid in cluster.map(os.getpid, [()] * 12, gpu=True)}) == 1
+        seen = cluster.map(meet, [()] * 4, gpu=True, share_gpu=True)
         assert {devices for _, devices in seen} == {"7"}
 
 

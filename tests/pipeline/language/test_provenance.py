@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from primprep.language import provenance
+from primschema import PrimError
 
 LANGUAGE = Path(provenance.__file__).parent
 
@@ -42,6 +43,21 @@ def test_editing_any_file_of_a_parser_changes_its_record(name, tmp_path, monkeyp
         with (copy / file.relative_to(LANGUAGE)).open("a") as source:
             source.write("# edited\n")
         assert backend.find(argument).record != before, file.name
+
+
+@pytest.mark.parametrize(
+    ("name", "weights"),
+    [("spacy", "parser/model"), ("stanza", "en/pos/tiny.pt"), ("nltk_tagger", "*weights.json")],
+)
+def test_a_worker_refuses_weights_that_changed_since_they_were_found(name, weights, tmp_path):
+    backend = import_module(f"primprep.language.{name}").find(write_stand_in_model(name, tmp_path))
+    (file,) = tmp_path.glob(weights)
+    file.write_text("[]")
+    with pytest.raises(PrimError, match="not those that the build began with"):
+        backend.load("cpu")
+    file.unlink()
+    with pytest.raises(PrimError, match=r"began with|is missing|same path for every worker"):
+        backend.load("cpu")
 
 
 def write_stand_in_model(name, folder):

@@ -13,6 +13,7 @@ from primprep.language.provenance import (
     files_sha256,
     package_folder,
     require_package,
+    require_sha256,
 )
 from primprep.language.spacy.labels import lift_adjectives, to_universal
 from primprep.language.tokens import NO_HEAD, Parser, Token
@@ -26,9 +27,10 @@ _BATCH_SIZE = 64
 
 
 class SpacyParser:
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, sha256: str, device: str) -> None:
         import spacy
 
+        require_sha256(_files_below(folder), sha256, f"the spaCy model in {folder}")
         try:
             self._pipeline = spacy.load(folder, exclude=["ner", "senter"])
         except Exception as error:  # A damaged model can raise nearly anything.
@@ -59,13 +61,18 @@ def tokens_of(doc: Any, plain: PlainText) -> list[Token]:
 def find(argument: str) -> Backend[Parser]:
     require_package("spacy", "Run `pip install spacy`, or choose builtin.")
     folder = _model_folder(argument or _DEFAULT_MODEL)
+    sha256 = files_sha256(_files_below(folder))
     record = ModelRecord(
         name=f"spacy:{_checked_name(folder)}",
-        weights_sha256=files_sha256(sorted(file for file in folder.rglob("*") if file.is_file())),
+        weights_sha256=sha256,
         options={"code_sha256": code_sha256("spacy")},
         libraries=library_versions("spacy", "thinc"),
     )
-    return Backend(record, partial(SpacyParser, folder))
+    return Backend(record, partial(SpacyParser, folder, sha256))
+
+
+def _files_below(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*") if file.is_file())
 
 
 def _model_folder(name: str) -> Path:

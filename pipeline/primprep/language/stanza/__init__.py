@@ -8,7 +8,8 @@ from typing import Any
 
 from primprep.engine.backend import Backend, library_versions
 from primprep.language.plain_text import PlainText
-from primprep.language.provenance import code_sha256, files_sha256, require_package
+from primprep.language.provenance import code_sha256, files_sha256, require_package, require_sha256
+from primprep.language.stanza.memory import explaining_lack_of_memory
 from primprep.language.stanza.models import fetch_default_models, model_files
 from primprep.language.tokens import NO_HEAD, Parser, Token
 from primschema import PrimError
@@ -22,31 +23,37 @@ _LONG_SENTENCE_WORDS = 60
 
 
 class StanzaParser:
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, sha256: str, device: str) -> None:
         import stanza
 
+        files = model_files(folder)
+        require_sha256(files.values(), sha256, f"the Stanza models in {folder}")
         # Name each file, so that Stanza loads exactly the files whose digest is recorded.
-        paths = {option: str(file) for option, file in model_files(folder).items()}
+        paths = {option: str(file) for option, file in files.items()}
         processors = [name.split("_")[0] for name in paths if name.endswith("_model_path")]
         try:
-            self._pipeline = stanza.Pipeline(
-                "en",
-                dir=str(folder),
-                processors=",".join(processors),
-                download_method=None,
-                device=device,
-                verbose=False,
-                pos_batch_maximum_tokens=_BATCH_WORDS,
-                depparse_batch_size=_BATCH_WORDS,
-                depparse_min_length_to_batch_separately=_LONG_SENTENCE_WORDS,
-                **paths,
-            )
+            with explaining_lack_of_memory():
+                self._pipeline = stanza.Pipeline(
+                    "en",
+                    dir=str(folder),
+                    processors=",".join(processors),
+                    download_method=None,
+                    device=device,
+                    verbose=False,
+                    pos_batch_maximum_tokens=_BATCH_WORDS,
+                    depparse_batch_size=_BATCH_WORDS,
+                    depparse_min_length_to_batch_separately=_LONG_SENTENCE_WORDS,
+                    **paths,
+                )
+        except PrimError:
+            raise
         except Exception as error:  # A damaged checkpoint can raise nearly anything.
             raise PrimError(
                 f"Cannot load the Stanza models in {folder} ({error!r}). "
                 "Fetch them again for this Stanza release, or choose builtin."
             ) from error
 
+    @explaining_lack_of_memory()
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
         plain = [PlainText.of(text) for text in texts]
         parses: list[list[Token]] = [[] for _ in texts]
@@ -93,13 +100,15 @@ def find(argument: str) -> Backend[Parser]:
     require_package("stanza", "Run `pip install stanza`, or choose builtin.")
     folder = (Path(argument).expanduser() if argument else fetch_default_models()).resolve()
     files = model_files(folder)
+    sha256 = files_sha256(files.values())
     record = ModelRecord(
         name="stanza",
-        weights_sha256=files_sha256(files.values()),
+        weights_sha256=sha256,
         options={
             "models": {option.removesuffix("_path"): file.stem for option, file in files.items()},
             "code_sha256": code_sha256("stanza"),
         },
         libraries=library_versions("stanza", "torch"),
     )
-    return Backend(record, partial(StanzaParser, folder), uses_gpu=True)
+    load = partial(StanzaParser, folder, sha256)
+    return Backend(record, load, uses_gpu=True, shares_gpu=True)

@@ -6,8 +6,10 @@ import socket
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from unittest.mock import Mock
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from stanza import Document
@@ -84,6 +86,27 @@ def test_damaged_models(tmp_path):
     (tmp_path / "resources.json").write_text("{}")
     with pytest.raises(PrimError, match="does not list a default English pipeline"):
         find_parser(f"stanza:{tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB"), "GPU memory"),
+        (RuntimeError("CUDA out of memory. Tried to allocate 2 GiB ... You may"), "GPU memory"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "GPU memory"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "memory"),
+        (MemoryError(), "memory"),
+    ],
+)
+def test_lack_of_memory_is_explained_in_loading_and_parsing(tmp_path, monkeypatch, error, message):
+    backend = find_parser(f"stanza:{write_models(tmp_path)}")
+    pipeline = Mock(bulk_process=Mock(side_effect=error))
+    monkeypatch.setattr("stanza.Pipeline", Mock(side_effect=[error, pipeline]))
+    with pytest.raises(PrimError, match=f"^Stanza ran out of {message}.*fewer `workers=`"):
+        backend.load("cuda")
+    parser = backend.load("cuda")
+    with pytest.raises(PrimError, match=f"^Stanza ran out of {message}"):
+        parser.parse(["a red bus"])
 
 
 @pytest.fixture
