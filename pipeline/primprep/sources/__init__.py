@@ -8,7 +8,7 @@ from primprep.parts.part import Part
 from primprep.sources.captions import coco, flickr, flickr_lines, jsonl, karpathy, tar_shards
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files.tables import table_files
-from primprep.sources.tvg import activitynet, charades_sta, compositional
+from primprep.sources.tvg import activitynet, charades_sta, compositional, qvhighlights
 from primprep.sources.tvg import jsonl as query_lines
 from primprep.sources.user import user_records
 from primprep.sources.vqa import clevr, coco_questions, gqa
@@ -56,6 +56,7 @@ READERS: dict[CorpusKind, dict[str, Reader]] = {
         "charades-sta": charades_sta,
         "activitynet-cg": compositional.ACTIVITYNET_CG,
         "activitynet": activitynet,
+        "qvhighlights": qvhighlights,
         "jsonl": query_lines,
     },
 }

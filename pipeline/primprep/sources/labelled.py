@@ -152,7 +152,7 @@ def _as_answer(value: object) -> str:
 
 
 def _as_moments(times: object) -> list[Moment]:
-    if not (isinstance(times, list) and times and isinstance(times[0], list)):
+    if not (isinstance(times, list) and times and isinstance(times[0], list | tuple)):
         return [_as_moment(times)]
     if len(times) > MAX_MOMENTS:
         raise ValueError(f"{len(times):,} moments, over the limit of {MAX_MOMENTS}")
@@ -160,7 +160,7 @@ def _as_moments(times: object) -> list[Moment]:
 
 
 def _as_moment(times: object) -> Moment:
-    seconds = [as_number(time) for time in times] if isinstance(times, list) else []
+    seconds = [as_number(time) for time in times] if isinstance(times, list | tuple) else []
     if len(seconds) != 2 or not all(map(math.isfinite, seconds)):
         raise ValueError(f"its moment is {times!r:.80}, not a start and an end in seconds")
     return Moment(*seconds)

@@ -54,7 +54,8 @@ def locate_videos(
     def with_file(record: Media) -> Media:
         root = folder or record.folder
         stem = normalize("NFC", record.id)
-        stems = (stem, stem.removeprefix("v_"), f"v_{stem}")
+        # TACoS's ids end in .avi, even where its videos have been converted.
+        stems = (stem, stem.removeprefix("v_"), f"v_{stem}", stem.removesuffix(".avi"))
         found = next(filter(None, map(listing(root).get, stems)), f"{record.id}.mp4")
         return replace(record, folder=root, file=record.file or found)
 

@@ -44,6 +44,10 @@ SOUND = {
     "timestamps": {
         "val_1.json": {"v": {"duration": 9, "sentences": ["a"], "timestamps": [[1, 2]]}}
     },
+    "frames": {
+        "test.json": {"v": {"fps": 2, "num_frames": 9, "sentences": ["a"], "timestamps": [[1, 8]]}}
+    },
+    "windows": {"a.jsonl": {"vid": 1, "query": "b", "relevant_windows": [[1, 2], [3, 4]]}},
     "queries": {"a.jsonl": {"id": 1, "video": "a", "query": "b", "moment": [1, 2], "duration": 9}},
 }
 
@@ -63,7 +67,7 @@ def assert_accounted_for(read, root, task):
 def test_any_json(tmp_path_factory, read, write, layout, data):
     name = data.draw(st.sampled_from(list(SOUND[layout])))
     files = SOUND[layout] | {name: json.dumps(spoil(SOUND[layout][name], data))}
-    task = "tvg" if layout in ("timestamps", "queries") else "vqa"
+    task = "tvg" if layout in ("timestamps", "frames", "windows", "queries") else "vqa"
     assert_accounted_for(read, write(tmp_path_factory.mktemp("fuzz"), files), task)
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from primprep.sources.corpus import Media, ReadOptions
+from primprep.engine.ledger import Ledger
+from primprep.sources.corpus import ReadOptions
 from primprep.sources.files import AnnotationFiles, first_folder
-from primprep.sources.labelled import LabelledCollector, as_duration
+from primprep.sources.files.split_names import split_in
+from primprep.sources.tvg.queries import COLUMNS, QueryCollector
 from primschema._shared.console import warn
+from primschema._shared.table_files import Table
+from primschema._shared.text import printable
 
 _VIDEO_FOLDERS = ("videos", "Charades_v1_480", "Charades_v1")
 
@@ -18,43 +21,29 @@ def video_folder(source: Path, options: ReadOptions) -> Path:
 
 
 def read_splits(
-    files: AnnotationFiles, splits: Iterable[str], folder: Path, collector: LabelledCollector
-) -> None:
-    """Read files in the format of ActivityNet Captions, which both compositional corpora use.
-
-    <split>.json maps each video's id to its `duration` and the parallel lists `sentences` and
-    `timestamps`.
-    """
-    for split in splits:
-        name = f"{split}.json"
+    files: AnnotationFiles, splits: Iterable[str], ledger: Ledger, options: ReadOptions
+) -> QueryCollector:
+    """Read each <split>.json, which maps a video's id to a record of its queries."""
+    collector, folder = QueryCollector(ledger), video_folder(files.root, options)
+    columns, names = COLUMNS.renamed(options.columns), {f"{split}.json": split for split in splits}
+    for name, split in names.items():
         videos = files.document(name) if files.has(name) else {}
         if not videos:
             warn(f"{files.origin(name)} is missing or empty, so there is no {split} split.")
-        for video_id, entry in videos.items():
+        entries = ((key, entry if isinstance(entry, dict) else {}) for key, entry in videos.items())
+        for video_id, values, *_ in Table(entries, columns):
+            record = {key: value for key, value in values.items() if value is not None}
             media = collector.media(video_id, split, folder)
-            where = f"{name} video {video_id}"
-            _read_video(entry if isinstance(entry, dict) else {}, media, where, split, collector)
+            collector.add_video(media, f"{name} video {video_id}", split, record)
+    if unread := [name for name in files.names() if name not in names and _is_a_split(name)]:
+        warn(
+            f"This corpus has no such splits as {printable(', '.join(unread))} in {files.root}, so "
+            "they are not read."
+        )
+    return collector
 
 
-def _read_video(
-    entry: dict[str, Any], media: Media | None, where: str, split: str, collector: LabelledCollector
-) -> None:
-    sentences, timestamps = entry.get("sentences"), entry.get("timestamps")
-    if not isinstance(sentences, list) or not isinstance(timestamps, list):
-        collector.bad_text(where, 'it needs the lists "sentences" and "timestamps"')
-        return
-    try:
-        duration = as_duration(entry.get("duration"))
-        if len(sentences) != len(timestamps):
-            raise ValueError(f"{len(sentences)} sentences, but {len(timestamps)} timestamps")
-    except ValueError as fault:
-        for number in range(1, max(len(sentences), len(timestamps)) + 1):
-            collector.bad_text(f"{where} query {number}", str(fault))
-        return
-    if media and duration:
-        media.duration = media.duration or duration
-        if duration != media.duration:
-            reason = f"kept the duration {media.duration} s, where {split}.json gives {duration} s"
-            collector.ledger.repair("media", media.id, reason)
-    for number, (sentence, times) in enumerate(zip(sentences, timestamps, strict=True), start=1):
-        collector.add_query(media, f"{where} query {number}", split, sentence, times)
+def _is_a_split(name: str) -> bool:
+    stem, _, suffix = name.lower().rpartition(".")
+    # ActivityNet's download has train_ids.json, which lists only ids.
+    return suffix == "json" and bool(split_in(stem)) and not stem.endswith("_ids")

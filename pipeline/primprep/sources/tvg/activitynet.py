@@ -5,12 +5,12 @@ from pathlib import Path
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles
-from primprep.sources.labelled import LabelledCollector
-from primprep.sources.tvg._common import read_splits, video_folder
+from primprep.sources.tvg._common import read_splits
 
 LAYOUT = "ActivityNet Captions (train.json, val_1.json and val_2.json)"
 
-_CREDIT = "ActivityNet Captions (Krishna et al. 2017). The videos are their uploaders'."
+NAME = "activitynet-captions"
+CREDIT = "ActivityNet Captions (Krishna et al. 2017). The videos are their uploaders'."
 # The usual convention, as the test captions are unpublished. val_1 and val_2 share their videos.
 _ROLES = {"train": "train", "val_1": "val", "val_2": "test"}
 
@@ -21,11 +21,10 @@ def recognises(source: Path) -> bool:
 
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = LabelledCollector(ledger)
     with _files(source) as files:
-        read_splits(files, _ROLES, video_folder(source, options), collector)
+        collector = read_splits(files, _ROLES, ledger, options)
         roles = _ROLES if files.has("val_2.json") else _ROLES | {"val_1": "test"}
-    return collector.corpus("activitynet-captions", _CREDIT, roles)
+    return collector.corpus(NAME, CREDIT, roles)
 
 
 def _files(source: Path) -> AnnotationFiles:

@@ -1,8 +1,5 @@
 """Charades-STA: lines of `video start end##sentence`, with durations from Charades' CSV files."""
 
-import csv
-import io
-from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.engine.ledger import Ledger
@@ -10,6 +7,7 @@ from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles, lines
 from primprep.sources.labelled import LabelledCollector, as_duration
 from primprep.sources.tvg._common import video_folder
+from primschema._shared.table_files import Columns, read_table
 from primschema.errors import PrimError
 
 LAYOUT = "Charades-STA (charades_sta_train.txt and charades_sta_test.txt)"
@@ -19,7 +17,12 @@ _CREDIT = (
     "licence."
 )
 _ROLES = {"train": "train", "test": "test"}
-_DELIMITERS = ",;\t|"
+_LENGTHS = Columns(
+    {"id": ("id",), "length": ("length",)},
+    required=[["id"], ["length"]],
+    numbers=("length",),
+    remedy="Fetch Charades' own file again.",
+)
 
 
 def recognises(source: Path) -> bool:
@@ -60,45 +63,15 @@ def _query_files(files: AnnotationFiles) -> dict[str, str]:
 def _read_durations(files: AnnotationFiles) -> dict[str, float | None]:
     durations: dict[str, float | None] = {}
     for name in filter(files.has, (f"Charades_v1_{split}.csv" for split in _ROLES)):
-        for line, video_id, length in _lengths(files.text(name), files.origin(name)):
+        for row in read_table(files.root / name, _LENGTHS, lambda path: files.read(path.name)):
             try:
-                seconds = as_duration(length or None)
-                if durations.setdefault(video_id, seconds) != seconds:
-                    raise ValueError(f"{video_id} has another length on an earlier line")
+                if row.fault:
+                    raise ValueError(row.fault)
+                video_id, seconds = row.values["id"], as_duration(row.values["length"])
+                if video_id and durations.setdefault(video_id, seconds) != seconds:
+                    raise ValueError(f"{video_id!r:.40} has another length on an earlier line")
             except ValueError as fault:
                 raise PrimError(
-                    f"{files.origin(name)}, line {line}: {fault}. Fix it, or fetch it again."
+                    f"{files.origin(name)}, {row.place}: {fault}. Fix it, or fetch it again."
                 ) from None
     return durations
-
-
-def _lengths(text: str, origin: str) -> Iterator[tuple[int, str, str]]:
-    """Each row's line number, id and length. Also reads a file that a spreadsheet has saved."""
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        rows = ([cell.strip() for cell in row] for row in reader)
-        try:
-            titles = ([cell.lower() for cell in row] for row in rows)
-            header = next((row for row in titles if {"id", "length"} <= set(row)), None)
-            if header is None:
-                continue
-            for row in rows:
-                # A decimal comma that is not quoted would otherwise cut 24,83 to 24.
-                if any(row[len(header) :]):
-                    raise csv.Error("more cells than the header has")
-                cells = dict(zip(header, row, strict=False))
-                video_id, length = cells.get("id"), cells.get("length", "")
-                if video_id and length.lower() != "length":
-                    yield (
-                        reader.line_num,
-                        video_id,
-                        length if delimiter == "," else length.replace(",", "."),
-                    )
-            return
-        except csv.Error as error:
-            raise PrimError(
-                f"{origin}, line {reader.line_num}: {error}. Fix it, or fetch it again."
-            ) from None
-    raise PrimError(f'{origin} has no "id" and "length" columns. Fetch Charades\' own file again.')

@@ -1,60 +1,66 @@
-"""A user's own queries: a table with one in each row."""
+"""Any table of queries. TACoS and the -CD corpora are such tables, and are known by their ids."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions
-from primprep.sources.labelled import LabelledCollector, as_duration
-from primprep.sources.line_reader import CREDIT, LabelledLineReader, Line, Records
-from primschema._shared.table_files import Columns
+from primprep.sources.line_reader import CREDIT, Records
+from primprep.sources.tvg import activitynet, qvhighlights
+from primprep.sources.tvg.queries import QueryReader
 
 LAYOUT = line_reader.LAYOUT
-recognises = line_reader.recognises
+
+
+class _Published(NamedTuple):
+    name: str
+    credit: str
+    video_id: str
+    """A regular expression."""
+    split: str | None = None
+    """A split that tells it from another corpus on the same videos."""
+
+
+_PUBLISHED = (
+    _Published(
+        "tacos",
+        "TACoS (Regneri et al. 2013), on videos of MPII Cooking (Rohrbach et al. 2012).",
+        r"s\d+-d\d+(\.avi)?",
+    ),
+    _Published(
+        "charades-cd",
+        "Charades-CD (Yuan et al. 2021), from Charades-STA (Gao et al. 2017) and Charades "
+        "(Sigurdsson et al. 2016), under the Charades licence.",
+        r"[A-Z0-9]{5}",
+        "test_ood",
+    ),
+    _Published(
+        "activitynet-cd",
+        f"ActivityNet-CD (Yuan et al. 2021), from {activitynet.CREDIT}",
+        r"v_[\w-]{11}",
+        "test_ood",
+    ),
+    _Published(activitynet.NAME, activitynet.CREDIT, r"v_[\w-]{11}"),
+)
+
+
+def recognises(source: Path) -> bool:
+    return line_reader.recognises(source) and not qvhighlights.recognises(source)
 
 
 def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus:
-    reader = _QueryLines(LabelledCollector(ledger))
+    reader = QueryReader(ledger)
     reader.read_lines(source, options)
-    return reader.collector.corpus("jsonl", CREDIT, reader.roles())
+    corpus = reader.collector.corpus("jsonl", CREDIT, reader.roles())
+    return _credited(corpus) if reader.collector.has_video_records else corpus
 
 
-class _QueryLines(LabelledLineReader):
-    COLUMNS = Columns(
-        {
-            "id": ("query_id", "qid", "id"),
-            "media_id": ("video_id", "vid", "media_id"),
-            "video": ("video", "file_name"),
-            "query": ("query", "sentence", "text"),
-            "start": ("start",),
-            "end": ("end",),
-            "moment": ("moment", "timestamp"),
-            "duration": ("duration",),
-        },
-        required=[["query"], ["media_id", "video"]],
-        lists=("moment",),
-        numbers=("start", "end", "duration"),
-    )
-
-    def add(self, line: Line) -> None:
-        record = line.record
-        media = self.media(line, "video")
-        file, duration = record.get("video") or None, as_duration(record.get("duration"))
-        if any(
-            new and old and new != old
-            for new, old in [(file, media.file), (duration, media.duration)]
-        ):
-            raise ValueError(f"video {media.id} has another file or duration on an earlier line")
-        media.file, media.duration = media.file or file, media.duration or duration
-        if "moment" in record and record.keys() & {"start", "end"}:
-            raise ValueError('it has both "moment" and "start" or "end"')
-        times = record.get("moment", [record.get("start"), record.get("end")])
-        self.collector.add_query(
-            media,
-            line.where,
-            line.split,
-            record.get("query"),
-            times,
-            raw_id=record.get("id"),
-            extra=line.extra,
-        )
+def _credited(corpus: Corpus) -> Corpus:
+    for name, credit, video_id, split in _PUBLISHED:
+        has_its_ids = all(re.fullmatch(video_id, video.id) for video in corpus.media)
+        if has_its_ids and split in (None, *corpus.roles):
+            return replace(corpus, name=name, credit=credit)
+    return corpus
