@@ -192,6 +192,23 @@ def test_imported_rows_stay_with_their_boxes(effects, sample):
     assert dataset.manifest.settings["features"]["sha256"]
 
 
+def test_every_true_moment_has_the_greatest_effect(effects):
+    query = {"query": "A dog runs.", "duration": 10, "relevant_windows": [[8, 11], [0, 2]]}
+    names = [f"-{number}_60.0_210.0" for number in range(6)]
+    source = write_jsonl(Path("q.jsonl"), [query | {"vid": name} for name in names])
+    Path("clips").mkdir()
+    for name in names:
+        np.savez(
+            f"clips/{name}.npz", features=np.float32([[1, 0], [1, 1], [1, 0], [1, -1], [0, 1]])
+        )
+    effects("tvg", "--source", source, "--features", "clips")
+    item = items()[0]
+    assert (item["start"], item["end"], item["true_moments"]) == (8, 10, [[8, 10], [0, 2]])
+    assert item["moment_clips"] == [0, 4]
+    assert item["visual_effects"] == pytest.approx([1, 1, 0.5**0.5, 0, 1])
+    assert "8.0 to 10.0 s, 0.0 to 2.0 s of 10.0 s" in Dataset("out").show()._repr_html_()
+
+
 def test_imported_clips_need_no_videos_and_faults_are_recorded(effects):
     def query(video, start, end):
         return {

@@ -12,9 +12,9 @@ _OVERRUN = 1.5
 def convert_to_seconds(media: list[Media], rates: Mapping[str, float], by_layout: bool) -> None:
     """`rates` has each video's frames a second, by its id.
 
-    `by_layout` says that the records are like TACoS's, with an fps and no duration. Otherwise the
-    times count frames only if most videos are too short for seconds. One video cannot tell, since
-    a moment in its first few frames would fit either way.
+    `by_layout` says that the records are like TACoS's, with a number of frames and no duration.
+    Otherwise the times count frames only if most videos are too short for seconds. One video cannot
+    tell, since a moment in its first few frames would fit either way.
     """
     videos = [video for video in media if video.id in rates]
     overrun = sum(map(_is_too_short_for_seconds, videos))
@@ -24,8 +24,8 @@ def convert_to_seconds(media: list[Media], rates: Mapping[str, float], by_layout
         say("The source's times count frames. Each is divided by its video's fps.")
     else:
         warn(
-            "The source has an fps and no duration, so its times are read as frames, although "
-            "they could be seconds. If they are, give each video a duration."
+            "The source has numbers of frames and no durations, so its times are read as frames, "
+            "although they could be seconds. If they are, give each video a duration."
         )
     for video in videos:
         for number, text in enumerate(video.texts):

@@ -65,15 +65,13 @@ class QueryCollector(LabelledCollector):
             duration = self.duration(media, record)
             if len(queries) != len(moments):
                 raise ValueError(f"{len(queries)} sentences, but {len(moments)} timestamps")
-            if not (duration or _frame_rate(record)) and record.keys() & {"fps", "frames"}:
-                raise ValueError("it has no duration, and no positive fps to compute one from")
         except ValueError as fault:
             for number in range(1, max(len(queries), len(moments)) + 1):
                 self.bad_text(f"{where} query {number}", str(fault))
             return
-        if media and "duration" not in record:
-            self._timed_by_frames.add(media.id)
         if media and duration:
+            if "duration" not in record:
+                self._timed_by_frames.add(media.id)
             media.duration = media.duration or duration
             if duration != media.duration:
                 reason = f"kept the duration {media.duration} s, where {split} gives {duration} s"
@@ -83,10 +81,11 @@ class QueryCollector(LabelledCollector):
 
     def duration(self, media: Media | None, record: Record) -> float | None:
         """The seconds that a record gives, or that its frames last. Its frame rate is noted."""
-        rate = _frame_rate(record)
-        if media and rate:
+        rate = as_number(record.get("fps"))
+        has_rate = 0 < rate < math.inf
+        if media and has_rate:
             self._frame_rates.setdefault(media.id, rate)
-        if "duration" in record or not (rate and "frames" in record):
+        if "duration" in record or not (has_rate and "frames" in record):
             return as_duration(record.get("duration"))
         return as_duration(as_number(record["frames"]) / rate)
 
@@ -148,8 +147,3 @@ class QueryReader(LabelledLineReader):
                 "the lists, remove the other columns."
             )
         return times
-
-
-def _frame_rate(record: Record) -> float | None:
-    rate = as_number(record.get("fps"))
-    return rate if 0 < rate < math.inf else None

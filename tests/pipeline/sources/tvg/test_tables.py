@@ -149,6 +149,11 @@ def test_frames_become_seconds_even_where_one_video_could_be_either(tmp_path, re
     assert {media.duration for media in reading.corpus.media} == {20}
 
 
+def test_an_fps_alone_does_not_make_times_frames(tmp_path, read, write):
+    write(tmp_path, {"train.json": {"a": video([5, 15], fps=25)}})
+    assert moments(read(tmp_path, "tvg")) == [[[5, 15]]]
+
+
 def test_rows_are_in_seconds_unless_they_cannot_be(tmp_path, read, write):
     header = "vid,query,start,end,fps,num_frames\n"
     for times in ("2,18", "50,450"):
@@ -157,8 +162,7 @@ def test_rows_are_in_seconds_unless_they_cannot_be(tmp_path, read, write):
 
 
 def test_frames_that_could_be_seconds_are_warned_of(tmp_path, read, write, capsys):
-    records = {"a": video([5, 15], fps=25, num_frames=500), "b": video([5, 15], num_frames=500)}
+    records = {"a": video([5, 15], fps=25, num_frames=500)}
     reading = read(write(tmp_path, {"train.json": records}), "tvg")
     assert moments(reading) == [[[0.2, 0.6]]]
     assert "could be seconds" in " ".join(capsys.readouterr().err.split())
-    assert "no positive fps" in reading.rejects["train.json record 2 (video b) query 1"]
