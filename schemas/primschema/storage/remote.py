@@ -1,6 +1,7 @@
 """A dataset at a URL, read by concurrent ranged requests, with retries."""
 
 import errno
+import io
 import os
 import random
 import re
@@ -21,6 +22,7 @@ from primschema.errors import DatasetError
 from primschema.storage.base import CHUNK_BYTES, Span, Storage
 
 Answer = TypeVar("Answer")
+Bytes = NDArray[np.uint8]
 
 RETRY_PAUSES_SECONDS = (0.2, 0.5, 1.5, 4.0)
 SILENCE_SECONDS = 15.0
@@ -28,6 +30,7 @@ SILENCE_SECONDS = 15.0
 _SLOWEST_BYTES_PER_SECOND = 50_000
 _REQUESTS_IN_FLIGHT = 16
 _CHUNKS_IN_FLIGHT = 8
+_HTTP = ("http://", "https://")
 # Independent of the generator that users seed, and different in each forked process.
 _jitter = random.SystemRandom()
 
@@ -57,9 +60,8 @@ class RemoteStorage(Storage):
         request = partial(self.filesystem.cat_file, path, **self._time_limit(size))
         return _with_retries(path, lambda: bytes(request()), lambda got: len(got) >= size)
 
-    def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
-        fetched = self._fetch_all([(span, span.size) for span in spans])
-        return [np.frombuffer(data, np.uint8).copy() for data in fetched]
+    def read_spans(self, spans: Sequence[Span]) -> list[Bytes]:
+        return self._fetch_all([(span, span.size) for span in spans])
 
     def chunks(self, path: str, size: int) -> Iterator[bytes]:
         # Asking for a byte past the end shows a file that is too long.
@@ -70,13 +72,13 @@ class RemoteStorage(Storage):
         for first in range(0, len(requests), _CHUNKS_IN_FLIGHT):
             group = requests[first : first + _CHUNKS_IN_FLIGHT]
             for (span, _), data in zip(group, self._fetch_all(group), strict=True):
-                yield data
+                yield data.tobytes()
                 if len(data) < span.size:
                     return
 
     def names_in(self, folder: str) -> list[str]:
         # HTTP has no listing: fsspec would guess one from the links on whatever page it is sent.
-        if folder.startswith(("http://", "https://")):
+        if folder.startswith(_HTTP):
             return []
         filesystem = self.filesystem
         filesystem.invalidate_cache()
@@ -114,32 +116,50 @@ class RemoteStorage(Storage):
         seconds = 2 * SILENCE_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
         return {"timeout": seconds} if isinstance(self.filesystem, AsyncFileSystem) else {}
 
-    def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[bytes]:
+    def _fetch_all(self, requests: Sequence[tuple[Span, int]]) -> list[Bytes]:
         if requests and not self._serves_ranges:
             # Test with one request. A server that ignores ranges would send many whole shards.
             self._fetch(Span(requests[0][0].path, 0, 1), 0)
             self._serves_ranges = True
         return list(_threads(os.getpid()).map(lambda request: self._fetch(*request), requests))
 
-    def _fetch(self, span: Span, least: int) -> bytes:
-        def request() -> bytes:
-            try:
-                end, limit = span.offset + span.size, self._time_limit(span.size)
-                return bytes(
-                    self.filesystem.cat_file(span.path, start=span.offset, end=end, **limit)
-                )
-            except Exception as error:
-                if _status(error) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-                    return b""
-                raise
+    def _fetch(self, span: Span, least: int) -> Bytes:
+        return _with_retries(span.path, lambda: self._request(span), lambda got: len(got) >= least)
 
-        data = _with_retries(span.path, request, lambda got: len(got) >= least)
-        if len(data) > span.size:
+    def _request(self, span: Span) -> Bytes:
+        filesystem, limit, body = self.filesystem, self._time_limit(span.size), _Body(span)
+        end = span.offset + span.size
+        try:
+            if span.size and span.path.startswith(_HTTP):
+                # `cat_file` would gather the body and then copy it, which takes twice as long.
+                wanted = {"Range": f"bytes={span.offset}-{end - 1}"}
+                headers = {**filesystem.kwargs.get("headers", {}), **wanted}
+                filesystem.get_file(span.path, body, headers=headers, **limit)
+            else:
+                body.write(filesystem.cat_file(span.path, start=span.offset, end=end, **limit))
+        except Exception as error:
+            if _status(error) != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                raise
+        return body.received
+
+
+class _Body(io.RawIOBase):
+    """Receives one span, straight into an array."""
+
+    def __init__(self, span: Span) -> None:
+        self._path, self._array = span.path, np.empty(span.size, np.uint8)
+        self.received = self._array[:0]
+
+    def write(self, data: Any) -> int:
+        start, end = len(self.received), len(self.received) + len(data)
+        if end > len(self._array):
             raise DatasetError(
-                f"The server of {span.path} ignores range requests, which reading a shard needs. "
+                f"The server of {self._path} ignores range requests, which reading a shard needs. "
                 "Download the dataset, or serve it from one that honours them."
             )
-        return data
+        self._array[start:end] = np.frombuffer(data, np.uint8)
+        self.received = self._array[:end]
+        return len(data)
 
 
 def _http_options(url: str) -> dict[str, Any]:
