@@ -60,7 +60,7 @@ def loading(bench: Bench) -> Iterator[Row]:
 
     theirs = partial(plain_webdataset, root)
 
-    def way(work: str, target: str, columns: list[str] | None, *, train: bool) -> Way:
+    def epoch(columns: list[str] | None, *, train: bool) -> Callable[[], Batches]:
         dataset = ShardDataset(root, "train", columns=columns, dtype=torch.float16)
 
         def ours() -> Batches:
@@ -68,15 +68,26 @@ def loading(bench: Bench) -> Iterator[Row]:
             for batch in DataLoader(dataset, batch_sampler=sampler, collate_fn=collate):
                 yield batch["media_id"], batch["features"], batch["boxes"]
 
+        return ours
+
+    def way(work: str, target: str, ours: Callable[[], Batches]) -> Way:
         def agreement(*_: object) -> str:
             expected, found = checksums(theirs), checksums(ours)
             return require(expected == found and len(found) == split.items, "same bytes")
 
-        return Way(work, drain(ours), agreement, target)
+        return Way(work, drain(ours), agreement, bench.target(target, ""))
+
+    items = ShardDataset(root, "train", dtype=torch.float16)
+    order = np.random.default_rng(0).permutation(len(items)).tolist()
+
+    def one_by_one() -> Batches:
+        for item in map(items.__getitem__, order):
+            yield [item["media_id"]], item["features"][None], item["boxes"][None]
 
     ways = [
-        way("Loading 36 x 2048 features", bench.target("5x", ""), ["media_id"], train=False),
-        way("  shuffled, with masks and all columns", "", None, train=True),
+        way("Loading 36 x 2048 features", "5x", epoch(["media_id"], train=False)),
+        way("  shuffled, with masks and all columns", "6x", epoch(None, train=True)),
+        way("  dataset[i], in random order", "3x", one_by_one),
     ]
     yield Row(drain(theirs), ways, split.items, "samples", brief=True)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import torch
 import torch.utils.data
@@ -14,9 +15,11 @@ from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
 from primtrain.data.layer_features import with_features
 from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked, warn_of_lacking
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
+from primtrain.data.table_rows import TableRows
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
 _MASKING = "_masking"
+_NUMPY_FLOATS = (torch.float16, torch.float32)
 
 
 class Visit(NamedTuple):
@@ -55,15 +58,15 @@ class ItemReader:
         stored += sorted(OPTIONAL_COLUMNS.intersection(self.dataset.task.schema.names) - {*stored})
         return _needed_columns([name for name in wanted if name not in self.layers.keys], stored)
 
-    def read(self, rows: pa.Table, source: Dataset | None = None) -> list[Item]:
-        """`source` is the same dataset, with a storage that already holds these rows' bytes."""
+    def read(self, items: list[Item], source: Dataset | None = None) -> list[Item]:
+        """Add their arrays to rows. `source` is a view of the dataset that holds their bytes."""
         source = source or self.dataset
-        items: list[Item] = rows.to_pylist()
         arrays = source.features_of(items), source.boxes_of(items)
         for item, features, boxes in zip(items, *arrays, strict=True):
             for name in _LOCATION_COLUMNS:
                 del item[name]
-            item["features"] = torch.from_numpy(features).to(self._dtype)
+            tensor = torch.from_numpy(features)
+            item["features"] = tensor if tensor.dtype == self._dtype else tensor.to(self._dtype)
             item["boxes"] = torch.from_numpy(boxes)
         self.layers.read(source, items, self._dtype)
         return items
@@ -149,7 +152,7 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
 
     def __getitems__(self, indices: Sequence[int | Visit]) -> list[Item]:
         """Read a whole batch at once, so that a remote store can serve its arrays concurrently."""
-        items = self._reader.read(self._items.take(list(map(self._row, indices))))
+        items = self._reader.read(self._rows.take(list(map(self._row, indices))))
         for item, index in zip(items, indices, strict=True):
             if isinstance(index, Visit):
                 self._reader.ask_for_masks(item, index.seed, index.epoch)
@@ -159,6 +162,7 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         self._reader = reader
         # Otherwise Arrow would join the chunks again for every batch that it takes.
         self._items = reader.layers.join(items).combine_chunks()
+        self._rows = TableRows(self._items)
         lacking = len(items) - len(self._items)
         warn_of_lacking(reader.dataset, reader.layers.incomplete, lacking, len(items))
 
@@ -211,6 +215,9 @@ def _can_pad(values: list[Any]) -> bool:
 
 
 def _padded(arrays: list[torch.Tensor]) -> torch.Tensor:
-    if len({array.shape for array in arrays}) == 1:
-        return torch.stack(arrays)  # Faster, as it does not fill the batch with zeros first.
-    return pad_sequence(arrays, batch_first=True)
+    if len({array.shape for array in arrays}) > 1:
+        return pad_sequence(arrays, batch_first=True)
+    if any(a.dtype not in _NUMPY_FLOATS or a.requires_grad or not a.is_cpu for a in arrays):
+        return torch.stack(arrays)
+    # NumPy asks for huge pages. With torch's memory, page faults take longer than the copy.
+    return torch.from_numpy(np.array([array.numpy() for array in arrays]))

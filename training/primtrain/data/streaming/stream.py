@@ -22,6 +22,7 @@ from primtrain.data.streaming.fetching import fetch, members_of, refuse_cut
 from primtrain.data.streaming.indexes import Indexes, StoredIndexes, sample_numbers
 from primtrain.data.streaming.passes import Passes, Start
 from primtrain.data.streaming.plan import Group, StreamPlan
+from primtrain.data.table_rows import TableRows
 from primtrain.loop.ranks import Ranks
 from primtrain.settings import CACHE_GB, SHUFFLE_BUFFER
 
@@ -31,7 +32,7 @@ Value = TypeVar("Value")
 class _Piece(NamedTuple):
     """The part of a window that one process needs, with its bytes."""
 
-    table: pa.Table
+    table: TableRows
     rows: Rows
     steps: Rows
     source: Dataset
@@ -172,6 +173,7 @@ class ShardStream(DataPipeline):  # type: ignore[misc]
         tables = list(map(self._indexes.table, group.shards))
         samples = [sample_numbers(table["sample_key"]) for table in tables]
         table = pa.concat_tables(tables).combine_chunks()
+        table_rows = TableRows(table)
         del tables
         first_rows = np.concatenate([np.diff(numbers, prepend=-1) for numbers in samples]) > 0
         first_rows = np.flatnonzero(first_rows)[np.cumsum(first_rows) - 1]
@@ -186,17 +188,17 @@ class ShardStream(DataPipeline):  # type: ignore[misc]
             tars = {name for name, _, _ in members}
             refuse_cut(dataset, tars - checked, read)
             checked |= tars
-            yield _Piece(table, rows, window.steps[own], fetch(dataset, members, read), tars)
+            yield _Piece(table_rows, rows, window.steps[own], fetch(dataset, members, read), tars)
 
     def _read(self, piece: _Piece, rows: Rows) -> list[Item]:
         try:
-            return self._reader.read(piece.table.take(rows), piece.source)
+            return self._reader.read(piece.table.take(rows.tolist()), piece.source)
         except DatasetError:
             if not self._cache:
                 raise
         # The fault may lie in the cache alone. If it does not, this raises it again.
         self._cache.forget(map(piece.source.path, piece.tars))
-        return self._reader.read(piece.table.take(rows))
+        return self._reader.read(piece.table.take(rows.tolist()))
 
     def _collate(self, items: list[Item], epoch: int) -> dict[str, Any]:
         for item in items if self._masks else ():
