@@ -103,7 +103,8 @@ class LineReader(ABC):
                 f'{self._without_split} has no "split", but {self._with_split} has one. '
                 "Give every row a split, in a column or in its file's name, or give none."
             )
-        if len(tables) > 1 and self._without_split:
+        are_shards = all(each.file.stem.isdecimal() for each in tables)
+        if len(tables) > 1 and self._without_split and not are_shards:
             warn(f"No file or line of {source} names a split, so they are pooled and divided anew.")
         self._warn_of_unread_keys(str(source), [each.table for each in tables])
 
