@@ -160,7 +160,7 @@ class AnnotationFiles:
         if subfolder not in self._listings:
             folders = (folder / subfolder for folder in reversed(self._folders))
             paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
-            self._listings[subfolder] = {path.name: path for path in paths}
+            self._listings[subfolder] = {path.stem + path.suffix.lower(): path for path in paths}
         return self._listings[subfolder]
 
     @cached_property

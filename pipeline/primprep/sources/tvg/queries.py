@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, Media, as_number
 from primprep.sources.labelled import LabelledCollector, as_duration
 from primprep.sources.line_reader import LabelledLineReader, Line
-from primprep.sources.tvg.frame_times import convert_to_seconds
+from primprep.sources.tvg.frame_times import counts_frames, in_seconds
 from primschema._shared.console import warn
 from primschema._shared.table_files import Columns
 
@@ -91,8 +92,10 @@ class QueryCollector(LabelledCollector):
 
     def corpus(self, name: str, credit: str, roles: Mapping[str, str]) -> Corpus:
         corpus = super().corpus(name, credit, roles)
-        if rates := self._frame_rates:
-            convert_to_seconds(corpus.media, rates, by_layout=rates.keys() <= self._timed_by_frames)
+        rated = [video for video in corpus.media if video.id in self._frame_rates]
+        if rated and counts_frames(rated, all(each.id in self._timed_by_frames for each in rated)):
+            videos = in_seconds(corpus.media, self._frame_rates, self.ledger)
+            return replace(corpus, media=list(videos))
         return corpus
 
 

@@ -149,6 +149,13 @@ def test_frames_become_seconds_even_where_one_video_could_be_either(tmp_path, re
     assert {media.duration for media in reading.corpus.media} == {20}
 
 
+def test_frames_with_no_fps_are_not_taken_for_seconds(tmp_path, read, write):
+    rates = {"a": 25, "b": "n/a"}
+    records = {name: video([50, 450], fps=fps, num_frames=500) for name, fps in rates.items()}
+    reading = read(write(tmp_path, {"train.json": records}), "tvg")
+    assert (moments(reading), "no positive fps" in reading.rejects["b"]) == ([[[2, 18]]], True)
+
+
 def test_an_fps_alone_does_not_make_times_frames(tmp_path, read, write):
     write(tmp_path, {"train.json": {"a": video([5, 15], fps=25)}})
     assert moments(read(tmp_path, "tvg")) == [[[5, 15]]]

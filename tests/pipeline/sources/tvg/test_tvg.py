@@ -25,6 +25,7 @@ def video(*times, duration=30):
         ({"novel_word.json": {YOUTUBE: video([1, 2])}}, "activitynet-cg", "activitynet-cg"),
         ({"novel_word.json": {YOUTUBE: video([1, 2])}, "GENERATED": ""}, "charades", "sample"),
         ({"val_1.json": {YOUTUBE: video([1, 2])}}, "activitynet", "activitynet-captions"),
+        ({"val_1.JSON": {YOUTUBE: video([1, 2])}}, "activitynet", "activitynet-captions"),
         ({"charades_sta_test.txt": "AAAAA 1 2##sits."}, "charades-sta", "charades-sta"),
     ],
 )
