@@ -6,7 +6,7 @@ _PANELS = {
     "Output": "to out name image_size layers profile dry_run shard_size seed examples "
     "val_compositions",
     "Words": "parser tagger",
-    "Held-out pairs": "holdout synonyms image_lists removed_images val_compositions "
+    "Held-out pairs": "holdout synonyms image_lists cautious removed_images val_compositions "
     "min_test_images min_train_images max_removed",
     "Episodes": "shots episodes",
     "Features": "regions region_weights boxes max_detections clip_seconds features features_model",

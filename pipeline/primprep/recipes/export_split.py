@@ -23,6 +23,7 @@ def export_split(settings: ExportSplitSettings) -> ExportedSplit:
             "parser": manifest.settings.get("parser"),
             "heldout_pairs": _keys(manifest.settings.get("heldout_pairs")),
             "val_pairs": _keys(manifest.settings.get("val_pairs")),
+            "cautious": manifest.settings.get("cautious", False),
             "synonyms": manifest.settings.get("synonym_lists"),
             "splits": {split: _ids(dataset, split) for split in manifest.splits},
         }

@@ -30,6 +30,9 @@ class BuildSettings(ImageSettings):
     image_lists: OptionalPath = default(None)
     """A split to follow exactly: a file from export-split, a published dataset_splits_N.json, or
     the folder of those."""
+    cautious: bool = False
+    """Also remove a train or val image if a held-out pair's words merely stand close in a caption,
+    in case the parser missed the pair."""
     removed_images: Literal["drop", "test"] = "drop"
     """What becomes of the train and val images that have a held-out pair. test moves them to the
     test split, which then has far more novel items."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
@@ -12,13 +13,14 @@ from primprep.sources.corpus import Media, Text, captions, exclude_media
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import Holdout
 from primprep.splits.image_lists import ImageLists
+from primprep.splits.pair_limit import drop_if_over_limit
 from primprep.splits.set_aside import set_aside
 from primprep.stages.parse import read_pairs
 
 SPLITS = ("train", "val", "test")
 NOVELTIES = ("seen", "novel", "unseen")
 
-_HELD_OUT = "held out"
+HELD_OUT = "held out"
 _NO_PAIR = "no pair"
 _UNLISTED = "not in the image lists"
 
@@ -49,6 +51,10 @@ class ParsedImage(NamedTuple):
     def heldout(self) -> frozenset[str]:
         return _NONE.union(*(caption.heldout for caption in self.captions))
 
+    def with_only(self, captions: list[Caption]) -> "ParsedImage":
+        texts = [caption.text for caption in captions]
+        return ParsedImage(replace(self.media, texts=texts), captions)
+
 
 def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> list[ParsedImage]:
     pairs = read_pairs(parsed, captions(media))
@@ -56,6 +62,22 @@ def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> li
         ParsedImage(record, [Caption.of(text, next(pairs), holdout) for text in record.texts])
         for record in media
     ]
+
+
+def limit_pairs(
+    images: list[ParsedImage], ledger: Ledger
+) -> tuple[list[ParsedImage], list[ParsedImage]]:
+    """The images without their captions that have too many pairs, and with only those."""
+    kept, lost = [], []
+    for image in images:
+        media, captions = image
+        over = [
+            each for each in captions if drop_if_over_limit(media, each.text, each.pairs, ledger)
+        ]
+        if over:
+            lost.append(image.with_only(over))
+        kept.append(image.with_only([c for c in captions if c not in over]) if over else image)
+    return kept, lost
 
 
 @dataclass
@@ -102,12 +124,12 @@ def split_images(
     lists: ImageLists | CompositionSplit | None,
     seed: int,
     ledger: Ledger,
-    also_held_out: Container[str] = (),
+    also_removed: Mapping[str, str] = MappingProxyType({}),
     test_removed: bool = False,
 ) -> Splits:
     """`roles` maps the source's splits to ours. One that it lacks is set aside from training.
 
-    `also_held_out` has the ids of images that have a held-out pair in a caption not given here.
+    `also_removed` gives the reason, by id, why other images count as having a held-out pair.
     With `test_removed`, the images that are removed for a held-out pair go to the test split.
     """
     splits = Splits(holdout)
@@ -118,11 +140,9 @@ def split_images(
             fate = _exported_fate(image, lists, splits.disagreements)
         elif lists:
             fate = _listed_fate(image, role, lists, splits.disagreements)
-        elif role != "test" and image.media.id in also_held_out:
-            fate = _HELD_OUT
         else:
-            fate = _fate(image, role)
-        if fate == _HELD_OUT and test_removed:
+            fate = _fate(image, role, also_removed)
+        if test_removed and fate not in (*SPLITS, _UNLISTED):
             fate = "test"
         if fate not in SPLITS:
             exclude_media(ledger, image.media, fate)
@@ -146,9 +166,11 @@ def assign_roles(media: list[Media], roles: Mapping[str, str], seed: int) -> lis
     return ["test" if record.id in aside else roles[record.split] for record in media]
 
 
-def _fate(image: ParsedImage, role: str) -> str:
+def _fate(image: ParsedImage, role: str, also_removed: Mapping[str, str]) -> str:
     """A split, or the reason for entering none. Val is cleared too, as it chooses checkpoints."""
-    return _HELD_OUT if role != "test" and image.heldout else role
+    if role == "test":
+        return role
+    return HELD_OUT if image.heldout else also_removed.get(image.media.id, role)
 
 
 def _listed_fate(
@@ -157,11 +179,11 @@ def _listed_fate(
     if image.media.id in lists.test:
         fate = "test"
     elif image.media.id in lists.removed:
-        fate = _HELD_OUT
+        fate = HELD_OUT
     else:
         fate = "train" if image.media.id in lists.train else _UNLISTED
 
-    listed_with_pair = fate in ("test", _HELD_OUT)
+    listed_with_pair = fate in ("test", HELD_OUT)
     if listed_with_pair != bool(image.heldout):
         finder = "the lists" if listed_with_pair else "the parser"
         disagreements[f"{role} images in which only {finder} found a held-out pair"] += 1
@@ -171,7 +193,7 @@ def _listed_fate(
 def _exported_fate(
     image: ParsedImage, exported: CompositionSplit, disagreements: Counter[str]
 ) -> str:
-    fate = exported.split_of.get(image.media.id, _HELD_OUT if image.heldout else _UNLISTED)
+    fate = exported.split_of.get(image.media.id, HELD_OUT if image.heldout else _UNLISTED)
     if fate in ("train", "val") and image.heldout:
         disagreements[f"{fate} images in which only the parser found a held-out pair"] += 1
     return fate
@@ -182,7 +204,7 @@ def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage |
     # Image lists can put an image in training despite a held-out pair. That caption stays out.
     allowed = [caption for caption in image.captions if split == "test" or not caption.heldout]
     kept = [caption for caption in allowed if caption.pairs]
-    ledger.exclude("text", _HELD_OUT, len(image.captions) - len(allowed))
+    ledger.exclude("text", HELD_OUT, len(image.captions) - len(allowed))
     ledger.exclude("text", _NO_PAIR, len(allowed) - len(kept))
     if kept:
         # The dataset also keeps the captions that have no pair, in its table of media.

@@ -38,6 +38,7 @@ class ExportedSplit(BaseModel):
     parser: str | None = None
     heldout_pairs: list[Annotated[str, BeforeValidator(as_pair)]] = []
     val_pairs: list[Annotated[str, BeforeValidator(as_pair)]] = []
+    cautious: bool = False
     synonyms: Synonyms | None = None
     splits: dict[str, SplitIds]
 

@@ -1,5 +1,7 @@
 """Hold more pairs out of training, so that val has novel items that are not the test's."""
 
+from collections.abc import Container
+
 from primprep.splits.compositions import Splits
 from primprep.splits.holdout import Holdout
 from primprep.splits.suggestions import Limits, suggest_pairs
@@ -23,13 +25,13 @@ def choose_validation_pairs(splits: Splits) -> list[str]:
     return [each.pair for each in chosen]
 
 
-def hold_out_for_validation(splits: Splits, pairs: list[str]) -> None:
-    """Move every training image that has an item of one of the pairs to val."""
+def hold_out_for_validation(splits: Splits, pairs: list[str], also: Container[str] = ()) -> None:
+    """Move to val each training image that has an item of one of the pairs, or an id in `also`."""
     splits.val_holdout = holdout = Holdout(pairs, splits.holdout.synonyms)
     training, splits.images["train"] = splits.images["train"], []
     for image in training:
         has_one = any(holdout.match(pair) for caption in image.captions for pair in caption.pairs)
-        splits.images["val" if has_one else "train"].append(image)
+        splits.images["val" if has_one or image.media.id in also else "train"].append(image)
     # An exported split has moved them already, and must give the same shards.
     splits.images["val"].sort(key=lambda image: image.media.id)
     splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}

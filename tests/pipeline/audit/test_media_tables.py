@@ -48,6 +48,15 @@ def test_words_side_by_side_warn_there_too(audit, copy):
     assert (check["status"], check["figures"]) == ("warn", {"captions": 1})
 
 
+def test_close_words_are_counted_and_fail_a_cautious_build(audit, copy):
+    before = audit(copy)["heldout_close"]["figures"]["captions"]
+    plant(copy, "val", "A bus, painted in red.")
+    plant(copy, "test", "A bus, painted in red.")
+    copy.manifest.settings["cautious"] = True
+    check = audit(copy, fails=["heldout_close"])["heldout_close"]
+    assert check["figures"]["captions"] == before + 1
+
+
 def test_recorded_digests_show_a_duplicate(audit, copy):
     for row in (row for rows in copy.media.values() for row in rows):
         row["file_xxh3"] = f"of {row['media_id']}"

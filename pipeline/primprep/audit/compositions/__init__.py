@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from primprep.audit.compositions.closeness import check_close_words
 from primprep.audit.compositions.coverage import check_pair_coverage
 from primprep.audit.compositions.episodes import check_episodes
 from primprep.audit.compositions.held_out_pairs import HeldOutPairs
@@ -24,6 +25,7 @@ def _run(contents: Contents, settings: AuditSettings) -> Iterator[Finding]:
     for_val = HeldOutPairs.of(contents.dataset, for_val=True)
     if for_val.pairs:
         yield check_validation_pairs(contents, held_out, for_val)
+    yield from check_close_words(contents, held_out, for_val)
     yield check_labels(contents, held_out, for_val)
     yield check_episodes(contents, held_out)
     yield from check_pair_coverage(contents, held_out)

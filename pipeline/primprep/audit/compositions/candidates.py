@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from primprep.audit.compositions.held_out_pairs import HeldOutPairs
 from primprep.language.builtin.lexicon import Lexicon
-
-_INFLECTED_TAGS = ("NNS", "VBZ", "VBG", "VBD", "VBN", "JJR", "JJS")
+from primprep.language.builtin.tags import INFLECTED
 
 
 def with_both_words(texts: pa.Array, held_out: HeldOutPairs, lexicon: Lexicon) -> NDArray[np.bool_]:
@@ -22,7 +21,7 @@ def with_both_words(texts: pa.Array, held_out: HeldOutPairs, lexicon: Lexicon) -
         if word:
             # Parsers lemmatise differently, so every prefix of a word counts too.
             prefixes = {word[:end] for end in range(1, min(len(word), 40) + 1)}
-            for lemma in prefixes.union(lexicon.lemma(word, tag) for tag in _INFLECTED_TAGS):
+            for lemma in prefixes.union(lexicon.lemma(word, tag) for tag in INFLECTED):
                 spelt_as[lemma].append(number)
     text_of_word, numbers = pc.list_parent_indices(split).to_numpy(), words.indices.to_numpy()
 

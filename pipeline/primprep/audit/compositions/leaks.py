@@ -4,14 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from primprep.audit.compositions.candidates import with_both_words
+from primprep.audit.compositions.captions import Caption, Found, caption_table, examples, extent
 from primprep.audit.compositions.held_out_pairs import HeldOutPairs, items_of_pairs
-from primprep.audit.contents import Contents, first_rows, tuples
+from primprep.audit.contents import Contents, tuples
 from primprep.audit.findings import Check, Finding
 from primprep.engine.backend import Backend
 from primprep.language import find_parser
@@ -28,16 +25,6 @@ _FOR_VAL = Check("val_pairs", "Validation pairs")
 
 _BATCH = 500
 _PARTICIPLE = re.compile(r"\b\w+ing\b")
-
-
-class _Caption(NamedTuple):
-    split: str
-    media_id: str
-    text_id: str
-    text: str
-
-
-_Found = dict[_Caption, set[str]]
 
 
 def check_leaks(
@@ -66,8 +53,8 @@ def check_validation_pairs(
         message = f"Val and test both hold out {counted(len(shared), 'phrase')}."
         return _FOR_VAL.finding("fail", message, sorted(" ".join(each[1:]) for each in shared))
     if found := _in_items(contents, ["train"], for_val):
-        message = f"Train has items of a validation pair, in {_extent(found)}."
-        return _FOR_VAL.finding("fail", message, _examples(found), captions=len(found))
+        message = f"Train has items of a validation pair, in {extent(found)}."
+        return _FOR_VAL.finding("fail", message, examples(found), captions=len(found))
     message = (
         f"No training item is one of the {counted(len(for_val.pairs), 'validation pair')} or a "
         "synonym, and none of those is held out for the test."
@@ -75,31 +62,22 @@ def check_validation_pairs(
     return _FOR_VAL.finding("pass", message, captions=0)
 
 
-def _in_items(contents: Contents, splits: list[str], held_out: HeldOutPairs) -> _Found:
-    found: _Found = defaultdict(set)
+def _in_items(contents: Contents, splits: list[str], held_out: HeldOutPairs) -> Found:
+    found: Found = defaultdict(set)
     for split in splits:
-        for row in items_of_pairs(
-            contents.splits[split], held_out.counts_as, *_Caption._fields[1:]
-        ):
-            found[_Caption(split, *row[3:])].update(held_out.counts_as[row[:3]])
+        for row in items_of_pairs(contents.splits[split], held_out.counts_as, *Caption._fields[1:]):
+            found[Caption(split, *row[3:])].update(held_out.counts_as[row[:3]])
     return found
 
 
 def _candidates(
     contents: Contents, splits: list[str], held_out: HeldOutPairs, lexicon: Lexicon
-) -> tuple[dict[_Caption, list[str]], int]:
+) -> tuple[dict[Caption, list[str]], int]:
     """The lemmas of the captions that are worth parsing, and the number of all captions."""
-    tables = []
-    for split in splits:
-        table = contents.splits[split].select([*_Caption._fields[1:], "lemmas"])
-        # Items come first, so a caption that has one keeps its stored lemmas.
-        table = pa.concat_tables([table, _all_captions(contents, split)], promote_options="default")
-        table = table.take(first_rows(table, *_Caption._fields[1:]))
-        tables.append(table.add_column(0, "split", pa.repeat(split, len(table))))
-    captions = pa.concat_tables(tables)
+    captions = caption_table(contents, splits)
     has_both = with_both_words(captions["text"].combine_chunks(), held_out, lexicon)
     rows = tuples(captions.filter(has_both), *captions.column_names)
-    found = {_Caption(*caption): lemmas for *caption, lemmas in rows}
+    found = {Caption(*caption): lemmas for *caption, lemmas in rows}
     if without_items := [caption for caption, lemmas in found.items() if lemmas is None]:
         parses = find_parser("builtin").load("cpu").parse([each.text for each in without_items])
         for caption, tokens in zip(without_items, parses, strict=True):
@@ -107,16 +85,8 @@ def _candidates(
     return found, len(captions)
 
 
-def _all_captions(contents: Contents, split: str) -> pa.Table:
-    """The captions of `Dataset.media`, which has those with no pair too. Exports read them."""
-    media = contents.media_table(split, "media_id", "texts")
-    texts = media["texts"].combine_chunks()
-    captions = pa.Table.from_struct_array(texts.flatten())
-    return captions.add_column(0, "media_id", media["media_id"].take(pc.list_parent_indices(texts)))
-
-
-def _in_parses(captions: list[_Caption], held_out: HeldOutPairs, parser: Backend[Parser]) -> _Found:
-    found: _Found = defaultdict(set)
+def _in_parses(captions: list[Caption], held_out: HeldOutPairs, parser: Backend[Parser]) -> Found:
+    found: Found = defaultdict(set)
     if not captions:
         return found
     model = parser.load("cpu")
@@ -131,10 +101,10 @@ def _in_parses(captions: list[_Caption], held_out: HeldOutPairs, parser: Backend
     return found
 
 
-def _judge_items(found: _Found, items: int, held_out: HeldOutPairs) -> Finding:
+def _judge_items(found: Found, items: int, held_out: HeldOutPairs) -> Finding:
     if found:
-        message = f"Train or val has items of a held-out pair, in {_extent(found)}."
-        return _STORED.finding("fail", message, _examples(found), captions=len(found))
+        message = f"Train or val has items of a held-out pair, in {extent(found)}."
+        return _STORED.finding("fail", message, examples(found), captions=len(found))
     message = (
         f"None of the {items:,} items of train and val is one of the "
         f"{counted(len(held_out.pairs), 'held-out pair')} or a synonym."
@@ -143,7 +113,7 @@ def _judge_items(found: _Found, items: int, held_out: HeldOutPairs) -> Finding:
 
 
 def _judge_parses(
-    found: _Found, parsed: int, total: int, parser: Backend[Parser] | None, contents: Contents
+    found: Found, parsed: int, total: int, parser: Backend[Parser] | None, contents: Contents
 ) -> Finding:
     built_with = contents.manifest.models.get("parser")
     if parser is None:
@@ -160,16 +130,16 @@ def _judge_parses(
     figures = {"captions": len(found), "parsed": parsed, "of": total, "parser": name}
     scope = f"{parsed:,} of the {total:,} captions of train and val have both words of one"
     if found:
-        message = f"{who} finds a held-out pair in {_extent(found)}; {scope}."
-        return _PARSED.finding("fail", message, _examples(found), **figures)
+        message = f"{who} finds a held-out pair in {extent(found)}; {scope}."
+        return _PARSED.finding("fail", message, examples(found), **figures)
     return _PARSED.finding("pass", f"{who} finds no held-out pair, though {scope}.", (), **figures)
 
 
 def _judge_neighbours(
-    lemmas: dict[_Caption, list[str]], held_out: HeldOutPairs, lexicon: Lexicon
+    lemmas: dict[Caption, list[str]], held_out: HeldOutPairs, lexicon: Lexicon
 ) -> Finding:
     """Captions with a pair's words next to each other but not linked, as in "red bus stop"."""
-    found: _Found = defaultdict(set)
+    found: Found = defaultdict(set)
     for caption, words in lemmas.items():
         # A participle's stored lemma is "fly", or "flying" if it was not tagged as a verb.
         verbs = {w: lexicon.lemma(w, "VBG") for w in _PARTICIPLE.findall(caption.text.lower())}
@@ -185,18 +155,8 @@ def _judge_neighbours(
         message = "No other caption of train or val has a held-out pair's words side by side."
         return _ADJACENT.finding("pass", message, captions=0)
     message = (
-        f"In train and val, a held-out pair's words are side by side in {_extent(found)}, where "
+        f"In train and val, a held-out pair's words are side by side in {extent(found)}, where "
         'the pair rules do not link them. Some mean the pair ("a man and a woman ride"), and some '
         'do not ("red bus stop").'
     )
-    return _ADJACENT.finding("warn", message, _examples(found), captions=len(found))
-
-
-def _extent(found: _Found) -> str:
-    images = {caption.media_id for caption in found}
-    return f"{counted(len(found), 'caption')} of {counted(len(images), 'image')}"
-
-
-def _examples(found: _Found) -> Iterator[str]:
-    for (split, media_id, text_id, text), names in found.items():
-        yield f"{', '.join(sorted(names))} in {split} {media_id}/{text_id}: {text}"
+    return _ADJACENT.finding("warn", message, examples(found), captions=len(found))

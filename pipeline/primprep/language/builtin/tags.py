@@ -3,6 +3,7 @@
 NOUNS = frozenset({"NN", "NNS", "NNP"})
 ADJECTIVES = frozenset({"JJ", "JJR", "JJS"})
 DETERMINERS = frozenset({"DT", "PRP$", "WP$"})
+INFLECTED = ("NNS", "VBZ", "VBG", "VBD", "VBN", "JJR", "JJS")
 FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
 BEFORE_NOUN = DETERMINERS | ADJECTIVES | {"CD", "POS", "HYPH"}
 OBJECT_STARTS = DETERMINERS | {"PRP", "CD"}

@@ -16,6 +16,7 @@ from primprep.recipes.base.engine import new_engine
 from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
+from primprep.splits.pair_limit import drop_if_over_limit
 from primprep.stages.parse import parse_stage
 from primprep.writing.composition_samples import item_columns, nominal_pairs
 from primschema._shared.console import warn
@@ -46,7 +47,7 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
 
     engine = new_engine(settings, uses_gpu=parser.uses_gpu)
     with engine.cluster:
-        rows = _rows(media, engine.run(parse_stage(parser), texts))
+        rows = _rows(media, engine.run(parse_stage(parser), texts), ledger)
 
     count = 0
     schema = PAIRS.with_metadata({"parser": parser.record.model_dump_json()})
@@ -54,6 +55,7 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
         while group := list(islice(rows, _ROWS_IN_A_GROUP)):
             writer.write_table(pa.Table.from_pylist(group, schema))
             count += len(group)
+        ledger.enforce_budget(settings.drop_budget)
 
     rejects_file = settings.out.with_suffix(".rejects.parquet")
     rejects_file.unlink(missing_ok=True)
@@ -64,9 +66,12 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
     return Extraction(len(texts), count, engine.reports)
 
 
-def _rows(media: list[Media], parsed: Results[str]) -> Iterator[dict[str, Any]]:
+def _rows(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterator[dict[str, Any]]:
     parses = parsed.read(captions(media), "char_starts", "char_ends", "pairs")
     for record in media:
         for text, parse in zip(record.texts, parses, strict=False):
-            for pair in nominal_pairs(parse["pairs"]):
+            pairs = nominal_pairs(parse["pairs"])
+            if drop_if_over_limit(record, text, pairs, ledger):
+                continue
+            for pair in pairs:
                 yield item_columns(record.id, text, parse, pair) | {"split": record.split}

@@ -13,10 +13,18 @@ from primprep.recipes.images.recipe import ImageRecipe
 from primprep.settings import BuildSettings
 from primprep.sources import recognise
 from primprep.sources.corpus import Media, captions
-from primprep.splits.compositions import Splits, count_heldout, split_images, with_pairs
+from primprep.splits.compositions import (
+    ParsedImage,
+    Splits,
+    count_heldout,
+    limit_pairs,
+    split_images,
+    with_pairs,
+)
 from primprep.splits.episodes import EpisodeSource
+from primprep.splits.evidence import Evidence
 from primprep.splits.exported import CompositionSplit
-from primprep.splits.holdout import NAMED
+from primprep.splits.holdout import NAMED, Holdout
 from primprep.splits.validation_pairs import choose_validation_pairs, hold_out_for_validation
 from primprep.stages.episodes import EpisodeOptions
 from primprep.tasks import Task
@@ -76,7 +84,7 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             ),
             name="sample" if self.corpus.name == "sample" else settings.dataset,
             feature_dim=self.feature_dim,
-            settings=self.recorded_settings | _optional_settings(settings, splits),
+            settings=self.recorded_settings | self._optional_settings(splits),
             models={role: _with_caveat(model) for role, model in self.recorded_models.items()},
             splits={
                 name: record.model_copy(update={"novelty": splits.novelty_counts(name)})
@@ -108,6 +116,10 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
     def _split(self, media: list[Media], parsed: Results[str]) -> Splits:
         settings, ledger = self.settings, self.ledger
         images = with_pairs(media, parsed, self.holdout)
+        self.statistics["heldout"] = count_heldout(images, self.holdout)
+        images, dropped = limit_pairs(images, ledger)
+        ledger.enforce_budget(settings.drop_budget)
+        evidence = Evidence(images, dropped + self._filtered_out(), settings.cautious)
         roles = self.corpus.roles
         splits = split_images(
             images,
@@ -116,13 +128,15 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             self.lists,
             settings.seed,
             ledger,
-            self._held_out_by_filtered_captions(),
+            evidence.against(self.holdout),
             test_removed=settings.removed_images == "test",
         )
         if self.exported and self.exported.val_pairs:
             hold_out_for_validation(splits, self.exported.val_pairs)
         elif settings.val_compositions:
-            hold_out_for_validation(splits, choose_validation_pairs(splits))
+            pairs = choose_validation_pairs(splits)
+            also = evidence.against(Holdout(pairs, self.holdout.synonyms))
+            hold_out_for_validation(splits, pairs, also)
         for split in ("train", "test"):
             if not splits.images[split]:
                 raise PrimError(
@@ -135,18 +149,15 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             items = ((item[0], item[2:]) for item in splits.items("train"))
             EpisodeSource(items, self.holdout.synonyms).choose_shots(settings.shots)
 
-        self.statistics["heldout"] = count_heldout(images, self.holdout)
         if self.lists:
             self.statistics["disagreements"] = dict(sorted(splits.disagreements.items()))
         self.warnings += self._split_warnings(splits)
         return splits
 
-    def _held_out_by_filtered_captions(self) -> set[str]:
-        """An image still shows a held-out pair when the filter removes the caption that says so."""
+    def _filtered_out(self) -> list[ParsedImage]:
         if not self.filtered_out:
-            return set()
-        images = with_pairs(self.filtered_out, self.parse(self.filtered_out), self.holdout)
-        return {image.media.id for image in images if image.heldout}
+            return []
+        return with_pairs(self.filtered_out, self.parse(self.filtered_out), self.holdout)
 
     def _split_warnings(self, splits: Splits) -> Iterator[str]:
         for disagreement, count in sorted(splits.disagreements.items()):
@@ -181,15 +192,16 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             "heldout_pairs": self.holdout.lemmas,
         }
 
-
-def _optional_settings(settings: BuildSettings, splits: Splits) -> dict[str, Any]:
-    """These are recorded only if they are used, so other manifests stay as they were."""
-    recorded: dict[str, Any] = {}
-    if settings.removed_images != "drop":
-        recorded["removed_images"] = settings.removed_images
-    if splits.val_holdout:
-        recorded["val_pairs"] = splits.val_holdout.lemmas
-    return recorded
+    def _optional_settings(self, splits: Splits) -> dict[str, Any]:
+        """These are recorded only if they are used, so other manifests stay as they were."""
+        recorded: dict[str, Any] = {}
+        if self.settings.removed_images != "drop":
+            recorded["removed_images"] = self.settings.removed_images
+        if self.settings.cautious or (self.exported and self.exported.cautious):
+            recorded["cautious"] = True
+        if splits.val_holdout:
+            recorded["val_pairs"] = splits.val_holdout.lemmas
+        return recorded
 
 
 def _with_caveat(model: ModelRecord) -> ModelRecord:

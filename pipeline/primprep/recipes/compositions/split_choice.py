@@ -11,6 +11,11 @@ from primschema.errors import PrimError
 def choose_split(settings: BuildSettings) -> tuple[Holdout, ImageLists | CompositionSplit | None]:
     path = settings.image_lists
     exported = read_composition_split(path) if path else None
+    if path and settings.cautious and not (exported and exported.cautious):
+        raise PrimError(
+            f"`image_lists=` {path} fixes the training images, and is not from a cautious build. "
+            "Leave out `cautious=` or `image_lists=`."
+        )
     if exported is None:
         pairs = choose_pairs(settings.holdout)
         holdout = Holdout(pairs, load_synonyms(settings.synonyms))
