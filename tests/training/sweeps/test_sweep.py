@@ -66,6 +66,8 @@ def test_each_distinct_combination_is_trained_with_each_seed(sweep, trained, dat
     rows = [row for row in found.comparison.rows if row["split"] == "test"]
     for row, runs in zip(rows, found.runs.values(), strict=True):
         assert row["R1@0.5"] == pytest.approx(sum(r.metrics["test"]["R1@0.5"] for r in runs) / 2)
+    variances = [row["seed_sd"] ** 2 / 2 for row in rows]
+    assert rows[2]["seed_se"] == pytest.approx((variances[0] + variances[2]) ** 0.5) != 0
 
     again = primtrain.compare([*chain(*found.runs.values())], out=tmp_path / "again.svg")
     assert again.rows == found.comparison.rows

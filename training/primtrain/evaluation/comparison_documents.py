@@ -1,6 +1,5 @@
 """Write a comparison for a paper, as Markdown and LaTeX tables."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -71,7 +70,10 @@ def _grids(rows: Rows, metric: str, metrics: Sequence[str]) -> Iterator[_Grid]:
     spread = ": the mean and standard deviation over seeds." if set(seeds.values()) != {1} else "."
     yield grid(metric + spread, labels, metric, columns.seed_sd)
     if labels[1:]:
-        yield grid(f"{metric}, minus that of {labels[0]}.", labels[1:], columns.difference)
+        caption = f"{metric}, minus that of {labels[0]}"
+        if any(columns.seed_se in row for row in found.values()):
+            caption += ", with its standard error over seeds"
+        yield grid(f"{caption}.", labels[1:], columns.difference, columns.seed_se)
 
 
 def _markdown(grid: _Grid) -> str:
@@ -86,7 +88,11 @@ def _latex(grid: _Grid) -> str:
         return " & ".join(cells) + r" \\"
 
     def number(cell: str) -> str:
-        return "$" + re.sub(r" (?=\[)", r"\\;", cell).replace("±", r"\pm") + "$"
+        """An interval goes below its value, so that several splits fit on a page."""
+        value, _, interval = cell.replace("±", r"\pm").partition(" [")
+        if not interval:
+            return f"${value}$"
+        return rf"\shortstack[r]{{${value}$\\{{\scriptsize$[{interval}$}}}}"
 
     return "\n".join(
         [

@@ -15,11 +15,13 @@ class Columns(NamedTuple):
     value: str
     seed_sd: str
     difference: str
+    seed_se: str
+    """The standard error that the spread between seeds gives the difference."""
 
 
 def columns_of(metric: str, metrics: Sequence[str]) -> Columns:
     prefix = "" if metric == metrics[0] else f"{metric}_"
-    return Columns(metric, f"{prefix}seed_sd", f"{prefix}difference")
+    return Columns(metric, f"{prefix}seed_sd", f"{prefix}difference", f"{prefix}seed_se")
 
 
 def terminal_tables(rows: Rows, metrics: Sequence[str]) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """Compare runs, with paired confidence intervals on their differences."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import stdev
@@ -118,14 +119,20 @@ class _Scores:
 
         bootstrap = Bootstrap.of(self._first.tables[split]) if has_items else Bootstrap(np.zeros(1))
         means = [np.mean([values[path] for path in e.paths], axis=0) for e in self._entries]
-        figures = []
+        figures: list[dict[tuple[str, str], float]] = []
         for entry, mean in zip(self._entries, means, strict=True):
             own = {("value", end): x for end, x in bootstrap.mean("", mean).items()}
             if len(entry.paths) > 1:
                 own["seed_sd", ""] = stdev(float(np.nanmean(values[p])) for p in entry.paths)
-            if mean is not means[0]:
+            if figures:
+                first = figures[0]
                 difference = bootstrap.mean("", mean - means[0])
                 own |= {("difference", end): x for end, x in difference.items()}
+                if ("seed_sd", "") in own.keys() & first.keys():
+                    own["seed_se", ""] = math.hypot(
+                        own["seed_sd", ""] / math.sqrt(len(entry.paths)),
+                        first["seed_sd", ""] / math.sqrt(len(self._entries[0].paths)),
+                    )
             figures.append(own)
         return figures
 

@@ -55,6 +55,8 @@ def run_jobs(
             pool.shutdown(wait=False, cancel_futures=True)
             for each in workers:
                 each.stop()
+            for each in workers:
+                each.wait()
 
 
 class _Worker:
@@ -96,7 +98,10 @@ class _Worker:
             if process := self._process:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+
+    def wait(self) -> None:
+        if process := self._process:
+            process.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
         variables = {"OMP_NUM_THREADS": str(self._threads), **os.environ}
