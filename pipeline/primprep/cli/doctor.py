@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from primprep import api
-from primschema._shared.cli import Command, print_json
+from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.console import say
 from primschema._shared.keywords import keywords_of
 from primschema._shared.settings import Settings
@@ -33,7 +33,7 @@ def _show(found: "dict[str, Diagnosis]", settings: Settings) -> None:
     # Outside the table, which would wrap a command and make it hard to copy.
     for name, diagnosis in found.items():
         if diagnosis.remedy:
-            print(f"\nTo get {name}:\n  {as_flags(diagnosis.remedy)}")
+            print_text(f"\nTo get {name}:\n  {as_flags(diagnosis.remedy)}")
 
 
 def _as_json(found: "dict[str, Diagnosis]", settings: Settings) -> None:

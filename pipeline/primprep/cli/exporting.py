@@ -23,8 +23,8 @@ def _show(export: "Export", settings: ExportSettings) -> None:
         if "val" in tars:
             flags += ["--val-data", tars["val"], "--val-num-samples", export.splits["val"].samples]
         print_text(f"Give open_clip's trainer: {shlex.join(map(str, flags))}")
-        tars = export.splits["train"].tars
-        print_text(f"Its --workers times the GPUs must not exceed {tars:,}.")
+        most = export.splits["train"].tars
+        print_text(f"Its --workers times the GPUs must not exceed {most:,}.")
 
 
 def _as_json(export: "Export", settings: ExportSettings) -> None:

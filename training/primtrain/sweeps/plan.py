@@ -14,7 +14,7 @@ from primtrain.runs.folder import RunFolder
 from primtrain.runs.record import RunRecord
 from primtrain.runs.writer import numbered_paths
 from primtrain.settings import RunSettings, SweepSettings
-from primtrain.sweeps.grid import Variant, variants
+from primtrain.sweeps.grid import Changes, Variant, variants
 from primtrain.sweeps.job import RunJob
 from primtrain.tasks.custom import Task
 
@@ -48,7 +48,7 @@ class Planner:
         for seed in dict.fromkeys(self._settings.seeds or [self._settings.seed]):
             for variant in grid:
                 name = _folder_name(variant.label(), seed)
-                keywords = variant.settings(seed) | {"out": self._out / name}
+                keywords: Changes = variant.settings(seed) | {"out": self._out / name}
                 settings = RunSettings(**keywords)
                 try:
                     experiment = Experiment(settings, self._settings.validation_only)
@@ -116,7 +116,7 @@ def _has_scores(path: Path, experiment: Experiment) -> bool:
     folder.read_finished()  # Refuses files that have changed.
     try:
         ItemScores.read(path)
-        return folder.read_metrics().keys() >= experiment.benchmark.groups.keys()
+        return set(folder.read_metrics()).issuperset(experiment.benchmark.groups)
     except PrimError:
         return False
 

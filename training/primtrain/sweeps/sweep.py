@@ -11,7 +11,8 @@ from primschema._shared.console import say, saying_once, warn
 from primschema._shared.text import counted
 from primtrain.evaluation.benchmark import VALIDATION_GROUPS
 from primtrain.loop.ranks import Ranks
-from primtrain.runs.comparison import Entry, compare_entries, refuse_foreign_table
+from primtrain.runs.comparison import compare_entries, refuse_foreign_table
+from primtrain.runs.entries import Entry
 from primtrain.runs.outputs import Sweep
 from primtrain.runs.run import Run
 from primtrain.settings import SweepSettings
