@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from copy import deepcopy
 from itertools import islice
 
 import pytest
@@ -220,3 +221,16 @@ def test_the_cache_keeps_to_its_size_and_to_its_own_files(root, server, tmp_path
     sizes = [block.stat().st_size for block in (tmp_path / "primtrain-blocks").iterdir()]
     assert 0 < sum(sizes) <= 30_000
     assert (tmp_path / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("copied", [deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_counts_its_own_epochs(root, copied):
+    original = stream(root)
+    first = ids(original)
+    twin = copied(original)
+    assert first != ids(original) == ids(twin)
+
+
+def test_an_evaluation_cannot_start_midway(root):
+    with pytest.raises(ValueError, match="every pass gives all"):
+        stream(root, train=False).set_epoch(0, 3)

@@ -12,6 +12,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing.context import get_spawning_popen
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,12 +28,19 @@ class Start(NamedTuple):
 
 
 class Passes:
-    def __init__(self) -> None:
+    def __init__(self, first: Start | None = None) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="primtrain-stream-"))
         weakref.finalize(self, _remove, self._folder, os.getpid())
-        self._first = Start(0, 0)
+        self._first = first or Start(0, 0)
         self._joined = 0
         self._reserved: Start | None = None
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Only a worker's copy shares the count. Any other goes on from here by itself."""
+        if get_spawning_popen():
+            return super().__reduce__()
+        with self._state() as state:
+            return Passes, (Start(*state["next"]),)
 
     def set_next(self, start: Start) -> None:
         self._first = start

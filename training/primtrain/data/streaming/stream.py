@@ -111,6 +111,8 @@ class ShardStream(DataPipeline):  # type: ignore[misc]
         refuse_step(epoch, step, len(self))
         if self._train:
             self._passes.set_next(Start(epoch, step))
+        elif step:
+            raise ValueError("With train=False, every pass gives all the batches. Leave out step")
 
     def __len__(self) -> int:
         """The number of batches that this rank gets in a whole epoch."""
