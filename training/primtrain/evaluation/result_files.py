@@ -15,7 +15,8 @@ def write_csv(path: Path, rows: Rows) -> None:
     columns = dict.fromkeys(name for row in fullest_first for name in row)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        for row in [{name: name for name in columns}, *rows]:
+        writer.writerow({name: _cell(name) for name in columns})
+        for row in rows:
             writer.writerow({name: _cell(value) for name, value in row.items()})
 
 

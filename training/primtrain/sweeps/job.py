@@ -29,7 +29,7 @@ class RunJob:
         if self.own_task:
             register_task(self.own_task)
         vars(sys.modules["__main__"]).update(self.script_objects)
-        settings = RunSettings(**self.keywords | {"device": device})
+        settings = RunSettings(**self.keywords).model_copy(update={"device": device})
         experiment = Experiment(settings, self.validation_only)
         classes = own_classes(experiment.task, experiment.config.name)
         if experiment.record.code != self.code and all(map(is_importable, classes)):
