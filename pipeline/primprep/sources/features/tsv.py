@@ -5,8 +5,9 @@ import codecs
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 import xxhash
@@ -32,7 +33,8 @@ _LXMERT = (
 _COLUMNS = {len(columns): columns for columns in (_ORIGINAL, _LXMERT)}
 
 
-class _Line(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Line:
     columns: tuple[str, ...]
     offset: int
     length: int
