@@ -127,7 +127,7 @@ class LineReader(ABC):
     def describe_image(self, media: Media, record: dict[str, Any]) -> None:
         """Any of an image's lines may give its file, size and boxes, but they must agree."""
         file, boxes = record.get("image") or None, record.get("boxes", [])
-        size = as_size(_side(record, "width"), _side(record, "height"))
+        size = as_size(record.get("width"), record.get("height"))
         if not isinstance(boxes, list):
             raise ValueError('"boxes" is not a list')
         given = file, size, digest(boxes) if boxes else None
@@ -151,6 +151,7 @@ class LineReader(ABC):
             if file.subfolder and record.get(key) and isinstance(record[key], str):
                 record[key] = posixpath.join(file.subfolder, record[key])
         try:
+            _check_size(record)
             split = self._split(record.pop("split", None), where)
             self.add(Line(record, split, folder, where, self._options.extra(others, used=())))
         except (ValueError, RecursionError) as error:
@@ -223,12 +224,12 @@ def _split_of_folder(file: TableFile, row: Row) -> str | None:
     return SPLITS.get(folder.lower()) if slash and file.stem == "metadata" else None
 
 
-def _side(record: dict[str, Any], key: str) -> object:
-    """A width or a height. Read as a decimal, a spreadsheet's 1.200 would be one pixel."""
-    side = record.get(key)
-    if isinstance(side, str) and re.fullmatch(r"\d{1,2}[.,'\s]\d{3}", side):
-        raise ValueError(f"its {key} is {side!r}; write it with no mark between the thousands")
-    return side
+def _check_size(record: dict[str, Any]) -> None:
+    """Read as a decimal, a spreadsheet's width of 1.200 would be one pixel."""
+    for key in ("width", "height"):
+        side = record.get(key)
+        if isinstance(side, str) and re.fullmatch(r"\d{1,2}[.,'\s]\d{3}", side):
+            raise ValueError(f"its {key} is {side!r}; write it with no mark between the thousands")
 
 
 def _corners_and_names(box: object) -> tuple[object, tuple[str, ...]]:
