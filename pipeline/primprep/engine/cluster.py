@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from primprep.engine.local_cluster import (
     MAX_DEFAULT_WORKERS,
     SHARED_GPU,
+    default_workers,
     local_gpu_count,
     start_local_cluster,
 )
@@ -68,6 +69,11 @@ class Cluster:
 
     def __exit__(self, *exception: Any) -> None:
         self._resources.__exit__(*exception)
+
+    @property
+    def local_workers(self) -> int:
+        """How many processes it has, or would start, on this machine."""
+        return 0 if self._scheduler else self._workers or default_workers()
 
     @cached_property
     def gpu_count(self) -> int:

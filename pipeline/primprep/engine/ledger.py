@@ -46,6 +46,15 @@ class Ledger:
     def read(self, kind: RecordKind, count: int = 1) -> None:
         self._read[kind] += count
 
+    def absorb(self, other: "Ledger") -> None:
+        """Add the account that another process kept of its part of the source."""
+        self._read += other._read
+        self._rejects += other._rejects
+        for kind, reasons in other._excluded.items():
+            self._excluded[kind] += reasons
+        for kind, faults in other._faults.items():
+            self._faults[kind] += faults
+
     def exclude(self, kind: RecordKind, reason: str, count: int = 1) -> None:
         if count:
             self._excluded[kind][reason] += count

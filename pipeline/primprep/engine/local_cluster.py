@@ -58,7 +58,7 @@ def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) ->
     create = partial(
         SpecCluster,
         scheduler={"cls": Scheduler, "options": scheduler | {"dashboard": False}},
-        workers=worker_specs(workers or max(_default_workers(), gpus), gpus, scratch),
+        workers=worker_specs(workers or max(default_workers(), gpus), gpus, scratch),
         silence_logs=logging.CRITICAL,
     )
     cluster = _start_interruptibly(lambda: enter(create()))
@@ -170,7 +170,7 @@ def _has_gpu_driver() -> bool:
     return True
 
 
-def _default_workers() -> int:
+def default_workers() -> int:
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 

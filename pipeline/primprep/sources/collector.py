@@ -43,8 +43,10 @@ class Collector:
     def sorted_media(self) -> list[Media]:
         """The media and their texts, sorted by id. Call it once, after the last record."""
         for media in self._media.values():
-            media.texts = sorted(self._without_repeated_ids(media), key=lambda t: _natural(t.id))
-        return sorted(self._media.values(), key=lambda media: _natural(media.id))
+            media.texts = sorted(
+                self._without_repeated_ids(media), key=lambda t: natural_order(t.id)
+            )
+        return sorted(self._media.values(), key=lambda media: natural_order(media.id))
 
     def bad_media(self, record_id: str, reason: str) -> None:
         self.ledger.read("media")
@@ -169,5 +171,5 @@ def checked_text(text: object, noun: str) -> str:
     return text
 
 
-def _natural(record_id: str) -> tuple[int, str]:
+def natural_order(record_id: str) -> tuple[int, str]:
     return len(record_id), record_id

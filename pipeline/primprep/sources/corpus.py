@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 
 MAX_TEXT_CHARACTERS = 5_000
@@ -121,6 +122,8 @@ class ReadOptions:
     """The extra keys to keep for each text."""
     all_keys: bool = False
     """Keep every extra key. Bulky ones, such as CLEVR's programs, must still be in `keep_keys`."""
+    cluster: Cluster | None = None
+    """Workers that may share the reading of many small files."""
 
     def extra(self, row: Mapping[str, Any], used: Container[str]) -> dict[str, Any] | None:
         """The wanted keys of a source's row, apart from those that the reader has `used`."""

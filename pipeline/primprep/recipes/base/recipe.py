@@ -146,6 +146,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
             columns=self.settings.columns,
             keep_keys=parts.keep_columns,
             all_keys=all_keys,
+            cluster=self.engine.cluster,
         )
         if parts.reader:
             corpus = read_with(parts.reader, self.source, self.ledger, options, kind)

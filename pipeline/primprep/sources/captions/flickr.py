@@ -1,15 +1,19 @@
 """Flickr30k Entities: Sentences/<id>.txt, Annotations/<id>.xml and the three lists of ids."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
+from primprep.engine.cluster import Cluster
+from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
-from primprep.sources.collector import Collector
-from primprep.sources.corpus import MAX_TEXT_CHARACTERS, Corpus, ReadOptions
+from primprep.sources.collector import Collector, natural_order
+from primprep.sources.corpus import MAX_TEXT_CHARACTERS, Corpus, Media, ReadOptions
 from primprep.sources.files import AnnotationFiles, first_folder, lines
 from primschema._shared.console import progress, warn
 from primschema.errors import PrimError
+from primschema.hashing import draw
 
 LAYOUT = "Flickr30k Entities (train.txt, val.txt, test.txt, and Sentences/ or annotations.zip)"
 
@@ -27,6 +31,9 @@ _IMAGE_FOLDERS = (
     "Images",
 )
 _PHRASE = re.compile(r"\[/EN#\S+\s([^\]]*)\]")
+_FEW_IMAGES = 5_000
+
+_Listed = list[tuple[str, str]]  # each image's id and split
 
 
 def recognises(source: Path) -> bool:
@@ -35,18 +42,65 @@ def recognises(source: Path) -> bool:
 
 
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
-    collector = Collector(ledger)
-    folder = image_folder(source, options)
     with AnnotationFiles(source) as files:
-        listed = [(name, split) for split in _ROLES for name in files.text(f"{split}.txt").split()]
+        listed = [
+            (name.removesuffix(".jpg"), split)
+            for split in _ROLES
+            for name in files.text(f"{split}.txt").split()
+        ]
         for split in sorted(_ROLES.keys() - {split for _, split in listed}):
             warn(f"{files.origin(f'{split}.txt')} lists no images.")
-        with progress("annotations", len(listed)) as advance:
-            for name, split in listed:
-                image_id = name.removesuffix(".jpg")
-                _read_image(files, image_id, split, folder, collector, options.boxes != "skip")
-                advance(1)
-    return Corpus("flickr30k-entities", _CREDIT, collector.sorted_media(), _ROLES)
+    with_boxes = options.boxes != "skip"
+    place = source, image_folder(source, options), with_boxes
+    cluster = options.cluster
+    with progress("annotations", len(listed)) as advance:
+        # Other machines need not see the annotations, so only local workers read them.
+        if cluster and cluster.local_workers > 1 and len(listed) > _FEW_IMAGES:
+            media = _read_on_workers(place, listed, cluster, ledger, advance)
+        else:
+            media, _ = _read_part(*place, listed, ledger, advance)
+    return Corpus("flickr30k-entities", _CREDIT, media, _ROLES)
+
+
+def _read_on_workers(
+    place: tuple[Path, Path, bool],
+    listed: _Listed,
+    cluster: Cluster,
+    ledger: Ledger,
+    advance: Callable[[int], None],
+) -> list[Media]:
+    """One part for each worker, as each part has to list the whole archive."""
+    parts: list[_Listed] = [[] for _ in range(cluster.local_workers)]
+    for image_id, split in listed:
+        # An id that is listed twice goes to one part, where the repeat is noticed.
+        parts[draw(0, image_id) % len(parts)].append((image_id, split))
+    calls = ((*place, part, Ledger()) for part in parts)
+    results = {}
+    for position, result in cluster.map(_read_part, calls):
+        results[position] = result
+        advance(len(parts[position]))
+    media = []
+    for _, (its_media, its_ledger) in sorted(results.items()):
+        media += its_media
+        ledger.absorb(its_ledger)
+    return sorted(media, key=lambda record: natural_order(record.id))
+
+
+@rare_collections()
+def _read_part(
+    source: Path,
+    folder: Path,
+    with_boxes: bool,
+    listed: _Listed,
+    ledger: Ledger,
+    advance: Callable[[int], None] = lambda _: None,
+) -> tuple[list[Media], Ledger]:
+    collector = Collector(ledger)
+    with AnnotationFiles(source) as files:
+        for image_id, split in listed:
+            _read_image(files, image_id, split, folder, collector, with_boxes)
+            advance(1)
+    return collector.sorted_media(), ledger
 
 
 def image_folder(source: Path, options: ReadOptions) -> Path:

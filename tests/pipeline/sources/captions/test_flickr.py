@@ -1,9 +1,10 @@
 import pytest
 
 from corpora import pack
+from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.sources import read_corpus
-from primprep.sources.corpus import Box, Text
+from primprep.sources.corpus import Box, ReadOptions, Text
 from primschema import PrimError
 
 SENTENCES = (
@@ -53,6 +54,22 @@ def test_bad_images_are_recorded_without_the_sources_path(flickr):
     rejects = [row for row in ledger.rejects().to_pylist() if row["kind"] == "media"]
     assert [row["record_id"] for row in rejects] == ["../5", "1", "2", "4"]
     assert str(flickr) not in str(rejects)
+
+
+def test_workers_read_and_record_the_same_as_one_process(flickr, monkeypatch):
+    monkeypatch.setattr("primprep.sources.captions.flickr._FEW_IMAGES", 0)
+    (flickr / "Annotations/2.xml").write_text("<annotation>")
+    (flickr / "test.txt").write_text("3\n1.jpg\n4\n5\n6\n7\n8\n")
+    alone, shared = Ledger(), Ledger()
+    with Cluster(workers=2) as cluster:
+        corpus = read_corpus(flickr, shared, ReadOptions(cluster=cluster))
+        assert "client" in vars(cluster)
+    assert corpus == read_corpus(flickr, alone)
+    assert shared.rejects() == alone.rejects()
+    kept = {"media": 2, "text": 4, "box": 2}
+    assert shared.close(kept) == alone.close(kept)
+    with pytest.raises(PrimError, match="7 of 9 media records are bad"):
+        shared.enforce_budget(0)
 
 
 def test_a_missing_split_list_is_named(flickr):
