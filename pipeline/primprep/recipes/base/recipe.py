@@ -205,8 +205,8 @@ class Recipe(ABC, Generic[RecipeSettings]):
         """Stop a build that has too much bad data, or nothing left."""
         self.ledger.enforce_budget(self.settings.drop_budget)
         if not any(record.texts for record in media):
-            media_left, texts_left = map(self.ledger.summary, ("media", "text"))
-            raise PrimError(f"The source gives no items ({media_left}. {texts_left}).")
+            of_media, of_texts = self.ledger.summary("media"), self.ledger.summary("text")
+            raise PrimError(f"The source gives no items ({of_media}. {of_texts}).")
 
     def write_shards(
         self,
