@@ -11,8 +11,8 @@ import torch
 from safetensors.torch import save_file
 
 from primprep.vision.clip import find_clip
-from primprep.vision.clip.open_clip_files import DEFAULT_MODEL, DEFAULT_REPOSITORY
-from primprep.vision.weights.hub import HubError
+from primschema._shared.pretrained.clip.open_clip_files import DEFAULT_MODEL, DEFAULT_REPOSITORY
+from primschema._shared.pretrained.hub import HubError
 
 from .bench import Bench
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from pipeline.vision.pictures import request_for
 from primprep.vision import find_region_extractor
-from primprep.vision.weights.hub import HubError
+from primschema._shared.pretrained.hub import HubError
 
 
 @pytest.fixture(scope="session")

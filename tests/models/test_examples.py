@@ -3,7 +3,7 @@
 import pytest
 
 from pretrained_examples import build_questions, run_example
-from primprep.vision.weights.hub import HubError, hub_file
+from primschema._shared.pretrained.hub import HubError, hub_file
 from tiny_models import write_tiny_resnet
 
 pytestmark = pytest.mark.models

@@ -10,9 +10,9 @@ from transformers import AutoModel, AutoProcessor
 from models.conversion import write_in_transformers_layout
 from pipeline.vision.pictures import cosines
 from primprep.precision import BF16_WHERE_CHECKED
-from primprep.vision.clip.open_clip_files import DEFAULT_REPOSITORY
 from primprep.vision.inference.cropping import crop_box
-from primprep.vision.weights.hub import hub_file
+from primschema._shared.pretrained.clip.open_clip_files import DEFAULT_REPOSITORY
+from primschema._shared.pretrained.hub import hub_file
 
 pytestmark = pytest.mark.models
 

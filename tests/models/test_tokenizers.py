@@ -3,7 +3,7 @@
 import pytest
 from transformers import AutoTokenizer
 
-from primprep.vision.weights.hub import HubError, hub_file
+from primschema._shared.pretrained.hub import HubError, hub_file
 from training.masking import texts
 
 pytestmark = pytest.mark.models

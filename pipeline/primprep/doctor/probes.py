@@ -193,7 +193,7 @@ def _detectron2() -> Diagnosis:
 
 
 def _clip() -> Diagnosis:
-    from primprep.vision.clip.open_clip_files import DEFAULT_REPOSITORY, WEIGHTS_FILES
+    from primschema._shared.pretrained.clip.open_clip_files import DEFAULT_REPOSITORY, WEIGHTS_FILES
 
     if any(_in_hub_cache(DEFAULT_REPOSITORY, name) for name in WEIGHTS_FILES):
         return Diagnosis("ready", DEFAULT_REPOSITORY)

@@ -13,6 +13,8 @@ from primschema._shared.code.sources import Definition, digest_sources
 from primschema.hashing import draw
 
 Row = TypeVar("Row")
+# The packages in which a stage's code is followed.
+_STAGE_CODE = ("primprep", "primschema._shared.pretrained")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Stage(Generic[Row]):
         definitions = [each for function in functions for each in _definitions(function)]
         fingerprint: dict[str, Any] = {
             "stage version": self.version,
-            "code": digest_sources(definitions, ["primprep"]).digest,
+            "code": digest_sources(definitions, _STAGE_CODE).digest,
             "libraries": self.libraries,
         }
         if self.backend:

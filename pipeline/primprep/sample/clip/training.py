@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from primprep.vision.clip.open_clip_files import CONFIG_FILE, WEIGHTS_FILES
 from primschema._shared.console import progress
+from primschema._shared.pretrained.clip.open_clip_files import CONFIG_FILE, WEIGHTS_FILES
 
 FULL_STEPS = 2400
 

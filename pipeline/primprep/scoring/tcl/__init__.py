@@ -6,8 +6,8 @@ from pathlib import Path
 from primprep.engine.backend import Backend, library_versions
 from primprep.precision import settle_precision
 from primprep.scoring.protocols import PairScorer
-from primprep.vision.weights.files import WeightsFile
-from primprep.vision.weights.hub import hub_file
+from primschema._shared.pretrained.files import WeightsFile
+from primschema._shared.pretrained.hub import hub_file
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor
 
 from primprep.scoring.tcl.network import HEAD_WIDTH, Tcl, TclSizes
-from primprep.vision.weights.checkpoints import load_exactly, read_checkpoint
+from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primschema.errors import PrimError
 
 # Scoring does not need the momentum encoders, queues, projections or word-prediction head.

@@ -1,53 +1,34 @@
 """Embeds pictures and texts with a CLIP-like model, as rows of unit length."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from textwrap import shorten
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from primprep.vision.clip.resamplers import resampler_like
 from primprep.vision.inference.embedding import BatchedEmbedder, ImageModel
 from primschema._shared.console import warn
-
-_LENGTH_STEP = 4
-
-
-@dataclass(frozen=True)
-class ClipModel(ImageModel):
-    """Its `model` also has `encode_text`, which takes rows of tokens."""
-
-    tokenize: Callable[[list[str]], Tensor]
-    """[texts, context_length], cut or padded."""
-    count_tokens: Callable[[str], int]
-    context_length: int
-    ignores_padding: bool
-    """Whether padding can be cut off. SigLIP attends to it, and pools at its last position."""
+from primschema._shared.pretrained.clip.loaded import LoadedClip
 
 
 class ClipEncoder(BatchedEmbedder):
-    loaded: ClipModel
     unit_length = True
 
-    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        lengths = list(map(self.loaded.count_tokens, texts))
-        limit = self.loaded.context_length
-        if cut := [text for text, length in zip(texts, lengths, strict=True) if length > limit]:
-            warn(
-                f"CLIP reads only the first {limit} tokens of a text. Texts cut short: "
-                f"{len(cut):,}, such as {shorten(cut[0], 60)!r}."
-            )
-        # Pad each text by its own length, so that other texts cannot change how it is rounded.
-        by_length: defaultdict[int, list[int]] = defaultdict(list)
-        for index, length in enumerate(lengths):
-            needed = length + -length % _LENGTH_STEP if self.loaded.ignores_padding else limit
-            by_length[min(needed, limit)].append(index)
+    def __init__(self, clip: LoadedClip, device: str, precision: str) -> None:
+        resampler = resampler_like(clip.preprocessing)
+        images = ImageModel(clip.model, clip.width, clip.preprocess, clip.keeps_centre, resampler)
+        super().__init__(images, device, precision)
+        self.clip = clip
 
-        rows = np.empty((len(texts), self.loaded.width), np.float32)
-        for length, indices in by_length.items():
-            tokens = self.loaded.tokenize([texts[index] for index in indices])[:, :length]
+    def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if cut := self.clip.too_long(texts):
+            warn(
+                f"CLIP reads only the first {self.clip.context_length} tokens of a text. "
+                f"Texts cut short: {len(cut):,}, such as {shorten(cut[0], 60)!r}."
+            )
+        rows = np.empty((len(texts), self.clip.width), np.float32)
+        for indices, tokens in self.clip.tokens_by_length(texts):
             rows[indices] = self._embed(self.model.encode_text, tokens, torch.stack, fill=True)
         return rows

@@ -16,7 +16,7 @@ from primprep.engine.backend import Backend, library_versions
 from primprep.precision import settle_precision
 from primprep.vision.detectron2.zoo import fetch_zoo_weights, find_zoo_config
 from primprep.vision.regions import PREPROCESSING_VERSION, Detector, RegionExtractor, Sizing
-from primprep.vision.weights.files import WeightsFile
+from primschema._shared.pretrained.files import WeightsFile
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord
 

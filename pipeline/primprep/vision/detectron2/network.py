@@ -13,10 +13,10 @@ from detectron2.modeling import ResNet, build_backbone, build_proposal_generator
 from detectron2.structures import Boxes
 from torch import Tensor, nn
 
+from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.inference.extractor import RegionNetwork
 from primprep.vision.inference.folding import fold_norm
 from primprep.vision.inference.padding import neighbour_readers
-from primprep.vision.weights.checkpoints import load_exactly, read_checkpoint
 from primschema.errors import PrimError
 
 _FEATURE_PARTS = ("backbone.", "roi_heads.res5.", "roi_heads.box_head.")

@@ -59,7 +59,7 @@ def fetch_zoo_weights(name: str) -> Path:
 
 
 def _download(url: str, path: Path) -> None:
-    from primprep.vision.weights.checkpoints import unpickle_arrays
+    from primprep.vision.checkpoints import unpickle_arrays
 
     with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, atomic_path(path) as partial:
         size = int(reply.headers.get("Content-Length", 0))

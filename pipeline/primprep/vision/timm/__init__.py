@@ -17,8 +17,8 @@ from primprep.vision.regions import (
     Sizing,
 )
 from primprep.vision.timm.config import TimmConfig
-from primprep.vision.weights.files import WeightsFile, read_config
-from primprep.vision.weights.hub import HubError, hub_file
+from primschema._shared.pretrained.files import WeightsFile, read_config
+from primschema._shared.pretrained.hub import HubError, hub_file
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 from primschema.manifest import ModelRecord

@@ -9,10 +9,10 @@ from timm.data.config import resolve_model_data_config
 from timm.data.transforms_factory import create_transform
 from torch import Tensor, nn
 
+from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.inference.embedding import ImageModel
 from primprep.vision.inference.resampling import Resampler
 from primprep.vision.timm.config import TimmConfig
-from primprep.vision.weights.checkpoints import load_exactly, read_checkpoint
 from primschema.errors import PrimError
 
 

@@ -8,11 +8,11 @@ from timm.models import model_entrypoint
 from torch import Tensor, nn
 from torchvision.ops import roi_align
 
+from primprep.vision.checkpoints import load_exactly, read_checkpoint
 from primprep.vision.inference.extractor import RegionNetwork
 from primprep.vision.inference.folding import fold_sibling_norms
 from primprep.vision.inference.padding import neighbour_readers
 from primprep.vision.timm.config import TimmConfig
-from primprep.vision.weights.checkpoints import load_exactly, read_checkpoint
 
 _FIRST_STAGE = ("conv1", "bn1", "act1", "maxpool", "layer1")
 _POOLED_SIZE = 14

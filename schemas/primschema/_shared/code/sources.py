@@ -40,7 +40,7 @@ class _Statement(NamedTuple):
 
 def digest_sources(roots: Iterable[Definition], packages: Iterable[str] = ()) -> SourceDigest:
     """Follow names through the user's own modules and `packages`, and stop at other libraries."""
-    waiting, followed = list(roots), set(packages)
+    waiting, followed = list(roots), tuple(f"{package}." for package in packages)
     sources: dict[str, tuple[bytes, str]] = {}
     code: dict[Definition, list[str]] = {}
     libraries: set[str] = set()
@@ -48,7 +48,7 @@ def digest_sources(roots: Iterable[Definition], packages: Iterable[str] = ()) ->
         module, name = definition = waiting.pop()
         if definition in code:
             continue
-        if package_of(module) not in followed and is_library(module):
+        if not f"{module}.".startswith(followed) and is_library(module):
             libraries.add(package_of(module))
             continue
         if module not in sources:

@@ -222,3 +222,10 @@ def test_the_digest_of_a_parsers_files_is_not_in_its_key(monkeypatch):
     after = find_parser("builtin")
     assert after.record != before.record
     assert parse_stage(after).fingerprint == parse_stage(before).fingerprint
+
+
+def test_a_subpackage_is_followed_without_the_rest_of_its_package():
+    load = Definition("primprep.vision.clip", "_load")
+    read = digest_sources([load], ["primprep", "primschema._shared.pretrained"]).files
+    assert "primschema._shared.pretrained.clip.open_clip_model" in read
+    assert "primschema.errors" not in read

@@ -14,7 +14,7 @@ from PIL import Image
 from devices import on_each_device
 from primprep.vision.clip import find_clip
 from primprep.vision.clip.encoder import ClipEncoder
-from primprep.vision.clip.open_clip_model import resampler_like
+from primprep.vision.clip.resamplers import resampler_like
 from primprep.vision.inference.cropping import crop_box, limit_aspect_ratio
 from primprep.vision.regions import RegionRequest
 from primschema.errors import PrimError
@@ -73,7 +73,7 @@ def spec(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def loaded(spec):
-    return load(spec).loaded
+    return load(spec).clip
 
 
 @pytest.fixture

@@ -12,14 +12,15 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from primprep.scoring import find_scorer
-from primprep.vision.clip import find_clip, open_clip_files
-from primprep.vision.clip.open_clip_files import (
+from primprep.vision.clip import find_clip
+from primschema._shared.pretrained.clip import open_clip_files
+from primschema._shared.pretrained.clip.open_clip_files import (
     CONFIG_FILE,
     DEFAULT_REPOSITORY,
     WEIGHTS_FILES,
     look_up,
 )
-from primprep.vision.clip.open_clip_model import ignores_padding
+from primschema._shared.pretrained.clip.open_clip_model import ignores_padding
 from primschema.errors import PrimError
 from tiny_clip import tiny_clip_config, write_tiny_clip
 

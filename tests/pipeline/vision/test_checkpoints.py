@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from primprep.vision.weights.checkpoints import read_checkpoint
+from primprep.vision.checkpoints import read_checkpoint
 from primschema.errors import PrimError
 
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import huggingface_hub
 import pytest
 
-from primprep.vision.weights.hub import hub_file
+from primschema._shared.pretrained.hub import hub_file
 from primschema.errors import PrimError
 
 BODY = b"{}"

@@ -11,9 +11,15 @@ from typing import Any
 
 from pydantic import BaseModel, field_validator
 
-from primprep.vision.clip.files import ClipFiles, Place, find_tokenizer, find_weights, require
-from primprep.vision.clip.transformers_files import REPOSITORIES
-from primprep.vision.weights.files import WeightsFile, read_config
+from primschema._shared.pretrained.clip.files import (
+    ClipFiles,
+    Place,
+    find_tokenizer,
+    find_weights,
+    require,
+)
+from primschema._shared.pretrained.clip.transformers_files import REPOSITORIES
+from primschema._shared.pretrained.files import WeightsFile, read_config
 from primschema._shared.suggestions import suggestion
 from primschema.errors import PrimError
 

@@ -4,8 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from primprep.vision.clip.files import ClipFiles, Place, find_tokenizer, find_weights, require
-from primprep.vision.weights.files import WeightsFile, read_config
+from primschema._shared.pretrained.clip.files import (
+    ClipFiles,
+    Place,
+    find_tokenizer,
+    find_weights,
+    require,
+)
+from primschema._shared.pretrained.files import WeightsFile, read_config
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")

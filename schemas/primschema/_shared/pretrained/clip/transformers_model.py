@@ -3,15 +3,14 @@
 from typing import Any
 
 import torch
-from PIL.Image import Image, Resampling
+from PIL.Image import Image
 from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from primprep.vision.clip.encoder import ClipModel
-from primprep.vision.clip.files import ClipFiles
-from primprep.vision.clip.transformers_files import WEIGHTS_FILES
-from primprep.vision.inference.resampling import Resampler
+from primschema._shared.pretrained.clip.files import ClipFiles
+from primschema._shared.pretrained.clip.loaded import LoadedClip
+from primschema._shared.pretrained.clip.transformers_files import WEIGHTS_FILES
 
 
 class _Towers(nn.Module):
@@ -31,7 +30,7 @@ class _Towers(nn.Module):
         return rows
 
 
-def load_model(files: ClipFiles) -> ClipModel:
+def load_model(files: ClipFiles) -> LoadedClip:
     logging.disable_progress_bar()
     with files.linked(*WEIGHTS_FILES) as folder:
         model, report = AutoModel.from_pretrained(
@@ -54,31 +53,14 @@ def load_model(files: ClipFiles) -> ClipModel:
         tokens: Tensor = tokenizer(texts, return_tensors="pt", **shape).input_ids
         return tokens
 
-    return ClipModel(
+    return LoadedClip(
         model=_Towers(model),
         width=files.width,
         preprocess=preprocess,
         keeps_centre=bool(processor.size.get("shortest_edge")),
-        resampler=resampler_like(processor),
+        preprocessing=processor,
         tokenize=tokenize,
         count_tokens=lambda text: len(tokenizer.encode(text, verbose=False)),
         context_length=length,
         ignores_padding=model.config.model_type == "clip",
     )
-
-
-def resampler_like(processor: Any) -> Resampler | None:
-    """The Resampler for a processor, or None unless it is bicubic, square and normalised."""
-    usual = processor.do_resize and processor.do_rescale and processor.do_normalize
-    if not usual or processor.resample != Resampling.BICUBIC or processor.rescale_factor != 1 / 255:
-        return None
-    short_side = processor.size.get("shortest_edge")
-    output = processor.crop_size if processor.do_center_crop else processor.size
-    side = output.get("height")
-    if not side or side != output.get("width"):
-        return None
-    levels = processor.image_mean, processor.image_std
-    if not processor.do_center_crop:
-        return Resampler(side, None, *levels)
-    fits = short_side and short_side >= side
-    return Resampler(side, short_side, *levels, centres_down=True) if fits else None

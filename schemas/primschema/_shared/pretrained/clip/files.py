@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
-from primprep.vision.weights.files import WeightsFile
-from primprep.vision.weights.hub import HubError, hub_file
+from primschema._shared.pretrained.files import WeightsFile
+from primschema._shared.pretrained.hub import HubError, hub_file
 from primschema.errors import PrimError
 
 _VOCABULARY_FILES = (
@@ -44,6 +44,12 @@ class ClipFiles:
     others: dict[str, WeightsFile]
     """The other files that loading needs, such as a tokenizer's, by their names in its folder."""
     libraries: tuple[str, ...]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """All that decides the model's output, apart from its weights. It holds no path."""
+        digests = {name: file.sha256 for name, file in self.others.items()}
+        return {**self.config, "text_files": digests}
 
     @contextmanager
     def linked(self, safe_name: str, pickled_name: str) -> Iterator[Path]:

@@ -1,1 +1,0 @@
-"""Finding, downloading and safely reading a model's weights."""

@@ -1,0 +1,1 @@
+"""Finding, downloading and loading published models. Libraries are imported only at need."""

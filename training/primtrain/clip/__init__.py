@@ -1,0 +1,1 @@
+"""Scoring and tuning CLIP-like models. It needs the `clip` extra."""
