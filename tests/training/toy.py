@@ -52,7 +52,15 @@ def image(media_id, text, *pairs, novelty="seen", features=None):
 
 
 def write_dataset(
-    root, train, val=(), test=(), images_per_shard=50, episodes=(), task="compositions", **others
+    root,
+    train,
+    val=(),
+    test=(),
+    images_per_shard=50,
+    episodes=(),
+    task="compositions",
+    settings=None,
+    **others,
 ):
     splits, files, feature_dim = {}, {}, 0
     for split, samples in {"train": train, "val": val, "test": test, **others}.items():
@@ -79,6 +87,7 @@ def write_dataset(
         name="toy",
         corpus="toy",
         feature_dim=feature_dim,
+        settings=settings or {},
         splits=splits,
         episodes=record,
         files=files,

@@ -139,6 +139,8 @@ class _TrainingSettings(HardwareSettings):
     [default: vlbert, 2d-tan or glt, by the task]"""
     init: _OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
+    init_stage: Literal["final", "pretrained"] = "final"
+    """Which of that run's models to start from. pretrained is the one before its episodes."""
     features: str | None = None
     """A layer of features to train on, in place of the dataset's stored ones.
     [default: the stored ones, or the layer that the run in `init=` used]"""

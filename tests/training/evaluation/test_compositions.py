@@ -34,9 +34,9 @@ class FixedAnswers(nn.Module):
         return self.logits.repeat(len(inputs.tokens), 1)
 
 
-def predict(root, val=(), test=()):
+def predict(root, val=(), test=(), **options):
     train = [image(text, text, (0, 1)) for text in TRAIN]
-    benchmark = open_benchmark(Dataset(write_dataset(root, train, val, test)))
+    benchmark = open_benchmark(Dataset(write_dataset(root, train, val, test, **options)))
     tokens = benchmark.vocabulary.tokens
     config = ModelConfig(
         name="", vocabulary=tokens, vocabulary_size=len(tokens), feature_dim=0, width=1, dropout=0
@@ -45,8 +45,8 @@ def predict(root, val=(), test=()):
     return benchmark, predictor.predict_groups(FixedAnswers(benchmark.vocabulary))
 
 
-def score(root, val=(), test=()):
-    benchmark, predictions = predict(root, val, test)
+def score(root, val=(), test=(), **options):
+    benchmark, predictions = predict(root, val, test, **options)
     return benchmark.metrics(predictions)
 
 
@@ -97,6 +97,29 @@ def test_each_item_counts_in_its_own_group_only(tmp_path):
         "test_novel": (1, 1),
         "test_unseen": (1, 0),
     }
+
+
+def test_the_harmonic_mean_is_of_seen_and_novel_pairs_and_val_has_one_with_pairs_of_its_own(
+    tmp_path,
+):
+    def split(name, right_of_four):
+        return [
+            image(
+                f"{name}{novelty}{n}",
+                ("red cat", "big bus")[n % 4 < right],
+                (0, 1),
+                novelty=novelty,
+            )
+            for novelty, right in right_of_four.items()
+            for n in range(40)
+        ]
+
+    val, test = split("val", {"seen": 4, "novel": 0}), split("test", {"seen": 3, "novel": 1})
+    metrics = score(tmp_path, val, test, settings={"val_pairs": {"big bus": {}}})
+    novel = metrics["test_novel"]
+    assert novel["harmonic_mean"] == pytest.approx(2 / (4 / 3 + 4))
+    assert 0.15 < novel["harmonic_mean_low"] < 0.3 and 0.45 < novel["harmonic_mean_high"] < 0.6
+    assert (metrics["val"]["items"], metrics["val_novel"]["harmonic_mean"]) == (40, 0)
 
 
 def test_undefined_figures_are_left_out(tmp_path):

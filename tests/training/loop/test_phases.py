@@ -41,6 +41,26 @@ def test_the_default_is_pretraining_then_maml_and_the_same_as_two_runs(
     assert "warning: This run" not in printed.err
 
 
+def test_a_run_from_the_pretrained_stage_repeats_the_run_that_it_came_from(
+    primtrain, toy_dataset, toy_run, tmp_path
+):
+    start = ("--init", toy_run, "--init-stage", "pretrained", "--device", "cpu")
+    for method in ("maml", "finetune"):
+        primtrain("run", toy_dataset, "--out", tmp_path / method, *start, "--method", method)
+        metrics = read(tmp_path / method, "metrics.json")
+        assert metrics["pretrained_val"] == read(toy_run, "metrics.json")["pretrained_val"]
+    assert weights(tmp_path / "maml") == weights(toy_run)
+    other_stage = ("run", toy_dataset, "--out", tmp_path / "final", "--init", toy_run)
+    primtrain(*other_stage)
+    origins = [read(tmp_path / name, "run.json")["init"] for name in ("maml", "final")]
+    assert origins[0]["experiment"] != origins[1]["experiment"]
+
+
+def test_a_run_without_episodes_has_no_pretrained_stage(refusal, datasets, runs, tmp_path):
+    start = ("--init", runs["tvg"], "--init-stage", "pretrained")
+    assert "no pre-trained stage" in refusal("run", datasets["tvg"], "--out", tmp_path, *start)
+
+
 def test_tensorboard_and_json_lines_hold_the_same_curves(toy_run):
     lines = [json.loads(line) for line in (toy_run / "log.jsonl").read_text().splitlines()]
     board = EventAccumulator(str(toy_run / "tensorboard")).Reload()

@@ -56,7 +56,7 @@ def _show_study(study: "Study", settings: object, as_json: bool = False) -> None
     if as_json:
         print_json(metrics)
     else:
-        print_runs(metrics, ["accuracy", "accuracy_change"])
+        print_runs(metrics, ["both_accuracy", "accuracy", "accuracy_change"])
 
 
 COMMANDS = [

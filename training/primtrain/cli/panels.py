@@ -1,7 +1,7 @@
 """The headings under which --help lists the flags."""
 
 _PANELS = {
-    "What to train": "model method profile init features seed",
+    "What to train": "model method profile init init_stage features seed",
     "What to sweep": "seeds vary preset validation_only",
     "Input and output": "dataset metric columns split out format overwrite snapshot_seconds",
     "Streaming": "stream shuffle_buffer cache cache_gb",

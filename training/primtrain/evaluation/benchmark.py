@@ -47,6 +47,8 @@ class Benchmark(ABC):
     """The main measures, starting with the most important."""
     prediction_columns: Columns = columns_with({})
     """The titles that a file of predictions may give its ids and fields."""
+    shown_beside: tuple[str, ...] = ()
+    """The metrics that a short table shows beside the first measure, where they are defined."""
     internal_columns: tuple[str, ...] = ()
     """The columns of our own predictions that are not written to a predictions file."""
     has_sensitivity_test: bool = False

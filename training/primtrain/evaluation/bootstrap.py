@@ -46,6 +46,25 @@ class Bootstrap:
         counted = ~np.isnan(values)
         return self.ratio(name, np.where(counted, values, 0), counted)
 
+    def harmonic_mean(
+        self, name: str, values: NDArray[Any], is_second: NDArray[np.bool_]
+    ) -> dict[str, float]:
+        """The harmonic mean of two groups' means. The groups may share images."""
+        terms = values * ~is_second, values * is_second, ~is_second, is_second
+        totals = np.stack([np.bincount(self._image_of_item, each) for each in terms])
+        figures = {name: float(harmonic(*totals[:2].sum(1) / totals[2:].sum(1)))}
+        if np.count_nonzero(totals[2:], axis=1).min() == 1:
+            return figures
+        drawn = np.einsum("ri,ti->tr", _resamples(self.images), totals)
+        drawn = drawn[:, drawn[2:].all(axis=0)]
+        low, high = np.quantile(harmonic(*drawn[:2] / drawn[2:]), _BOUNDS)
+        return figures | {f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def harmonic(one: NDArray[Any], two: NDArray[Any]) -> NDArray[np.float64]:
+    """The harmonic mean, element by element. It is 0 where both are."""
+    return np.asarray(2 * one * two / np.where(one + two, one + two, 1), np.float64)
+
 
 @lru_cache(maxsize=64)
 def _resamples(images: int) -> NDArray[np.uint8]:

@@ -23,7 +23,11 @@ WORDS = ("modifier", "noun")
 LOSSES = ("modifier_loss", "noun_loss")
 """A label's negative log-probability, in nats; NaN if it is outside the vocabulary."""
 
+UNCORRECTED = ("uncorrected_modifier", "uncorrected_noun")
+"""A corrected model's own likeliest words."""
+
 _NOVELTIES = ("seen", "novel", "unseen")
+_SEEN_OF_NOVEL = {"test_novel": "test_seen", "val_novel": "val"}
 
 
 class CompositionBenchmark(Benchmark):
@@ -40,24 +44,28 @@ class CompositionBenchmark(Benchmark):
         "novelty",
         "heldout_pairs",
     )
-    measures = ("accuracy", "both_accuracy")
+    measures = ("both_accuracy", "accuracy")
+    shown_beside = ("harmonic_mean", "accuracy")
     prediction_columns = columns_with({name: (name,) for name in WORDS})
-    internal_columns = LOSSES
+    internal_columns = (*LOSSES, *UNCORRECTED)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.from_texts(self.train["words"])
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
-        spelt = np.vectorize(canonical, otypes=[object])
-        predicted, labels = spelt(_side_by_side(predictions, WORDS)), spelt(self._labels(items))
-        correct = (predicted == labels).astype(np.float64)
-        return {
-            "accuracy": correct.mean(axis=1),
+        labels = _spelt(self.labels(items))
+        correct = (_spelt(_side_by_side(predictions, WORDS)) == labels).astype(np.float64)
+        scores = {
             "both_accuracy": correct.prod(axis=1),
+            "accuracy": correct.mean(axis=1),
             "modifier_accuracy": correct[:, 0],
             "noun_accuracy": correct[:, 1],
         }
+        if UNCORRECTED[0] in predictions.column_names:
+            plain = self.score(items, predictions.select(UNCORRECTED).rename_columns(WORDS))
+            scores |= {f"uncorrected_{name}": plain[name] for name in self.measures}
+        return scores
 
     def baseline(self, items: pa.Table) -> pa.Table:
         return pa.Table.from_pylist([self._commonest_words] * items.num_rows)
@@ -84,12 +92,16 @@ class CompositionBenchmark(Benchmark):
         return self.with_changes(pretrained, final, scores), pairs
 
     def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
+        scores = scores or self.item_scores(predictions)
         metrics = super().metrics(predictions, scores)
         for group, predicted in predictions.items():
             if (items := self.groups[group]).num_rows:
                 metrics[group]["unknown_label_share"] = self.unknown_share(items)
             if items.num_rows and LOSSES[0] in predicted.column_names:
                 metrics[group] |= _per_word("cross_entropy", items, _losses(predicted))
+        for novel, seen in _SEEN_OF_NOVEL.items():
+            if all(metrics.get(group, {}).get("items") for group in (seen, novel)):
+                metrics[novel] = _with_harmonic_means(metrics[novel], scores[novel], scores[seen])
         return metrics
 
     def with_changes(self, before: Tables, after: Tables, scores: Tables | None = None) -> Metrics:
@@ -125,7 +137,7 @@ class CompositionBenchmark(Benchmark):
     def unknown_share(self, items: pa.Table) -> float:
         """The share of the items' labels that are not in the vocabulary."""
         known = set(self.vocabulary.tokens)
-        return float(np.mean([word not in known for word in self._labels(items).flat]))
+        return float(np.mean([word not in known for word in self.labels(items).flat]))
 
     def _groups(self) -> Tables:
         for split, table in self.splits.items():
@@ -135,27 +147,48 @@ class CompositionBenchmark(Benchmark):
                     f"The {split} split of {self.dataset.root} has items whose novelty is "
                     f"{strange.pop()!r}, not one of {', '.join(_NOVELTIES)}. Build it again."
                 )
-        novelty = pc.field("novelty")
-        return {
-            # Novel items must not influence the choice of a checkpoint.
-            "val": self.splits["val"].filter(novelty != "novel"),
-            **{f"test_{name}": self.splits["test"].filter(novelty == name) for name in _NOVELTIES},
-        }
+        novelty, val, test = pc.field("novelty"), self.splits["val"], self.splits["test"]
+        groups = {"val": val.filter(novelty != "novel")}
+        # Without pairs of its own, val's novel items would be the test's, and must choose nothing.
+        if self.dataset.manifest.settings.get("val_pairs"):
+            groups["val_novel"] = val.filter(novelty == "novel")
+        return groups | {f"test_{name}": test.filter(novelty == name) for name in _NOVELTIES}
 
     @cached_property
     def _commonest_words(self) -> dict[str, str]:
         """The commonest training modifier and noun. A tie goes to the first in the alphabet."""
-        tallies = [Counter[str](words) for words in self._labels(self.train).T]
+        tallies = [Counter[str](words) for words in self.labels(self.train).T]
         return {
             name: min(tally.items(), key=lambda entry: (-entry[1], entry[0]))[0]
             for name, tally in zip(WORDS, tallies, strict=True)
         }
 
-    def _labels(self, items: pa.Table) -> NDArray[np.object_]:
+    def labels(self, items: pa.Table) -> NDArray[np.object_]:
+        """[items, 2]: the hidden words, in lower case."""
         lengths = np.asarray(pc.list_value_length(items["words"]), np.int64)
         places = (lengths.cumsum() - lengths)[:, None] + pair_positions(self.dataset, items)
         words = lower_words(items["words"]).take(places.ravel())
         return np.array(words.to_pylist(), object).reshape(-1, 2)
+
+
+def _with_harmonic_means(
+    figures: dict[str, float], novel: pa.Table, seen: pa.Table
+) -> dict[str, float]:
+    """Put each harmonic mean next to the `both_accuracy` that it is of."""
+    both = pa.concat_tables([seen, novel])
+    bootstrap, is_novel = Bootstrap.of(both), np.arange(len(both)) >= len(seen)
+    extended = {}
+    for name, value in figures.items():
+        extended[name] = value
+        if name in ("both_accuracy", "uncorrected_both_accuracy"):
+            mean = name.replace("both_accuracy", "harmonic_mean")
+            extended |= bootstrap.harmonic_mean(mean, both[name].to_numpy(), is_novel)
+    return extended
+
+
+def _spelt(words: NDArray[np.object_]) -> NDArray[np.object_]:
+    spellings = {word: canonical(word) for word in set(words.flat)}
+    return np.array([spellings[word] for word in words.flat], object).reshape(words.shape)
 
 
 def _losses(predictions: pa.Table) -> NDArray[np.float64]:

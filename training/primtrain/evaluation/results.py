@@ -24,13 +24,15 @@ class ItemScores(NamedTuple):
     """The digest of the dataset's items."""
     measure: str
     """The task's main measure."""
+    beside: tuple[str, ...] = ()
+    """The metrics that a short table shows beside it."""
 
     def write(self, folder: Path) -> None:
         tables = [
             table.add_column(0, "split", pa.repeat(group, table.num_rows))
             for group, table in self.tables.items()
         ]
-        about = json.dumps({"items": self.items, "measure": self.measure})
+        about = json.dumps({"items": self.items, "measure": self.measure, "beside": self.beside})
         joined = pa.concat_tables(tables, promote_options="default")
         with atomic_path(folder / SCORES) as partial:
             pq.write_table(joined.replace_schema_metadata({"primtrain": about}), partial)
@@ -56,7 +58,7 @@ class ItemScores(NamedTuple):
             group: table.filter(pc.field("split") == group).sort_by("item_id")
             for group in table["split"].unique().to_pylist()
         }
-        return cls(tables, about["items"], about["measure"])
+        return cls(tables, about["items"], about["measure"], tuple(about.get("beside", ())))
 
 
 class Results(NamedTuple):
@@ -68,7 +70,9 @@ class Results(NamedTuple):
     def of(cls, benchmark: Benchmark, final: Tables, pretrained: Tables | None = None) -> Self:
         tables = benchmark.item_scores(final)
         metrics, pairs = benchmark.report(final, tables, pretrained)
-        return cls(metrics, ItemScores(tables, benchmark.digest, benchmark.measures[0]), pairs)
+        shown = (n for n in benchmark.shown_beside if any(n in row for row in metrics.values()))
+        scores = ItemScores(tables, benchmark.digest, benchmark.measures[0], tuple(shown))
+        return cls(metrics, scores, pairs)
 
     def write(self, folder: Path) -> None:
         self.scores.write(folder)  # First, as `score` recognises its folders by this file.

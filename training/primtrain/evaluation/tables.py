@@ -19,13 +19,16 @@ def rows_table(rows: Rows) -> Table:
 
 
 def main_metric_table(metrics: Metrics, metric: str) -> Table:
-    """A row for each split of the final model, with its size and one metric."""
+    """A row for each split of the final model, with its size, one metric and any harmonic mean."""
+    names = ["items", metric]
+    if any("harmonic_mean" in figures for figures in metrics.values()):
+        names.append("harmonic_mean")
     rows = [
-        [split, format_cell(figures, "items"), format_cell(figures, metric)]
+        [split, *(format_cell(figures, name) for name in names)]
         for split, figures in metrics.items()
         if not split.startswith(PRETRAINED)
     ]
-    return make_table(["split", "items", metric], rows)
+    return make_table(["split", *names], rows)
 
 
 def make_table(header: list[str], rows: list[list[str]]) -> Table:

@@ -80,7 +80,7 @@ class Experiment:
         torch.manual_seed(draw(self._settings.seed, "torch"))
         model = self.task.build_model(self.config)
         if self._init:
-            self._init.load_checkpoint(model)
+            self._init.load_checkpoint(model, self._settings.init_stage)
         elif self._word_vectors is not None:
             model.get_parameter("word_vectors.weight").data.copy_(self._word_vectors)
         return model.to(self.hardware.device)
@@ -189,7 +189,7 @@ class Experiment:
             episodes=self.episodes.digest if self.episodes else None,
             effects=effects,
             code=digest_classes(own_classes(self.task, self.config.name)),
-            init=self._init.as_origin() if self._init else None,
+            init=self._init.as_origin(self._settings.init_stage) if self._init else None,
             model=self.config,
             settings=recorded,
             environment={

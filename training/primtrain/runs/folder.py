@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from torch import nn
 
 from primschema import PrimError
-from primschema.hashing import file_sha256
+from primschema.hashing import digest, file_sha256
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.results import METRICS
 from primtrain.loop.snapshots import Tensors
@@ -40,11 +40,13 @@ class RunFolder:
         found = self.read_record()
         return found.outcome is not None and found.can_stand_for(record)
 
-    def as_origin(self) -> Origin:
+    def as_origin(self, stage: str = "final") -> Origin:
+        name, key = self._file_of(stage), self.read_record().replicate_key()
         return Origin(
             run=str(self.path.resolve()),
-            weights_sha256=file_sha256(self.path / WEIGHTS),
-            experiment=self.read_record().replicate_key(),
+            weights_sha256=file_sha256(self.path / name),
+            experiment=key if name == WEIGHTS else digest([key, stage]),
+            stage=stage,
         )
 
     def read_record(self) -> RunRecord:
@@ -94,13 +96,24 @@ class RunFolder:
     def read_pretrained(self) -> Tensors | None:
         return self._read_weights(PRETRAINED_WEIGHTS) if self.has(PRETRAINED_WEIGHTS) else None
 
-    def load_checkpoint(self, model: nn.Module) -> None:
+    def load_checkpoint(self, model: nn.Module, stage: str = "final") -> None:
+        name = self._file_of(stage)
         try:
-            model.load_state_dict(self._read_weights(WEIGHTS))
+            model.load_state_dict(self._read_weights(name))
         except RuntimeError as error:
             raise PrimError(
-                f"{self.path / WEIGHTS} does not fit the model in {RECORD}. {_REMEDY}"
+                f"{self.path / name} does not fit the model in {RECORD}. {_REMEDY}"
             ) from error
+
+    def _file_of(self, stage: str) -> str:
+        if stage == "final" or self.read_record().settings.get("method") == "pretrain":
+            return WEIGHTS
+        if not self.has(PRETRAINED_WEIGHTS):
+            raise PrimError(
+                f"{self.path} did not train on episodes, so it has no pre-trained stage. Leave "
+                "out `init_stage=`."
+            )
+        return PRETRAINED_WEIGHTS
 
     def _read_weights(self, name: str) -> Tensors:
         with damage_reported(self.path / name):

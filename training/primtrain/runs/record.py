@@ -24,6 +24,8 @@ class Origin(_Record):
     weights_sha256: str
     experiment: str | None = None
     """That run's `replicate_key`."""
+    stage: str = "final"
+    """Which of its models was taken."""
 
 
 class Outcome(_Record):

@@ -16,7 +16,7 @@ _SHAPE = {"width", *SHAPE_DEFAULTS}
 """The settings that a run takes over from `init=`, and cannot change."""
 _OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers"}
 """A model uses one of these only if its preset names it."""
-_NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "glove"}
+_NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "init_stage", "glove"}
 """Settings that do not affect the result, or of whose content run.json stores a digest."""
 STREAM_SETTINGS = {"stream", "shuffle_buffer", "cache", "cache_gb"}
 """Only a run that streams records any of these, so other runs are as earlier releases wrote."""
@@ -106,8 +106,8 @@ def _unused(settings: RunSettings, preset: Preset, method: Method) -> set[str]:
     names = _OF_SOME_MODELS - preset.default.keys()
     if settings.init:
         names |= {"glove", "max_answers"}
-    elif settings.glove:
-        names.add("word_dim")
+    else:
+        names |= {"init_stage", "word_dim"} if settings.glove else {"init_stage"}
     return names | method.unused_settings(from_scratch=not settings.init)
 
 

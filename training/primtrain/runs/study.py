@@ -62,7 +62,9 @@ def _run_once(study: StudySettings, method: Method, out: Path, **own: Any) -> Ru
     left_out = method.unused_settings(from_scratch="init" not in own) | {"shots", "out"}
     if method.uses_episodes:
         left_out |= STREAM_SETTINGS
-    if study.init:
+    if not study.init:
+        left_out.add("init_stage")
+    else:
         left_out.discard("epochs")  # With no pre-training, it counts passes over the episodes.
     shared = study.model_dump(exclude_unset=True, exclude=left_out)
     experiment = Experiment(RunSettings(**shared | own, method=method.name, out=out))
