@@ -13,6 +13,7 @@ from primschema.hashing import digest
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 REJECTS_NAME = "rejects.parquet"
+PHRASES_NAME = "phrases.parquet"
 CARD_NAME = "README.md"
 LAYERS_FOLDER = "layers"
 

@@ -98,6 +98,14 @@ EPISODES = pa.schema(
     ]
 )
 
+PHRASES = pa.schema(
+    [
+        *(pa.field(name, pa.string()) for name in ("modifier", "noun")),
+        pa.field("embedding", pa.list_(pa.float16())),
+        pa.field("mean_cosine", pa.float32()),
+    ]
+)
+
 REJECTS = pa.schema(
     [pa.field(name, pa.string()) for name in ("record_id", "kind", "action", "reason")]
 )

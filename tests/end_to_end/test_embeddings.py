@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image
 from primprep import precision
 from primprep.engine import cluster
 from primprep.vision import find_region_extractor
+from primprep.writing.phrases import likeliest_pairs
 from primschema import Dataset
 from tiny_clip import TINY_CLIP_WIDTH, write_tiny_clip
 from tiny_models import TINY_VIT_WIDTH, write_tiny_vit
@@ -125,6 +128,26 @@ def test_compositions_get_the_whole_image_and_each_crop_or_the_first_alone(build
     for image, rows in whole.items():
         assert len(rows) == 1 < len(crops[image])
         np.testing.assert_allclose(rows[0], crops[image][0], atol=1e-3)
+
+
+def test_a_clip_build_stores_a_phrase_for_each_pair_of_training_words(build, clip):
+    build("--regions", clip, "--boxes", "none", "--out", "out")
+    dataset = Dataset("out")
+    train, stored = dataset.items("train").to_pylist(), dataset.table("phrases.parquet")
+    roles = ("modifier", "noun")
+    words = [sorted({i["words"][i[f"{role}_index"]].lower() for i in train}) for role in roles]
+    pairs = list(zip(*(stored[role].to_pylist() for role in roles), strict=True))
+    assert pairs == list(product(*words))
+
+    expected = find_region_extractor(clip).load("cpu").embed_texts(list(map(" ".join, pairs)))
+    np.testing.assert_allclose(np.stack(stored["embedding"].to_numpy()), expected, atol=2e-3)
+    images = np.float32(list({i["media_id"]: dataset.features(i)[0] for i in train}.values()))
+    np.testing.assert_allclose(stored["mean_cosine"], (images @ expected.T).mean(0), atol=2e-3)
+
+
+def test_too_many_phrases_are_cut_to_those_of_the_commonest_words():
+    modifiers, nouns = Counter(red=5, big=3, odd=1), Counter(cat=4, bus=2)
+    assert likeliest_pairs(modifiers, nouns, 3) == [("big", "cat"), ("red", "bus"), ("red", "cat")]
 
 
 def test_questions_on_whole_images_keep_their_cosine(effects, clip):

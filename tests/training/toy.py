@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from primschema import Dataset, Manifest
 from primschema.hashing import item_id
-from primschema.manifest import MANIFEST_NAME, EpisodesRecord, SplitRecord
-from primschema.tables import EPISODES
+from primschema.manifest import MANIFEST_NAME, PHRASES_NAME, EpisodesRecord, SplitRecord
+from primschema.tables import EPISODES, PHRASES
 from primschema.tasks import FORMATS
 from primschema.writer import Sample, seal, write_shard
 from primtrain.data.pair_batches import InputLimits, PairBatcher
@@ -60,6 +60,7 @@ def write_dataset(
     episodes=(),
     task="compositions",
     settings=None,
+    phrases=(),
     **others,
 ):
     splits, files, feature_dim = {}, {}, 0
@@ -82,6 +83,9 @@ def write_dataset(
         files[name] = seal(root / name)
         shots = len(episodes[0]["query"])
         record = EpisodesRecord(shots=shots, count=len(episodes), seed=0, files=[name])
+    if phrases:
+        pq.write_table(pa.Table.from_pylist(phrases, PHRASES), root / PHRASES_NAME)
+        files[PHRASES_NAME] = seal(root / PHRASES_NAME)
     manifest = Manifest(
         task=task,
         name="toy",

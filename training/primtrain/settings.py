@@ -158,6 +158,9 @@ class _TrainingSettings(HardwareSettings):
     """The number of LXMERT's cross-attention layers. [default: by the profile]"""
     heads: PositiveInt | None = None
     """The number of attention heads. [default: by the profile]"""
+    neighbours: NonNegativeInt | None = None
+    """VL-BERT shows each hidden word this many words on either side, and the whole image,
+    directly. It then learns far sooner. [default: 3, but 0 in the paper profile]"""
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """The dropout rate. [default: by the model]"""
     max_tokens: int | None = Field(default=None, ge=4)
@@ -167,6 +170,19 @@ class _TrainingSettings(HardwareSettings):
     visual_input: VisualInput | None = None
     """An ablation of those two: image zeroes every region but the whole image, and none zeroes
     that too. [default: all]"""
+    text_encoder: str | None = None
+    """A pretrained model like BERT, by its name on the Hugging Face hub or its folder. It stays
+    frozen, and those two read its output too. It needs transformers. [default: none]"""
+
+    correction: bool | None = None
+    """Choose a pair's two words together, and favour pairs that training lacks. The uncorrected
+    scores are reported too. [default: on, but not for your own model or in the paper profile]"""
+    discount: NonNegativeFloat | None = None
+    """How much the correction favours a pair that is rarer in training than by chance.
+    [default: the best on the dataset's validation pairs if it has any, and otherwise 0.5]"""
+    phrase_weight: NonNegativeFloat | None = None
+    """The weight of CLIP's score for the phrase, in a dataset with CLIP's features.
+    [default: the best on the dataset's validation pairs if it has any, and otherwise 40]"""
 
     epochs: PositiveInt | None = None
     """Passes over the training items. With `init=` and a method that uses episodes, passes over
@@ -200,6 +216,13 @@ class _TrainingSettings(HardwareSettings):
     """Gradient steps that adapt the model to a support set. [default: 1, but 3 for reptile]"""
     inner_learning_rate: PositiveFloat | None = None
     """The learning rate of those steps, which use plain SGD. [default: by the profile]"""
+
+    @field_validator("text_encoder")
+    @classmethod
+    def _locate_encoder(cls, name: str | None) -> str | None:
+        """A run is scored again from wherever the user then is."""
+        folder = Path(name or "").expanduser()
+        return str(folder.resolve()) if name and folder.is_dir() else name
 
 
 class RunSettings(_TrainingSettings):

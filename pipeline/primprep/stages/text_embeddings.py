@@ -24,7 +24,7 @@ def cosines(
 ) -> dict[str, Cosines]:
     """`pictures` holds the embedded crops or frames. Both mappings are by media id."""
     distinct = sorted({phrase for its_phrases in phrases.values() for phrase in its_phrases})
-    embedded = engine.run(_text_stage("text-embeddings", encoder), distinct)
+    embedded = engine.run(text_stage("text-embeddings", encoder), distinct)
     return {
         media_id: Cosines(pictures[media_id], {p: embedded.address(p) for p in its_phrases})
         for media_id, its_phrases in phrases.items()
@@ -34,12 +34,12 @@ def cosines(
 def with_calibration(
     similarities: Mapping[str, Cosines], encoder: Backend[DualEncoder], engine: Engine
 ) -> dict[str, Cosines]:
-    embedded = engine.run(_text_stage("reference-words", encoder), REFERENCE_WORDS)
+    embedded = engine.run(text_stage("reference-words", encoder), REFERENCE_WORDS)
     reference = np.concatenate(list(map(MatrixReader(), map(embedded.address, REFERENCE_WORDS))))
     return {key: replace(each, reference=reference) for key, each in similarities.items()}
 
 
-def _text_stage(name: str, encoder: Backend[DualEncoder]) -> Stage[str]:
+def text_stage(name: str, encoder: Backend[DualEncoder]) -> Stage[str]:
     return Stage(name, 1, _embed, str, 512, encoder)
 
 

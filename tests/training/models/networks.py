@@ -13,7 +13,7 @@ WIDTH, HEADS, WORDS = 12, 3, 20
 MODELS = ("vlbert", "lxmert")
 
 
-def make_model(name, feature_dim=5, depth=2, scrambled=True, dropout=0.1):
+def make_model(name, feature_dim=5, depth=2, scrambled=True, dropout=0.1, **options):
     torch.manual_seed(0)
     config = ModelConfig(
         name=name,
@@ -27,6 +27,7 @@ def make_model(name, feature_dim=5, depth=2, scrambled=True, dropout=0.1):
         cross_depth=depth,
         heads=HEADS,
         dropout=dropout,
+        **options,
     )
     model = PRESETS[config.name].model_class(config).double().eval()
     # A fresh model barely mixes tokens, and VL-BERT ignores the image, which would hide faults.

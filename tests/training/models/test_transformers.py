@@ -90,6 +90,24 @@ def test_logits_equal_those_of_a_naive_full_model(name, feature_dim, depth):
         torch.testing.assert_close(model.train(training)(inputs), expected, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("feature_dim", [0, 5])
+def test_the_shortcut_adds_each_targets_window_and_image_and_nothing_elsewhere(feature_dim):
+    model, inputs = make_model("vlbert", feature_dim, neighbours=2), make_inputs(feature_dim)
+    shortcut, words = model.shortcut, model.words(inputs.tokens)
+    expected = torch.zeros_like(words)
+    for item, role in inputs.targets.nonzero().tolist():
+        place, text = inputs.positions[item, role], words[item, inputs.tokens[item] != PAD]
+        window = [
+            text[n] if 0 <= n < len(text) else torch.zeros(WIDTH)
+            for n in range(place - 2, place + 3)
+        ]
+        expected[item, place] = shortcut.words(torch.cat(window))
+        if feature_dim:
+            whole = inputs.features[item, 0].double()
+            expected[item, place] += shortcut.image(whole / whole.norm())
+    torch.testing.assert_close(shortcut(words, inputs), expected, rtol=0, atol=1e-10)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_neither_the_amount_nor_the_content_of_padding_matters(name):
     model, inputs = make_model(name), make_inputs()

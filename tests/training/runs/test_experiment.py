@@ -63,7 +63,7 @@ def test_without_features_shapes_are_learnt_and_colours_are_not(primtrain, tmp_p
     metrics = json.loads(primtrain("run", dataset, "--out", tmp_path / "run", *flags).out)
     assert metrics["test_seen"]["noun_accuracy"] == 1
     assert metrics["test_seen"]["modifier_accuracy"] < 0.35
-    assert metrics["test_novel"]["modifier_accuracy"] == 0
+    assert metrics["test_novel"]["uncorrected_both_accuracy"] == 0
 
 
 def test_the_world_is_learnt_in_bf16_too(primtrain, toy_dataset, tmp_path):
@@ -205,4 +205,4 @@ def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
 
 def test_larger_datasets_get_fewer_epochs():
     task = find_task("compositions")
-    assert [task.default_epochs(n) for n in (10, 3_000, 100_000, 10**7)] == [30, 30, 10, 3]
+    assert [task.default_epochs(n) for n in (10, 3_000, 20_000, 10**7)] == [30, 30, 10, 3]

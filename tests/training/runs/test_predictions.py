@@ -27,8 +27,9 @@ def truth(dataset, split="test"):
 def test_a_runs_predictions_score_as_the_run_did(primtrain, datasets, runs, tmp_path, task, suffix):
     primtrain("predict", runs[task], "--out", tmp_path / f"p{suffix}")
     scored = json.loads(primtrain("score", datasets[task], tmp_path / f"p{suffix}", "--json").out)
+    needs_a_model = ("entropy", "change", "uncorrected")
     assert scored == {
-        split: {k: v for k, v in figures.items() if "entropy" not in k and "change" not in k}
+        split: {k: v for k, v in figures.items() if not any(part in k for part in needs_a_model)}
         for split, figures in read(runs[task], "metrics.json").items()
         if "pretrained" not in split
     }

@@ -10,7 +10,9 @@ _PANELS = {
     "inner_learning_rate",
     "Effect losses": "invariant_weight ssl_weight contrastive_weight",
     "Model size": "width depth dropout max_tokens lstm_layers max_answers",
-    "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input",
+    "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input neighbours "
+    "text_encoder",
+    "The correction, for compositions": "correction discount phrase_weight",
     "2D-TAN and MS-2D-TAN": "clips anchors kernel moment_features initialisation word_dim glove",
     "Sensitivity test": "sensitivity kappa",
     "Where the work runs": "jobs device precision workers",

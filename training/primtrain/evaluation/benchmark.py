@@ -1,7 +1,7 @@
 """The items of a dataset that are scored, and how predictions for them become metrics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel")
 
 Tables = dict[str, pa.Table]
 """A table for each group of items that is scored, with a row for each item."""
+Predict = Callable[[str], pa.Table]
+"""Gives the predictions for a group, by its name."""
 Scores = dict[str, NDArray[np.float64]]
 """Each item's score by each measure. It is NaN where the measure does not apply to the item."""
 

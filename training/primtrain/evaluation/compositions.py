@@ -25,6 +25,8 @@ LOSSES = ("modifier_loss", "noun_loss")
 
 UNCORRECTED = ("uncorrected_modifier", "uncorrected_noun")
 """A corrected model's own likeliest words."""
+STRENGTHS = ("discount", "phrase_weight")
+"""Those of the correction. Every row has the same."""
 
 _NOVELTIES = ("seen", "novel", "unseen")
 _SEEN_OF_NOVEL = {"test_novel": "test_seen", "val_novel": "val"}
@@ -47,7 +49,7 @@ class CompositionBenchmark(Benchmark):
     measures = ("both_accuracy", "accuracy")
     shown_beside = ("harmonic_mean", "accuracy")
     prediction_columns = columns_with({name: (name,) for name in WORDS})
-    internal_columns = (*LOSSES, *UNCORRECTED)
+    internal_columns = (*LOSSES, *UNCORRECTED, *STRENGTHS)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -102,6 +104,9 @@ class CompositionBenchmark(Benchmark):
         for novel, seen in _SEEN_OF_NOVEL.items():
             if all(metrics.get(group, {}).get("items") for group in (seen, novel)):
                 metrics[novel] = _with_harmonic_means(metrics[novel], scores[novel], scores[seen])
+        if metrics.get("val_novel", {}).get("items"):
+            first = predictions["val_novel"].slice(0, 1).to_pylist()[0]
+            metrics["val_novel"] |= {name: first[name] for name in STRENGTHS if name in first}
         return metrics
 
     def with_changes(self, before: Tables, after: Tables, scores: Tables | None = None) -> Metrics:
@@ -111,8 +116,10 @@ class CompositionBenchmark(Benchmark):
             if not items.num_rows:
                 continue
             old, new = self.score(items, before[group]), self.score(items, after[group])
-            for name in self.measures:
-                metrics[group] |= Bootstrap.of(items).mean(f"{name}_change", new[name] - old[name])
+            for name in new:
+                if name.removeprefix("uncorrected_") in self.measures:
+                    gain = new[name] - old[name]
+                    metrics[group] |= Bootstrap.of(items).mean(f"{name}_change", gain)
             change = _losses(after[group]) - _losses(before[group])
             metrics[group] |= _per_word("cross_entropy_change", items, change)
         return metrics | {PRETRAINED + group: row for group, row in self.metrics(before).items()}

@@ -18,6 +18,7 @@ from primtrain.models.layers.bert import (
     select_targets,
 )
 from primtrain.models.layers.dropout import Dropout
+from primtrain.models.layers.text_encoder import TextEncoder
 
 
 class Stream(NamedTuple):
@@ -47,11 +48,14 @@ class Lxmert(nn.Module):
         )
         self.head = WordHead(width, config.vocabulary_size)
         self.apply(initialise)
+        self.pretrained = TextEncoder(config) if config.text_encoder else None
 
     def forward(self, inputs: PairInputs) -> Tensor:
         """Logits, [targets, vocabulary]."""
         packing = Packing.where(inputs.tokens != PAD)
         embedded = self.words(inputs.tokens) + self.positions.weight[: inputs.tokens.shape[1]]
+        if self.pretrained is not None:
+            embedded = embedded + self.pretrained(inputs.tokens)
         text = Stream(self.dropout(self.norm(packing.pack(embedded) + self.segment)), packing)
         for layer in self.text_layers:
             text = text.attend(layer, text)

@@ -41,7 +41,11 @@ _MASKED_WORDS: Values = _BERT | {
     "learning_rate": 1e-3,
     "weight_decay": 0.01,
     "clip_norm": 1.0,
+    "correction": False,
+    "discount": None,
+    "phrase_weight": None,
 }
+_BUILT_IN_BERT: Values = _MASKED_WORDS | {"text_encoder": None, "correction": True}
 _METAVL: Values = {
     "width": 384,
     "depth": 6,
@@ -53,7 +57,10 @@ _METAVL: Values = {
     "meta_batch_size": 8,
     "meta_learning_rate": 5e-5,
     "inner_learning_rate": 5e-5,
+    "correction": False,
 }
+PLAIN_BERT = Preset(VLBert, _MASKED_WORDS, _METAVL)
+"""A user's own model for compositions is trained as this is."""
 
 _GROUNDING: Values = {
     "width": 32,
@@ -80,10 +87,16 @@ _PAPER_GROUNDING: Values = {
 }
 
 PRESETS = {
-    "vlbert": Preset(VLBert, _MASKED_WORDS, _METAVL, [_check_heads]),
+    "vlbert": Preset(
+        VLBert,
+        _BUILT_IN_BERT
+        | {"depth": 1, "neighbours": 3, "batch_size": 128, "learning_rate": 4e-3, "patience": 3},
+        _METAVL | {"neighbours": 0, "patience": 10},
+        [_check_heads],
+    ),
     "lxmert": Preset(
         Lxmert,
-        _MASKED_WORDS | {"vision_depth": 1, "cross_depth": 2},
+        _BUILT_IN_BERT | {"vision_depth": 1, "cross_depth": 2},
         _METAVL | {"depth": 9, "vision_depth": 5, "cross_depth": 5},
         [_check_heads],
     ),

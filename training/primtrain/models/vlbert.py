@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from primtrain.data.pair_batches import PairInputs
 from primtrain.data.vocabulary import PAD
@@ -16,6 +17,7 @@ from primtrain.models.layers.bert import (
     select_targets,
 )
 from primtrain.models.layers.dropout import Dropout
+from primtrain.models.layers.text_encoder import TextEncoder
 
 
 class VLBert(nn.Module):
@@ -35,7 +37,9 @@ class VLBert(nn.Module):
             Layer(width, config.heads, config.dropout) for _ in range(config.depth)
         )
         self.head = WordHead(width, config.vocabulary_size)
+        self.shortcut = Shortcut(config) if config.neighbours else None
         self.apply(initialise)
+        self.pretrained = TextEncoder(config) if config.text_encoder else None
 
     def forward(self, inputs: PairInputs) -> Tensor:
         """Logits, [targets, vocabulary]."""
@@ -56,8 +60,13 @@ class VLBert(nn.Module):
     def _embed(self, inputs: PairInputs) -> tuple[Tensor, Tensor]:
         """The padded sequence, [items, length, width], and where it is not padding."""
         is_text = inputs.tokens != PAD
-        text = self.words(inputs.tokens) + self.positions.weight[: is_text.shape[1]]
+        words = self.words(inputs.tokens)
+        text = words + self.positions.weight[: is_text.shape[1]]
         text = text + self.text_segment
+        if self.pretrained is not None:
+            text = text + self.pretrained(inputs.tokens)
+        if self.shortcut is not None:
+            text = text + self.shortcut(words, inputs)
         if self.image is None:
             return text, is_text
 
@@ -94,3 +103,28 @@ class ImageEmbedding(nn.Module):
         whole_image = self.text_norm(packing.pad(projected)[:, :1])
         regions = self.region_norm(projected) + self.region_token + self.segment
         return whole_image, packing.pad(regions), self.end_token + self.segment
+
+
+class Shortcut(nn.Module):
+    """Shows each hidden word its neighbours and the whole image. This is not in the paper.
+
+    Attention would find them too, but only after many more epochs.
+    """
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.reach = config.neighbours
+        self.words = nn.Linear((2 * self.reach + 1) * config.width, config.width)
+        self.image = nn.Linear(config.feature_dim, config.width) if config.feature_dim else None
+
+    def forward(self, words: Tensor, inputs: PairInputs) -> Tensor:
+        """What to add to `words`, [items, tokens, width]. It is zero except at the targets."""
+        items, roles = inputs.targets.nonzero(as_tuple=True)
+        places = inputs.positions[items, roles]
+        # Beyond the text is padding, whatever the length of the batch's longest.
+        tokens = F.pad(words * (inputs.tokens != PAD)[..., None], (0, 0, self.reach, self.reach))
+        window = places[:, None] + torch.arange(2 * self.reach + 1, device=places.device)
+        added = self.words(tokens[items[:, None], window].flatten(1))
+        if self.image is not None:
+            added = added + self.image(F.normalize(inputs.features[items, 0].to(words.dtype)))
+        return torch.zeros_like(words).index_put((items, places), added.to(words.dtype))

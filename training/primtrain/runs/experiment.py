@@ -126,7 +126,7 @@ class Experiment:
         """Replace the metrics of this experiment's finished run, as when they lack the tests."""
         folder, model = RunFolder(path), self.initial_model()
         folder.load_checkpoint(model)
-        predictor = Predictor(self.task, self.benchmark, self.config, self.hardware)
+        predictor = self._predictor()
         predictor.results(model, folder.read_pretrained()).write(path)
 
     def _train(
@@ -136,7 +136,7 @@ class Experiment:
         resume: ResumePoint | None,
         pretrained: Tensors | None,
     ) -> None:
-        predictor = Predictor(self.task, self.benchmark, self.config, self.hardware)
+        predictor = self._predictor()
         validation = predictor.validation()
         if not validation:
             warn("val has no item that can choose a checkpoint, so the last epoch is kept.")
@@ -159,6 +159,10 @@ class Experiment:
         results = predictor.results(model, pretrained)
         # The other ranks wait, as a study's next run reads this one's files.
         self.hardware.ranks.on_leader(lambda: recorder.finish(results, kept, chosen_by))
+
+    def _predictor(self) -> Predictor:
+        recorded = self.record.settings
+        return Predictor(self.task, self.benchmark, self.config, self.hardware, recorded)
 
     def _configure(self, lexicon: Lexicon) -> ModelConfig:
         fields = dict(self.choices.model_fields)
@@ -191,7 +195,7 @@ class Experiment:
             code=digest_classes(own_classes(self.task, self.config.name)),
             init=self._init.as_origin(self._settings.init_stage) if self._init else None,
             model=self.config,
-            settings=recorded,
+            settings=self.task.settle(self.benchmark, recorded),
             environment={
                 "primprep": VERSION,
                 "torch": str(torch.__version__),

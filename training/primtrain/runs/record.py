@@ -11,6 +11,9 @@ from primtrain.models import ModelConfig
 
 RUN_FORMAT_VERSION = 1
 
+_AS_IF_ABSENT = [("neighbours", 0), ("text_encoder", None), ("correction", False)]
+"""With these values a run is the same as one from before the setting existed."""
+
 
 class _Record(BaseModel):
     # Unknown keys are ignored, so a later release can add some within a format version.
@@ -96,7 +99,8 @@ class RunRecord(_Record):
                 )
 
     def _identity(self) -> dict[str, Any]:
-        return self.settings | {
+        settings = dict(each for each in self.settings.items() if each not in _AS_IF_ABSENT)
+        return settings | {
             "data": {split: each.model_dump() for split, each in self.splits.items()},
             "the episodes": self.episodes,
             "the effects": self.effects,

@@ -43,7 +43,7 @@ class _LoadedRun:
         self.benchmark = task.benchmark(with_features(dataset, record.features))
         remedy = "Name the run's own dataset with `dataset=`, or train on this one."
         record.refuse_other_data(self.benchmark.fingerprints, dataset, remedy)
-        self.predictor = Predictor(task, self.benchmark, record.model, hardware)
+        self.predictor = Predictor(task, self.benchmark, record.model, hardware, record.settings)
 
 
 def evaluate(settings: EvalSettings) -> Evaluation:
@@ -58,12 +58,8 @@ def predict(settings: PredictSettings) -> Predictions:
     run, out = _LoadedRun(settings), settings.out or settings.run / PREDICTIONS
     refuse_inside_dataset(out, run.benchmark.dataset)
     result_format = _result_format(settings, out, run.benchmark.dataset.manifest.task)
-    predictions = {
-        group: run.predictor.predict(run.model, run.benchmark.groups[group], f"scoring {group}")
-        for group in _chosen_groups(
-            run.benchmark, settings.split or (), tests_only=bool(result_format)
-        )
-    }
+    groups = _chosen_groups(run.benchmark, settings.split or (), tests_only=bool(result_format))
+    predictions = run.predictor.predict_groups(run.model, groups)
     rows = (result_format.of if result_format else prediction_rows)(run.benchmark, predictions)
     if run.is_leader:
         write_predictions(out, rows)

@@ -14,7 +14,8 @@ from primtrain.tasks.base import AnyTask
 
 _SHAPE = {"width", *SHAPE_DEFAULTS}
 """The settings that a run takes over from `init=`, and cannot change."""
-_OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers"}
+_STRENGTHS = {"discount", "phrase_weight"}
+_OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers", "correction", *_STRENGTHS}
 """A model uses one of these only if its preset names it."""
 _NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "init_stage", "glove"}
 """Settings that do not affect the result, or of whose content run.json stores a digest."""
@@ -66,6 +67,8 @@ def choose_values(
         values["meta_epochs"] = given.pop("epochs")
 
     unused = _unused(settings, preset, method)
+    if not values.get("correction"):
+        unused |= _STRENGTHS
     if ignored := given.keys() & unused:
         warn(f"This run makes no use of {', '.join(f'`{name}=`' for name in sorted(ignored))}.")
     if "glove" in unused:
@@ -113,6 +116,8 @@ def _unused(settings: RunSettings, preset: Preset, method: Method) -> set[str]:
 
 def _inherited(settings: RunSettings, start: ModelConfig) -> dict[str, Any]:
     theirs = start.model_dump(include={*_SHAPE, "dropout"}, exclude_unset=True)
+    # A model from before these two settings existed has neither.
+    theirs |= start.model_dump(include={"neighbours", "text_encoder"})
     theirs["model"] = start.name
     for name in sorted(theirs.keys() - {"dropout"}):
         if getattr(settings, name) not in (None, theirs[name]):

@@ -11,15 +11,14 @@ from primschema import Dataset, PrimError, TaskFormat
 from primtrain.data.batcher import Batcher
 from primtrain.data.loading import Batch
 from primtrain.data.vocabulary import Vocabulary
-from primtrain.evaluation.benchmark import Benchmark
+from primtrain.evaluation.benchmark import Benchmark, Predict
 from primtrain.models import ModelConfig
-from primtrain.models.preset import Preset, user_preset
+from primtrain.models.preset import Preset, Values, user_preset
 from primtrain.objectives import Hyperparameters, Method
 
 OwnBenchmark = TypeVar("OwnBenchmark", bound=Benchmark)
 
 _MIN_EPOCHS = 3
-_ITEMS_PER_RUN = 1_000_000
 
 
 class Lexicon(NamedTuple):
@@ -49,6 +48,8 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     """The first is the default."""
     methods: Sequence[Method]
     max_default_epochs: int = 10
+    items_per_run: int = 1_000_000
+    """A larger dataset gets fewer epochs by default, so that a run sees about this many items."""
 
     @abstractmethod
     def benchmark(self, dataset: Dataset) -> OwnBenchmark:
@@ -69,12 +70,21 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     def lexicon(self, benchmark: OwnBenchmark, values: Hyperparameters) -> Lexicon:
         return Lexicon(Vocabulary.from_texts(benchmark.train["words"]))
 
+    def settle(self, benchmark: OwnBenchmark, recorded: Values) -> Values:
+        """The settings to record, with those filled in that depend on the dataset's content."""
+        return recorded
+
+    def postprocessing(
+        self, benchmark: OwnBenchmark, config: ModelConfig, recorded: Values, predict: Predict
+    ) -> Predict:
+        """`predict` joins what `predict_batch` gives. The result gives the run's predictions."""
+        return predict
+
     def default_method(self, dataset: Dataset, wants_episodes: bool) -> Method:
         return self.methods[0]
 
     def default_epochs(self, items: int) -> int:
-        """Larger datasets get fewer epochs, so that a run sees about a million items."""
-        epochs = round(_ITEMS_PER_RUN / max(items, 1))
+        epochs = round(self.items_per_run / max(items, 1))
         return min(max(epochs, _MIN_EPOCHS), self.max_default_epochs)
 
     def preset(self, model: str) -> Preset:

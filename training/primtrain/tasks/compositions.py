@@ -5,14 +5,24 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from primschema import Dataset
+from primschema import Dataset, PrimError
 from primschema._shared.console import warn
+from primschema.manifest import PHRASES_NAME
 from primschema.tasks import COMPOSITIONS
 from primtrain.data.pair_batches import InputLimits, PairBatch, PairBatcher
 from primtrain.data.vocabulary import UNKNOWN, Vocabulary
-from primtrain.evaluation.compositions import LOSSES, WORDS, CompositionBenchmark
+from primtrain.evaluation.benchmark import Predict
+from primtrain.evaluation.compositions import LOSSES, STRENGTHS, WORDS, CompositionBenchmark
+from primtrain.evaluation.correction import (
+    DEFAULT_STRENGTHS,
+    Correction,
+    Strengths,
+    candidate_columns,
+    without_candidates,
+)
 from primtrain.models import ModelConfig
-from primtrain.models.presets import select_presets
+from primtrain.models.preset import Preset, Values, user_preset
+from primtrain.models.presets import PLAIN_BERT, select_presets
 from primtrain.objectives import Hyperparameters, Method
 from primtrain.objectives.episodic import FirstOrderMaml, Maml, Reptile
 from primtrain.objectives.finetune import Finetuning
@@ -29,6 +39,7 @@ class CompositionTask(BaseTask[CompositionBenchmark, PairBatch]):
     criterion = "cross_entropy"  # It is less noisy than accuracy on a small split.
     higher_is_better = False
     max_default_epochs = 30
+    items_per_run = 200_000
     models = select_presets("vlbert", "lxmert")
     methods = (
         _PRETRAIN,
@@ -65,4 +76,52 @@ class CompositionTask(BaseTask[CompositionBenchmark, PairBatch]):
         nats = F.cross_entropy(logits, batch.labels, ignore_index=UNKNOWN, reduction="none")
         losses = nats.where(batch.labels != UNKNOWN, torch.nan).double().cpu().numpy()
         words = [config.vocabulary[number] for number in logits.argmax(1).tolist()]
-        return pa.table([words[::2], words[1::2], losses[::2], losses[1::2]], [*WORDS, *LOSSES])
+        columns = words[::2], words[1::2], losses[::2], losses[1::2]
+        named = dict(zip((*WORDS, *LOSSES), columns, strict=True))
+        return pa.table(named | candidate_columns(logits))
+
+    def preset(self, model: str) -> Preset:
+        return user_preset(model, like=PLAIN_BERT) if ":" in model else super().preset(model)
+
+    def settle(self, benchmark: CompositionBenchmark, recorded: Values) -> Values:
+        """A strength stays None if the dataset has validation pairs to choose it on."""
+        if not recorded.get("correction"):
+            return recorded
+        settled, weight = dict(recorded), recorded["phrase_weight"]
+        if obstacle := _why_no_phrases(benchmark.dataset, recorded):
+            if weight:
+                raise PrimError(f"`phrase_weight=` cannot be used, as {obstacle}.")
+            settled["phrase_weight"] = 0.0
+        elif weight != 0:
+            settled["phrases_sha256"] = benchmark.dataset.manifest.files[PHRASES_NAME].sha256
+        if not (benchmark.groups.get("val") and benchmark.groups.get("val_novel")):
+            defaults = DEFAULT_STRENGTHS._asdict()
+            settled |= {name: defaults[name] for name in STRENGTHS if settled[name] is None}
+        return settled
+
+    def postprocessing(
+        self,
+        benchmark: CompositionBenchmark,
+        config: ModelConfig,
+        recorded: Values,
+        predict: Predict,
+    ) -> Predict:
+        if not recorded.get("correction"):
+            return lambda group: without_candidates(predict(group))
+        correction = Correction(benchmark, config.vocabulary, recorded.get("phrases_sha256"))
+        strengths = Strengths(*(recorded[name] for name in STRENGTHS))
+        if None in strengths:
+            tried = correction.search(predict, *strengths)
+            strengths = max(tried, key=lambda each: tried[each].harmonic_mean)
+        return lambda group: correction.apply(benchmark.groups[group], predict(group), strengths)
+
+
+def _why_no_phrases(dataset: Dataset, recorded: Values) -> str | None:
+    """An ablation, or a trial of other features, must not get CLIP's view by the back door."""
+    if PHRASES_NAME not in dataset.manifest.files:
+        return f"{dataset.root} has no phrases. A build with CLIP's features stores them"
+    if recorded.get("features"):
+        return "`features=` replaces CLIP's"
+    if recorded.get("visual_input") == "none":
+        return "`visual_input='none'` hides the image"
+    return None

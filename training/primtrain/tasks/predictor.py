@@ -1,6 +1,8 @@
 """Run a model over a benchmark's items in batches, which the ranks share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ from primtrain.loop.hardware import Hardware
 from primtrain.loop.snapshots import Tensors
 from primtrain.loop.trainer import Validation
 from primtrain.models import ModelConfig
+from primtrain.models.preset import Values
 from primtrain.tasks.base import AnyTask
 
 # Fixed, since the shape of a batch can change the last bits of a score.
@@ -30,6 +33,8 @@ class Predictor:
     benchmark: Benchmark
     config: ModelConfig
     hardware: Hardware
+    recorded: Values = field(default_factory=dict)
+    """The settings in the run's record."""
 
     def validation(self) -> Validation | None:
         """How the training loop scores an epoch. None if val cannot choose a checkpoint."""
@@ -45,11 +50,15 @@ class Predictor:
         model.load_state_dict(pretrained)
         return Results.of(self.benchmark, final, self.predict_groups(model))
 
-    def predict_groups(self, model: nn.Module) -> Tables:
-        return {
-            group: self.predict(model, items, f"scoring {group}")
-            for group, items in self.benchmark.groups.items()
-        }
+    def predict_groups(self, model: nn.Module, groups: Sequence[str] = ()) -> Tables:
+        """The run's predictions for the named groups, or else for all."""
+
+        @cache
+        def predict(group: str) -> pa.Table:
+            return self.predict(model, self.benchmark.groups[group], f"scoring {group}")
+
+        finish = self.task.postprocessing(self.benchmark, self.config, self.recorded, predict)
+        return {group: finish(group) for group in groups or self.benchmark.groups}
 
     @torch.no_grad()
     def predict(self, model: nn.Module, items: pa.Table, label: str) -> pa.Table:

@@ -28,8 +28,10 @@ from primprep.splits.holdout import NAMED, Holdout
 from primprep.splits.validation_pairs import choose_validation_pairs, hold_out_for_validation
 from primprep.stages.episodes import EpisodeOptions
 from primprep.tasks import Task
+from primprep.vision.clip import ClipBackend
 from primprep.writing.composition_samples import CompositionShard
 from primprep.writing.episodes import add_episodes
+from primprep.writing.phrases import add_phrases
 from primschema.errors import PrimError
 from primschema.manifest import Manifest, ModelRecord
 
@@ -92,6 +94,9 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             },
             statistics=self.statistics,
         )
+        if isinstance(embedder := self.features_model or self.extractor, ClipBackend):
+            training = (self.features[image.media.id] for image in splits.images["train"])
+            manifest = add_phrases(folder, manifest, training, embedder, self.engine)
         episodes = EpisodeOptions(
             self.holdout.synonyms, settings.shots, settings.episodes, settings.seed
         )

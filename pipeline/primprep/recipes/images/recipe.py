@@ -50,7 +50,7 @@ class ImageRecipe(Recipe[Settings]):
     def find_models(self) -> None:
         settings = self.settings
         if settings.features_model:
-            # It embeds only a few drawn pictures, so neither a GPU nor half precision would help.
+            # It embeds only a few drawn pictures and short phrases, so it can do without a GPU.
             self.features_model = find_features_model(settings.features_model, "fp32")
         if settings.features:
             self.store = open_features(settings.features)
