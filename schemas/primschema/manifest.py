@@ -99,7 +99,7 @@ class EpisodesRecord(_Record):
 
 
 class LayerShard(_Record):
-    """A layer's part of one shard. A layer of columns has no tar."""
+    """A layer's part of one shard. A layer of columns or negatives has no tar."""
 
     index: str
     tar: str | None = None
@@ -109,7 +109,7 @@ class LayerRecord(_Record):
     """Data that was added to a finished dataset, and what made it."""
 
     kind: str
-    """What it holds: images, frames, features or columns."""
+    """What it holds: images, frames, features, columns or negatives."""
     shards_digest: str
     """The `Manifest.shards_digest` of the dataset that it was made for."""
     splits: dict[str, list[LayerShard]]
@@ -124,6 +124,8 @@ class LayerRecord(_Record):
     """The settings that decide its content."""
     models: dict[str, ModelRecord] = {}
     """The model or stage that made it, if any."""
+    statistics: dict[str, JsonValue] = {}
+    """For negatives, each split's counts of texts and of negatives."""
     warnings: list[str] = []
     """What adding it warned of."""
 

@@ -133,6 +133,25 @@ LAYER_SAMPLES = pa.schema(
     ]
 )
 
+_CHANGE = pa.struct([(name, pa.int32()) for name in ("start", "end", "true_start", "true_end")])
+NEGATIVE = pa.struct(
+    [
+        ("text", pa.string()),
+        ("kind", pa.string()),
+        ("changes", pa.list_(_CHANGE)),
+        ("evaluation", pa.bool_()),
+        ("novelty", pa.string()),
+    ]
+)
+
+# A layer of negatives: a row for each text, whether or not it gave an item.
+NEGATIVES = pa.schema(
+    [
+        *(pa.field(name, pa.string()) for name in ("media_id", "text_id", "text")),
+        pa.field("negatives", pa.list_(NEGATIVE)),
+    ]
+)
+
 
 def true_moments(item: Item) -> list[list[float]]:
     """Each [start, end] that a query describes. An older dataset has only `start` and `end`."""

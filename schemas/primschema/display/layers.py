@@ -1,6 +1,7 @@
 """Describe a dataset's layers, from its manifest alone."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from primschema.manifest import LayerRecord, Manifest
 
@@ -37,6 +38,16 @@ def _holds(layer: LayerRecord) -> str:
     if layer.feature_dim:
         rows = "" if layer.same_rows else ", with rows of their own"
         return f"{layer.kind} of width {layer.feature_dim:,}{rows}"
+    if layer.kind == "negatives":
+        splits: Any = layer.statistics.values()
+        made, balanced = (
+            sum(sum(s[key].values()) for s in splits) for key in ("kinds", "evaluation")
+        )
+        without, texts = (sum(split[key] for split in splits) for key in ("without", "texts"))
+        return (
+            f"{made:,} negatives, {balanced:,} of them for evaluation; "
+            f"{without:,} of {texts:,} texts allow none"
+        )
     return layer.kind
 
 

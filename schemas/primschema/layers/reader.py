@@ -12,12 +12,14 @@ from primschema.errors import DatasetError
 from primschema.hashing import checksum
 from primschema.layers.members import decode_members
 from primschema.storage import Span
-from primschema.tables import LAYER_SAMPLES, Item
+from primschema.tables import IDENTITY_FIELDS, LAYER_SAMPLES, Item
 
 if TYPE_CHECKING:
     from primschema.reader import Dataset
 
 _REMEDY = "Add the layer again."
+_KEYS = {"columns": ("item_id",), "negatives": ("media_id", "text_id")}
+_IDENTITY = frozenset(field.name for field in IDENTITY_FIELDS)
 
 
 class Layer:
@@ -46,11 +48,28 @@ class Layer:
 
     @property
     def has_tars(self) -> bool:
-        """Whether it has a sample for each image or video. If not, it has a row for each item."""
-        return self.record.kind != "columns"
+        """Whether it has a sample for each image or video. If not, it is only a table."""
+        return self.record.kind not in _KEYS
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        """The columns of an item that find its row in `table`."""
+        return _KEYS.get(self.record.kind, ("sample_key",))
+
+    @property
+    def data_columns(self) -> list[str]:
+        """The columns that it adds to an item, if it has no tars."""
+        parts = [part for parts in self.record.splits.values() for part in parts]
+        names = self.dataset.table(parts[0].index).column_names if parts else []
+        return [name for name in names if name not in _IDENTITY]
+
+    def keys(self, rows: pa.Table) -> pa.Array:
+        """A string for each item, or each row of `table`, by which the two are matched."""
+        columns = [rows[name] for name in self.key_columns]
+        return pc.binary_join_element_wise(*columns, "\0").combine_chunks()
 
     def table(self, split: str) -> pa.Table:
-        """A split's index: its samples, or else its items' ids and columns, in stored order."""
+        """A split's index: a row for each sample, item or text, in stored order."""
         if split not in self.record.splits:
             raise DatasetError(f"{self.dataset.root} has no split {split!r}.")
         if tables := [self.dataset.table(shard.index) for shard in self.record.splits[split]]:
@@ -62,21 +81,21 @@ class Layer:
 
     def rows_for(self, split: str, items: pa.Table) -> pa.Table:
         """The row of `table(split)` that belongs to each of these items."""
-        table, key = self.table(split), "sample_key" if self.has_tars else "item_id"
-        positions = pc.index_in(items[key], table[key].combine_chunks())
+        table = self.table(split)
+        positions = pc.index_in(self.keys(items), self.keys(table))
         if positions.null_count:
             raise DatasetError(f"The layer {self.name!r} lacks some of these items of {split}.")
         return table.take(positions)
 
     def read(self, split: str, item: Item) -> dict[str, Any]:
         """What the layer holds for one item. To read many, use `rows_for` and `read_rows`."""
-        keys = pa.table({key: [item[key]] for key in ("sample_key", "item_id") if key in item})
+        keys = pa.table({key: [item[key]] for key in self.key_columns})
         return self.read_rows(self.rows_for(split, keys).to_pylist())[0]
 
     def read_rows(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """The data of these rows: pictures as RGB images, arrays as NumPy arrays."""
         if not self.has_tars:
-            return [{key: row[key] for key in row if key != "item_id"} for row in rows]
+            return [{key: row[key] for key in row if key not in _IDENTITY} for row in rows]
         return list(map(decode_members, self.members_of(rows)))
 
     def members_of(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, bytes]]:

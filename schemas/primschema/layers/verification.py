@@ -1,7 +1,7 @@
 """Check that each layer belongs to its dataset. Their files' digests are checked with the rest."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from primschema.errors import DatasetError
 from primschema.layers.reader import Layer
@@ -9,6 +9,8 @@ from primschema.manifest import LAYERS_FOLDER
 
 if TYPE_CHECKING:
     from primschema.reader import Dataset
+
+_ROWS_AT_ONCE = 1000
 
 
 def check_layers(dataset: "Dataset") -> Iterator[str]:
@@ -32,9 +34,31 @@ def _check_keys(layer: Layer) -> Iterator[str]:
             yield f"The layer {layer.name} does not have a part for each shard of {split}"
             continue
         for shard, part in zip(record.shards, parts, strict=True):
+            if layer.record.kind == "negatives":
+                yield from _check_negatives(dataset, shard.index, part.index)
+                continue
             expected = dict.fromkeys(_rows(dataset, shard.index, columns))
             if _rows(dataset, part.index, columns) != list(expected):
                 yield f"{part.index} lists other samples or items than {shard.index}"
+
+
+def _check_negatives(dataset: "Dataset", shard: str, part: str) -> Iterator[str]:
+    columns = ["media_id", "text_id", "text"]
+    if not set(_rows(dataset, shard, columns)) <= set(_rows(dataset, part, columns)):
+        yield f"{part} lacks some texts of {shard}"
+    for batch in dataset.table(part).to_batches(_ROWS_AT_ONCE):
+        for row in batch.to_pylist():
+            if any(_restored(each, row["text"]) != row["text"] for each in row["negatives"]):
+                yield f"{part} has a negative of {row['text_id']} that its changes do not explain"
+                return
+
+
+def _restored(negative: Mapping[str, Any], true: str) -> str:
+    text: str = negative["text"]
+    for change in reversed(negative["changes"]):
+        original = true[change["true_start"] : change["true_end"]]
+        text = text[: change["start"]] + original + text[change["end"] :]
+    return text
 
 
 def _rows(dataset: "Dataset", index: str, columns: list[str]) -> list[tuple[str, ...]]:

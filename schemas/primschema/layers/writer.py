@@ -57,7 +57,17 @@ def write_samples(
 def write_columns(root: Path, layer: str, split: str, number: int, items: pa.Table) -> Written:
     """`items` has a row for each item of the shard, in its order, and begins with `item_id`."""
     name = f"{_make_folder(root, layer, split)}/items-{number:05d}.parquet"
-    pq.write_table(items, root / name, compression="zstd")
+    return _write_table(root, name, items)
+
+
+def write_negatives(root: Path, layer: str, split: str, number: int, texts: pa.Table) -> Written:
+    """`texts` has a row for each text of the shard's images or videos."""
+    name = f"{_make_folder(root, layer, split)}/texts-{number:05d}.parquet"
+    return _write_table(root, name, texts)
+
+
+def _write_table(root: Path, name: str, table: pa.Table) -> Written:
+    pq.write_table(table, root / name, compression="zstd")
     return LayerShard(index=name), {name: seal(root / name)}
 
 

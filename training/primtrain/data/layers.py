@@ -51,6 +51,11 @@ class ItemLayers:
         return set(self._owners)
 
     @property
+    def key_columns(self) -> list[str]:
+        """The columns of the items that `join` needs."""
+        return [name for layer in self._layers for name in layer.key_columns]
+
+    @property
     def tar_columns(self) -> list[str]:
         """The columns in which `join` puts each item's row of a layer's index."""
         return [_column(layer) for layer in self._layers if layer.has_tars]
@@ -73,7 +78,7 @@ class ItemLayers:
                 if not items.num_rows:
                     break
             else:
-                for name in rows.column_names[1:]:
+                for name in (key for key, owner in self._owners.items() if owner == layer.name):
                     items = items.append_column(name, rows[name])
         return items
 
@@ -119,12 +124,13 @@ def layer_rows(layer: Layer, items: pa.Table) -> pa.Table:
         for shard, part in zip(record.shards, layer.record.splits[split], strict=True)
         if shard.tar in wanted
     }
-    key = "sample_key" if layer.has_tars else "item_id"
     # Each split numbers its samples from 0, so a key is unique only within its shard.
-    stored = [pc.binary_join_element_wise(tar, part[key], "/") for tar, part in parts.items()]
+    stored = [
+        pc.binary_join_element_wise(tar, layer.keys(part), "/") for tar, part in parts.items()
+    ]
     positions = pc.index_in(
-        pc.binary_join_element_wise(items["shard"], items[key], "/"),
-        pa.concat_arrays([keys.combine_chunks() for keys in stored]),
+        pc.binary_join_element_wise(items["shard"], layer.keys(items), "/"),
+        pa.concat_arrays(stored),
     )
     if positions.null_count:
         raise DatasetError(
@@ -157,8 +163,7 @@ def _column(layer: Layer) -> str:
 def _keys_of(layer: Layer) -> list[str]:
     """The keys that a layer may give to an item or to a batch."""
     if not layer.has_tars:
-        parts = [part for parts in layer.record.splits.values() for part in parts]
-        return layer.dataset.table(parts[0].index).column_names[1:] if parts else []
+        return layer.data_columns
     return {
         "images": ["image", "image_boxes", "image_size"],
         "frames": ["frames", "frames_counts"],

@@ -56,7 +56,8 @@ class ItemReader:
         # An older dataset may lack an optional column of its task, which then reads as null.
         stored = self.dataset.schema.names
         stored += sorted(OPTIONAL_COLUMNS.intersection(self.dataset.task.schema.names) - {*stored})
-        return _needed_columns([name for name in wanted if name not in self.layers.keys], stored)
+        own = [name for name in wanted if name not in self.layers.keys]
+        return _needed_columns([*own, *self.layers.key_columns], stored)
 
     def read(self, items: list[Item], source: Dataset | None = None) -> list[Item]:
         """Add their arrays to rows. `source` is a view of the dataset that holds their bytes."""
