@@ -20,7 +20,8 @@ PHRASES = [{"modifier": "red", "noun": "bus", "embedding": np.float16(RED), "mea
 def write(root, novelty="novel", phrases=PHRASES, **options):
     """Training has "red" and "bus" in half of its items each, and never together."""
     texts = ["red cat sits"] * 10 + ["big bus goes"] * 9 + ["Big buses go"]
-    train = [image(f"t{n}", text, (0, 1), features=[RED]) for n, text in enumerate(texts)]
+    looks = [[3 * RED, BIG], [BIG, RED]] * 10  # So that the images teach a model nothing.
+    train = [image(f"t{n}", text, (0, 1), features=looks[n]) for n, text in enumerate(texts)]
     train[-1].items[0]["noun"] = "bus"
     val, test = (
         [
@@ -74,13 +75,13 @@ def test_the_search_scores_each_open_strength_on_the_validation_pairs(tmp_path):
 
 
 def train(root, out, **settings):
-    brief = {"method": "pretrain", "epochs": 1, "width": 8, "heads": 1, "device": "cpu"}
+    brief = {"method": "pretrain", "epochs": 1, "width": 32, "heads": 1, "device": "cpu"}
     return primtrain.train(root, out=out, **brief | settings)
 
 
 def test_a_run_reports_both_figures_and_its_predictions_are_the_corrected_ones(tmp_path):
     root = write(tmp_path / "data")
-    run = train(root, tmp_path / "run", epochs=30, learning_rate=0.03, discount=0)
+    run = train(root, tmp_path / "run", epochs=30, learning_rate=0.01, discount=0)
     novel = run.metrics["test_novel"]
     assert (novel["both_accuracy"], novel["uncorrected_both_accuracy"]) == (1, 0)
     assert novel["uncorrected_harmonic_mean"] == 0 and "harmonic_mean" in repr(run)
@@ -96,7 +97,7 @@ def test_a_run_reports_both_figures_and_its_predictions_are_the_corrected_ones(t
 
 def test_validation_pairs_choose_the_strengths_and_the_run_reports_them(tmp_path):
     root = write(tmp_path / "data", settings={"val_pairs": {"red bus": {}}})
-    run = train(root, tmp_path / "run", epochs=30, learning_rate=0.03, discount=0)
+    run = train(root, tmp_path / "run", epochs=30, learning_rate=0.01, discount=0)
     assert run.settings["phrase_weight"] is None
     chosen = run.metrics["val_novel"]
     assert (chosen["discount"], chosen["harmonic_mean"]) == (0, 1) and chosen["phrase_weight"] > 0
