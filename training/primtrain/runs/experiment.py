@@ -1,14 +1,12 @@
-"""Train one run: put together its data, its model, its phases and its folder."""
+"""Put together one run: its data, its model, its phases and its record."""
 
-from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 
 import torch
 from torch import nn
 
-from primschema import Dataset, PrimError
-from primschema._shared.console import say, warn
+from primschema import Dataset
+from primschema._shared.console import warn
 from primschema._shared.version import VERSION
 from primschema.hashing import digest, draw, file_sha256
 from primschema.storage import as_url
@@ -16,26 +14,23 @@ from primtrain.data.episodes import Episodes
 from primtrain.data.fingerprint import digest_columns, digest_layout
 from primtrain.data.layer_features import with_features
 from primtrain.data.masks import EFFECT_COLUMNS, mask_rates
-from primtrain.evaluation import PRETRAINED, Metrics
-from primtrain.evaluation.results import refuse_inside_dataset
 from primtrain.loop.hardware import Hardware
 from primtrain.loop.phases import Phase, plan_phases
-from primtrain.loop.snapshots import ResumePoint, Tensors, weights_of
 from primtrain.models import ModelConfig
+from primtrain.runs.base_experiment import BaseExperiment
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.own_code import digest_classes, own_classes
 from primtrain.runs.record import RunRecord
 from primtrain.runs.resolution import STREAM_SETTINGS, choose_values
-from primtrain.runs.run import Run
-from primtrain.runs.writer import RunRecorder, RunWriter, earlier_runs
+from primtrain.runs.writer import earlier_runs
 from primtrain.settings import RunSettings
 from primtrain.tasks import find_task
 from primtrain.tasks.base import Lexicon
 from primtrain.tasks.predictor import Predictor
 
 
-class Experiment:
-    """A run that is ready to train. Making one reads and checks its inputs, and writes nothing."""
+class Experiment(BaseExperiment):
+    """A run of one of a task's own models, or of a user's."""
 
     def __init__(self, settings: RunSettings, validation_only: bool = False) -> None:
         self.hardware = Hardware.choose(settings.device, settings.workers, settings.precision)
@@ -51,7 +46,8 @@ class Experiment:
         if validation_only:
             benchmark.leave_out_tests()
         self.choices = choose_values(settings, task, dataset, start.model if start else None)
-        values = self.choices.hyperparameters
+        values, self.ignored = self.choices.hyperparameters, self.choices.ignored
+        self.own_classes = own_classes(task, self.choices.model)
 
         self._word_vectors = None
         if start:
@@ -101,68 +97,12 @@ class Experiment:
             )
         )
 
-    def run(self) -> Run:
-        model, ranks = self.initial_model(), self.hardware.ranks
-        recorder = RunRecorder()
-        with ExitStack() as resources:
-
-            def open_folder() -> tuple[Path, ResumePoint | None, Tensors | None]:
-                nonlocal recorder
-                recorder = writer = resources.enter_context(self._open_writer())
-                weights = sum(parameter.numel() for parameter in model.parameters())
-                say(
-                    f"Training {self.config.name} ({weights:,} weights) on {self.record.dataset}, "
-                    f"on {ranks.count} x {self.hardware.device.type}, into {writer.path}."
-                )
-                return writer.path, writer.resume_point, writer.pretrained
-
-            path, resume, pretrained = ranks.on_leader(open_folder)
-            self._train(model, recorder, resume, pretrained)
-            run = ranks.on_leader(lambda: Run(path))
-        _warn_if_episodes_harmed(run.metrics, self.choices.method.name)
-        return run
-
-    def score_again(self, path: Path) -> None:
-        """Replace the metrics of this experiment's finished run, as when they lack the tests."""
-        folder, model = RunFolder(path), self.initial_model()
-        folder.load_checkpoint(model)
-        predictor = self._predictor()
-        predictor.results(model, folder.read_pretrained()).write(path)
-
-    def _train(
-        self,
-        model: nn.Module,
-        recorder: RunRecorder,
-        resume: ResumePoint | None,
-        pretrained: Tensors | None,
-    ) -> None:
-        predictor = self._predictor()
-        validation = predictor.validation()
-        if not validation:
-            warn("val has no item that can choose a checkpoint, so the last epoch is kept.")
-        chosen_by = f"val {validation.criterion}" if validation else "being the last"
-
-        kept, phases = list(resume.earlier_epochs) if resume else [], self.phases()
-        for phase in phases[len(kept) :]:
-            if self.episodes and phase is phases[-1] and not resume:
-                pretrained = weights_of(model)
-                recorder.save_pretrained(pretrained)
-            recorder.begin_phase(phase.plan.name, kept)
-            trainer = phase.trainer(model, recorder)
-            if resume:
-                say(f"Resuming {phase.plan.name} after step {resume.snapshot.progress.steps:,}.")
-                trainer.resume(resume.snapshot)
-                resume = None
-            kept.append(trainer.fit(validation))
-            say(f"{phase.plan.name}: kept epoch {kept[-1]}, chosen by {chosen_by}.")
-
-        results = predictor.results(model, pretrained)
-        # The other ranks wait, as a study's next run reads this one's files.
-        self.hardware.ranks.on_leader(lambda: recorder.finish(results, kept, chosen_by))
-
     def _predictor(self) -> Predictor:
         recorded = self.record.settings
         return Predictor(self.task, self.benchmark, self.config, self.hardware, recorded)
+
+    def _default_name(self) -> str:
+        return f"{self.config.name.rpartition(':')[2]}-{self.choices.method.name}"
 
     def _configure(self, lexicon: Lexicon) -> ModelConfig:
         fields = dict(self.choices.model_fields)
@@ -192,7 +132,7 @@ class Experiment:
             splits=self.benchmark.fingerprints,
             episodes=self.episodes.digest if self.episodes else None,
             effects=effects,
-            code=digest_classes(own_classes(self.task, self.config.name)),
+            code=digest_classes(self.own_classes),
             init=self._init.as_origin(self._settings.init_stage) if self._init else None,
             model=self.config,
             settings=self.task.settle(self.benchmark, recorded),
@@ -225,27 +165,3 @@ class Experiment:
             if earlier.same_experiment(self.record) or earlier.same_experiment(streamed):
                 return "stream" in earlier.settings
         return bool(settings.cache or as_url(self._dataset.root))
-
-    def _path(self) -> Path:
-        settings, root = self._settings, Path(self._dataset.root)
-        model = self.config.name.rpartition(":")[2]
-        name = f"{root.name}-{model}-{self.choices.method.name}-seed{settings.seed}"
-        return settings.out or Path("runs", name)
-
-    def _open_writer(self) -> RunWriter:
-        settings, path = self._settings, self._path()
-        refuse_inside_dataset(path, self._dataset)
-        if not settings.out:
-            return RunWriter.numbered(path, self.record, settings.overwrite)
-        if settings.init and path.resolve() == settings.init.resolve():
-            raise PrimError(f"{path} is the run that `init=` starts from. Choose another `out=`.")
-        return RunWriter(path, self.record, settings.overwrite)
-
-
-def _warn_if_episodes_harmed(metrics: Metrics, method: str) -> None:
-    if metrics.get("val", {}).get("cross_entropy_change", 0) > 0:
-        before, after = (metrics[split]["cross_entropy"] for split in (f"{PRETRAINED}val", "val"))
-        warn(
-            f"{method} made val worse: its cross-entropy rose from {before:.4f} to "
-            f"{after:.4f}. Both models are reported."
-        )

@@ -6,7 +6,7 @@ from typing import Any
 
 from primschema import PrimError
 from primtrain.runs.experiment import Experiment
-from primtrain.runs.own_code import is_importable, own_classes
+from primtrain.runs.own_code import is_importable
 from primtrain.settings import RunSettings
 from primtrain.tasks import register_task
 from primtrain.tasks.base import AnyTask
@@ -31,7 +31,7 @@ class RunJob:
         vars(sys.modules["__main__"]).update(self.script_objects)
         settings = RunSettings(**self.keywords).model_copy(update={"device": device})
         experiment = Experiment(settings, self.validation_only)
-        classes = own_classes(experiment.task, experiment.config.name)
+        classes = experiment.own_classes
         if experiment.record.code != self.code and all(map(is_importable, classes)):
             raise PrimError("The code of your model or task was edited during the sweep.")
         # A class that came in a pickle is the same code, whatever its copy's digest.

@@ -9,6 +9,7 @@ from pathlib import Path
 from primschema import PrimError
 from primschema._shared.console import warn
 from primtrain.evaluation.results import ItemScores, refuse_inside_dataset
+from primtrain.runs.base_experiment import BaseExperiment
 from primtrain.runs.experiment import Experiment
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.record import RunRecord
@@ -59,7 +60,7 @@ class Planner:
             raise PrimError("Every variant is the same run. Vary a setting that this run uses.")
         return self._plan
 
-    def _add(self, variant: Variant, settings: RunSettings, experiment: Experiment) -> None:
+    def _add(self, variant: Variant, settings: RunSettings, experiment: BaseExperiment) -> None:
         record, benchmark = experiment.record, experiment.benchmark
         refuse_inside_dataset(self._out, benchmark.dataset)
         self._items = self._items or benchmark.digest
@@ -72,7 +73,7 @@ class Planner:
         if any(record.same_experiment(other) for other in self._planned.values()):
             return
 
-        label = variant.label(without=experiment.choices.ignored) or "all runs"
+        label = variant.label(without=experiment.ignored) or "all runs"
         path, earlier = self._place(record, _folder_name(label, settings.seed))
         is_trained = bool(earlier and earlier.outcome and not settings.overwrite)
         is_scored = is_trained and _has_scores(path, experiment)
@@ -80,13 +81,13 @@ class Planner:
         self._plan.entries.setdefault(label, []).append(path)
         if not is_scored:
             self._plan.jobs[path.name] = RunJob(
-                settings.model_dump(exclude_unset=True, exclude=set(experiment.choices.ignored))
+                settings.model_dump(exclude_unset=True, exclude=set(experiment.ignored))
                 | {"out": path},
                 self._settings.validation_only,
                 is_trained,
                 record.code,
-                type(experiment.task) if isinstance(experiment.task, Task) else None,
-                _script_objects(experiment.config.name),
+                next((own for own in experiment.own_classes if issubclass(own, Task)), None),
+                _script_objects(record.model.name),
             )
 
     def _place(self, record: RunRecord, name: str) -> tuple[Path, RunRecord | None]:
@@ -111,7 +112,7 @@ def _runs_in(folder: Path) -> dict[Path, RunRecord]:
     return dict(sorted(runs.items(), key=lambda run: run[1].outcome is None))
 
 
-def _has_scores(path: Path, experiment: Experiment) -> bool:
+def _has_scores(path: Path, experiment: BaseExperiment) -> bool:
     folder = RunFolder(path)
     folder.read_finished()  # Refuses files that have changed.
     try:
