@@ -1,7 +1,7 @@
 """Training steps: a forward and a backward pass, with no dropout, so that the sides can agree."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,12 @@ from primtrain.data.masks import (
     draw_effect_masks,
     mask_rates,
 )
-from primtrain.data.pair_batches import PairRequest
+from primtrain.data.pair_batches import PairBatch, PairRequest
 from primtrain.data.vocabulary import MASK
 from primtrain.masking.batch_masks import BatchMasks, Hidden
 from primtrain.objectives.pretrain import word_loss
+from primtrain.objectives.replay import CudaCapture
+from primtrain.objectives.replayed_episodes import ReplayedEpisodes
 from primtrain.runs.experiment import Experiment
 from primtrain.settings import RunSettings
 
@@ -87,8 +89,17 @@ def maml(bench: Bench) -> Iterator[Row]:
                 descent.step(word_loss(learner, support))
             return word_loss(learner, query)
 
-    def ours() -> Tensor:
+    def eager(model: nn.Module, support: PairBatch, query: PairBatch) -> Tensor:
         return maml_loss(model, word_loss, support, query, inner_lr=_INNER_RATE)
+
+    @cache  # The check of agreement changes the weights' type, which needs another graph.
+    def step_in(dtype: torch.dtype) -> Callable[..., Tensor]:
+        if bench.on_gpu:
+            return ReplayedEpisodes(model, eager, CudaCapture())
+        return partial(eager, model)
+
+    def ours() -> Tensor:
+        return step_in(next(model.parameters()).dtype)(support, query)
 
     baseline, *way = _sides(model, with_higher, ours)
     ways = [Way("MAML step, VL-BERT", *way, bench.target("1x", "3x"))]

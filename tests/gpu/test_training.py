@@ -82,6 +82,16 @@ def test_a_meta_step_is_in_fp32_whatever_the_run_is(compare_steps, model, method
     assert_equal_steps(*compare_steps(model, "bf16", method=method))
 
 
+def test_a_run_from_cuda_graphs_is_the_eager_run(datasets, device, tmp_path):
+    def scores(name, *flags):
+        flags = ["--method", "maml", "--dropout", "0", "--epochs", "1", "--device", device, *flags]
+        out = ["--out", str(tmp_path / name)]
+        assert main(["run", str(datasets["compositions"]), *TINY_MODEL, *flags, *out]) == 0
+        return read(tmp_path / name, "metrics.json")["val"]["cross_entropy"]
+
+    assert scores("graphs") == pytest.approx(scores("eager", "--no-cuda-graph"), rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("task", "flags", "split", "measure"),
     [

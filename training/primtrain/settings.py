@@ -216,6 +216,8 @@ class _TrainingSettings(HardwareSettings):
     """Gradient steps that adapt the model to a support set. [default: 1, but 3 for reptile]"""
     inner_learning_rate: PositiveFloat | None = None
     """The learning rate of those steps, which use plain SGD. [default: by the profile]"""
+    cuda_graph: bool = True
+    """On a GPU, replay each episode's kernels from a CUDA graph."""
 
     @field_validator("text_encoder")
     @classmethod

@@ -7,7 +7,7 @@ _PANELS = {
     "Streaming": "stream shuffle_buffer cache cache_gb",
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "
-    "inner_learning_rate",
+    "inner_learning_rate cuda_graph",
     "Effect losses": "invariant_weight ssl_weight contrastive_weight",
     "Model size": "width depth dropout max_tokens lstm_layers max_answers",
     "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input neighbours "

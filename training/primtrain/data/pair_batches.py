@@ -44,6 +44,15 @@ class PairInputs(NamedTuple):
     """[items]: 0 in a dataset without features."""
 
 
+class FixedPairInputs(PairInputs):
+    """Asks for work whose shapes do not depend on the values, as a CUDA graph needs.
+
+    The model then computes on padding too, and returns logits for both words of every item.
+    """
+
+    __slots__ = ()
+
+
 class PairBatch(NamedTuple):
     inputs: PairInputs
     labels: Tensor

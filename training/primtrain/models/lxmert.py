@@ -49,10 +49,12 @@ class Lxmert(nn.Module):
         self.head = WordHead(width, config.vocabulary_size)
         self.apply(initialise)
         self.pretrained = TextEncoder(config) if config.text_encoder else None
+        # The pretrained encoder's input has as many pieces as the words happen to need.
+        self.max_fixed_tokens = 0 if config.text_encoder else config.max_tokens
 
     def forward(self, inputs: PairInputs) -> Tensor:
         """Logits, [targets, vocabulary]."""
-        packing = Packing.where(inputs.tokens != PAD)
+        packing = Packing.where(inputs.tokens != PAD, inputs)
         embedded = self.words(inputs.tokens) + self.positions.weight[: inputs.tokens.shape[1]]
         if self.pretrained is not None:
             embedded = embedded + self.pretrained(inputs.tokens)
@@ -77,7 +79,7 @@ class VisionEncoder(nn.Module):
         self.layers = _layers(config, config.vision_depth)
 
     def forward(self, inputs: PairInputs) -> Stream:
-        packing = Packing.of_lengths(inputs.region_counts, inputs.features.shape[1])
+        packing = Packing.of_lengths(inputs.region_counts, inputs.features.shape[1], inputs)
         dtype = self.features.weight.dtype
         # The outer casts undo autocast, which on a CPU would hand the norms bf16.
         content = self.features(packing.pack(inputs.features).to(dtype)).to(dtype)

@@ -40,14 +40,15 @@ class VLBert(nn.Module):
         self.shortcut = Shortcut(config) if config.neighbours else None
         self.apply(initialise)
         self.pretrained = TextEncoder(config) if config.text_encoder else None
+        # The pretrained encoder's input has as many pieces as the words happen to need.
+        self.max_fixed_tokens = 0 if config.text_encoder else config.max_tokens
 
     def forward(self, inputs: PairInputs) -> Tensor:
         """Logits, [targets, vocabulary]."""
         embedded, present = self._embed(inputs)
-        hidden = self.dropout(self.norm(Packing.where(present).pack(embedded)))
-        # Packing has closed the gap between an item's text and its regions.
-        lengths = present.sum(1)
-        packing = Packing.of_lengths(lengths, int(lengths.max()))
+        packing = Packing.where(present, inputs)
+        hidden = self.dropout(self.norm(packing.pack(embedded)))
+        packing = packing.without_gaps()  # There was one between an item's text and its regions.
 
         *early_layers, last_layer = self.layers
         for layer in early_layers:
@@ -70,7 +71,7 @@ class VLBert(nn.Module):
         if self.image is None:
             return text, is_text
 
-        packing = Packing.of_lengths(inputs.region_counts, inputs.features.shape[1])
+        packing = Packing.of_lengths(inputs.region_counts, inputs.features.shape[1], inputs)
         whole_image, regions, end = self.image(inputs.features, packing)
         after_text = is_text.sum(1, keepdim=True)
         parts = [
@@ -119,7 +120,8 @@ class Shortcut(nn.Module):
 
     def forward(self, words: Tensor, inputs: PairInputs) -> Tensor:
         """What to add to `words`, [items, tokens, width]. It is zero except at the targets."""
-        items, roles = inputs.targets.nonzero(as_tuple=True)
+        slots = Packing.where(inputs.targets, inputs).slots
+        items, roles = slots // 2, slots % 2
         places = inputs.positions[items, roles]
         # Beyond the text is padding, whatever the length of the batch's longest.
         tokens = F.pad(words * (inputs.tokens != PAD)[..., None], (0, 0, self.reach, self.reach))
@@ -127,4 +129,5 @@ class Shortcut(nn.Module):
         added = self.words(tokens[items[:, None], window].flatten(1))
         if self.image is not None:
             added = added + self.image(F.normalize(inputs.features[items, 0].to(words.dtype)))
+        added = added * inputs.targets[items, roles, None]
         return torch.zeros_like(words).index_put((items, places), added.to(words.dtype))

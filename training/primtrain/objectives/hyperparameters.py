@@ -29,6 +29,7 @@ class Hyperparameters(BaseModel, frozen=True):
     meta_learning_rate: float = 1e-4
     inner_steps: int = 1
     inner_learning_rate: float = 1e-2
+    cuda_graph: bool = True
 
     invariant_weight: float | None = None
     ssl_weight: float | None = None

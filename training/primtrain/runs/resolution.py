@@ -17,7 +17,16 @@ _SHAPE = {"width", *SHAPE_DEFAULTS}
 _STRENGTHS = {"discount", "phrase_weight"}
 _OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers", "correction", *_STRENGTHS}
 """A model uses one of these only if its preset names it."""
-_NOT_RECORDED = {"dataset", "out", "overwrite", "snapshot_seconds", "init", "init_stage", "glove"}
+_NOT_RECORDED = {
+    "dataset",
+    "out",
+    "overwrite",
+    "snapshot_seconds",
+    "init",
+    "init_stage",
+    "glove",
+    "cuda_graph",
+}
 """Settings that do not affect the result, or of whose content run.json stores a digest."""
 STREAM_SETTINGS = {"stream", "shuffle_buffer", "cache", "cache_gb"}
 """Only a run that streams records any of these, so other runs are as earlier releases wrote."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from primtrain.data.pair_batches import PairInputs
+from primtrain.data.pair_batches import FixedPairInputs, PairInputs
 from primtrain.models.layers.dropout import Dropout
 
 _INITIAL_STD = 0.02
@@ -22,14 +22,29 @@ class Packing:
     """[batch, length]: False at padding."""
     slots: Tensor
     """[vectors]: the place of each in the flattened batch."""
+    keeps_padding: bool = False
 
     @classmethod
-    def where(cls, present: Tensor) -> Self:
+    def where(cls, present: Tensor, inputs: PairInputs | None = None) -> Self:
+        """Padding is left out, unless the `inputs` ask for fixed shapes."""
+        if isinstance(inputs, FixedPairInputs):
+            return cls(present, torch.arange(present.numel(), device=present.device), True)
         return cls(present, present.flatten().nonzero().squeeze(1))
 
     @classmethod
-    def of_lengths(cls, lengths: Tensor, length: int) -> Self:
-        return cls.where(torch.arange(length, device=lengths.device) < lengths[:, None])
+    def of_lengths(cls, lengths: Tensor, length: int, inputs: PairInputs | None = None) -> Self:
+        return cls.where(torch.arange(length, device=lengths.device) < lengths[:, None], inputs)
+
+    @property
+    def lengths(self) -> Tensor:
+        """[batch]: how many vectors each sequence has."""
+        return (self.present | self.keeps_padding).sum(1)
+
+    def without_gaps(self) -> Self:
+        """The same vectors, with all of each sequence's padding at its end."""
+        if self.keeps_padding:
+            return self
+        return self.of_lengths(self.lengths, int(self.lengths.max()))
 
     def pack(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.slots)
@@ -41,9 +56,9 @@ class Packing:
 
 def select_targets(vectors: Tensor, packing: Packing, inputs: PairInputs) -> tuple[Tensor, Packing]:
     """The vectors of the hidden words, from sequences that each begin with their text."""
-    lengths = packing.present.sum(1)
+    lengths = packing.lengths
     starts = lengths.cumsum(0) - lengths
-    targets = Packing.where(inputs.targets)
+    targets = Packing.where(inputs.targets, inputs)
     return vectors.index_select(0, targets.pack(starts[:, None] + inputs.positions)), targets
 
 
