@@ -2,12 +2,13 @@
 
     OMP_NUM_THREADS=1 python benchmarks/pairs.py DATA
 
-DATA holds coco-captions/ (COCO 2014), flickr30k-entities/, and nikolaus/ with the published
-dataset_splits_{1,2,3,4}.json and synonyms.json.
+DATA holds coco-captions/ (COCO 2014), flickr30k-entities/, charades-cg/, activitynet-cg/, and
+nikolaus/ with the published dataset_splits_{1,2,3,4}.json and synonyms.json.
 """
 
 import argparse
 import json
+import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,9 +26,10 @@ from primprep.language.synonyms import Synonyms, load_synonyms
 from primprep.language.tokens import Parser
 from primprep.report import paper
 from primprep.sources import read_corpus
-from primprep.sources.corpus import Media, ReadOptions
+from primprep.sources.corpus import Media, ReadOptions, Text, captions
 
 BATCH = 1000
+QUERIES = 3000
 # Flickr30k's training images with each pair.
 TABLE_3 = {
     pair.replace(" ", "_"): counts["train"][0]
@@ -122,6 +124,13 @@ def images_of(source: Path) -> dict[str, list[Media]]:
     return splits
 
 
+def some_queries(source: Path) -> list[Media]:
+    """Distinct queries of a video corpus, drawn at random, as the texts of one image."""
+    texts = sorted(set(captions(read_corpus(source, Ledger(), kind="tvg").media)))
+    drawn = [Text(text, text) for text in random.Random(0).sample(texts, QUERIES)]
+    return [Media("", "", source, None, None, drawn)]
+
+
 def load(spec: str) -> Parser:
     started = time.process_time()
     parser = find_parser(spec).load("cpu")
@@ -135,6 +144,7 @@ def main(data: Path) -> None:
     folds = [json.loads((published / f"dataset_splits_{n}.json").read_bytes()) for n in range(1, 5)]
     lists = {"published": load_synonyms(published / "synonyms.json"), "own": load_synonyms(None)}
     unseen = {"COCO val": coco["val"], "Flickr val and test": flickr["val"] + flickr["test"]}
+    unseen |= {name: some_queries(data / name) for name in ("activitynet-cg", "charades-cg")}
 
     parsers = {spec: load(spec) for spec in ("builtin", "spacy")}
     runs = {}

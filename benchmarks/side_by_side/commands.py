@@ -57,7 +57,12 @@ def text(bench: Bench) -> Iterator[Row]:
             lambda *files: _f1(*(_pairs(pq.read_table(file)) for file in files)),
             bench.target("6x", ""),
         ),
-        Way("  with boxes, splits, shards, episodes", build, in_the_test_split),
+        Way(
+            "  with boxes, splits, shards, episodes",
+            build,
+            in_the_test_split,
+            bench.target("7x", ""),
+        ),
     ]
     yield Row(with_spacy, ways, 158_915, "captions")
 
