@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from primprep.api import (
         add_layer,
         audit_dataset,
+        build_choices,
         build_compositions,
         build_dataset,
         build_effects,
@@ -49,6 +50,7 @@ __all__ = [
     "Token",
     "add_layer",
     "audit_dataset",
+    "build_choices",
     "build_compositions",
     "build_dataset",
     "build_effects",

@@ -9,6 +9,7 @@ from primprep.settings import (
     AuditSettings,
     BuildSettings,
     CacheSettings,
+    ChoiceSettings,
     EffectsSettings,
     EpisodesSettings,
     ExportSettings,
@@ -47,14 +48,32 @@ if TYPE_CHECKING:
 
 @keywords_of(BuildSettings)
 def build_compositions(settings: BuildSettings) -> "BuiltDataset | Any":
-    """Build a dataset of adjective-noun and verb-noun compositions.
+    """Build a dataset of adjective-noun and verb-noun compositions, or a benchmark of choices.
 
     Returns the dataset, or a `DryRun` with `dry_run=True`.
     """
+    if settings.dataset == "choices":
+        given = {name: getattr(settings, name) for name in settings.model_fields_set - {"dataset"}}
+        if foreign := given.keys() - ChoiceSettings.model_fields.keys():
+            raise PrimError(f"`{min(foreign)}=` is for compositions, and not for choices.")
+        return build_choices(**given)
+
     from primprep.recipes.compositions.recipe import CompositionRecipe
     from primprep.tasks.compositions import TASK
 
     return CompositionRecipe(TASK, settings).run()
+
+
+@keywords_of(ChoiceSettings)
+def build_choices(settings: ChoiceSettings) -> "BuiltDataset | Any":
+    """Build a benchmark of one true caption among false ones, with its images.
+
+    Returns the dataset, or a `DryRun` with `dry_run=True`.
+    """
+    from primprep.recipes.images.choices import ChoiceRecipe
+    from primprep.tasks.choices import TASK
+
+    return ChoiceRecipe(TASK, settings).run()
 
 
 @keywords_of(EffectsSettings)
@@ -81,7 +100,9 @@ def build_dataset(settings: TaskSettings) -> "BuiltDataset | Any":
 
     task = TASKS[settings.task]
     if not task.label:
-        raise PrimError(f"Build {task.name} with `build_compositions` or `build_effects`.")
+        raise PrimError(
+            f"Build {task.name} with `build_compositions`, `build_effects` or `build_choices`."
+        )
     return LabelledRecipe(task, settings).run()
 
 

@@ -7,6 +7,7 @@ from primschema.errors import DatasetError, PrimError, SettingsError, UserCodeEr
 from primschema.mask_rates import MaskRates
 
 if TYPE_CHECKING:
+    from primschema.choices import read_choices
     from primschema.layers import Layer
     from primschema.manifest import FORMAT_VERSION, Manifest
     from primschema.masks import Masks, draw_masks
@@ -26,12 +27,14 @@ __all__ = [
     "TaskFormat",
     "UserCodeError",
     "draw_masks",
+    "read_choices",
     "register_task",
 ]
 
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        "choices": ["read_choices"],
         "layers": ["Layer"],
         "manifest": ["FORMAT_VERSION", "Manifest"],
         "masks": ["Masks", "draw_masks"],

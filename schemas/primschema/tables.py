@@ -86,6 +86,12 @@ TVG_FIELDS = [
     *_EFFECT_FIELDS,
 ]
 
+CHOICE_FIELDS = [
+    pa.field("choices", _STRINGS),
+    pa.field("true_choice", pa.int32()),
+    pa.field("kind", pa.string()),
+]
+
 # Datasets from earlier releases lack these.
 OPTIONAL_COLUMNS = frozenset({"visual_similarity", "true_moments"})
 

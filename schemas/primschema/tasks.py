@@ -10,6 +10,7 @@ import pyarrow as pa
 from primschema._shared.plugins import Registry
 from primschema.errors import PrimError
 from primschema.tables import (
+    CHOICE_FIELDS,
     COMPOSITION_FIELDS,
     IDENTITY_FIELDS,
     LOCATION_FIELDS,
@@ -19,7 +20,7 @@ from primschema.tables import (
 )
 
 Medium = Literal["image", "video"]
-View = Literal["plain", "pair", "effects"]
+View = Literal["plain", "pair", "effects", "choices"]
 
 VAL_COMPOSITION = "val_composition"
 """The split of validation queries that have a composition which training lacks."""
@@ -38,7 +39,8 @@ class TaskFormat:
         medium: Whether a sample is an image or a video.
         whole_image_first: Whether row 0 of a sample's features and boxes is the whole image.
         view: How an item is drawn. `plain` shows its picture, boxes and text, and suits any task.
-            `pair` needs the columns of COMPOSITIONS, and `effects` those of VQA or TVG.
+            `pair` needs the columns of COMPOSITIONS, `effects` those of VQA or TVG, and `choices`
+            those of CHOICES.
         headings: The columns to list with a drawn item, each with its heading. By default, all of
             `columns`, under their own names.
 
@@ -110,6 +112,14 @@ TVG = TaskFormat(
     view="effects",
     headings={},
 )
+CHOICES = TaskFormat(
+    "choices",
+    "One true caption among false ones",
+    CHOICE_FIELDS,
+    whole_image_first=True,
+    view="choices",
+    headings={"kind": "Kind"},
+)
 
 FORMATS: Registry[TaskFormat] = Registry(
     "task",
@@ -118,6 +128,7 @@ FORMATS: Registry[TaskFormat] = Registry(
         "compositions": f"{__name__}:COMPOSITIONS",
         "vqa": f"{__name__}:VQA",
         "tvg": f"{__name__}:TVG",
+        "choices": f"{__name__}:CHOICES",
     },
 )
 

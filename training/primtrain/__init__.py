@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from primschema._shared.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from primtrain.api import compare, evaluate, predict, score, study, sweep, train
+    from primtrain.api import compare, evaluate, predict, score, study, sweep, train, zero_shot
     from primtrain.data.sampler import ShardSampler
     from primtrain.data.shards import ShardDataset, collate
     from primtrain.data.streaming.stream import ShardStream
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         Sensitivity,
         Study,
         Sweep,
+        ZeroShot,
     )
     from primtrain.runs.run import Run
     from primtrain.tasks import register_task
@@ -51,6 +52,7 @@ __all__ = [
     "Study",
     "Sweep",
     "Task",
+    "ZeroShot",
     "answer_ssl_loss",
     "apply_mask",
     "clips_to_frames",
@@ -74,10 +76,11 @@ __all__ = [
     "train",
     "transform_boxes",
     "words_to_pieces",
+    "zero_shot",
 ]
 
 _HOMES = {
-    "api": ["compare", "evaluate", "predict", "score", "study", "sweep", "train"],
+    "api": ["compare", "evaluate", "predict", "score", "study", "sweep", "train", "zero_shot"],
     "data.sampler": ["ShardSampler"],
     "data.shards": ["ShardDataset", "collate"],
     "data.streaming.stream": ["ShardStream"],
@@ -95,7 +98,15 @@ _HOMES = {
         "map_ssl_loss",
     ],
     "objectives.effects": ["EffectsObjective"],
-    "runs.outputs": ["Comparison", "Evaluation", "Predictions", "Sensitivity", "Study", "Sweep"],
+    "runs.outputs": [
+        "Comparison",
+        "Evaluation",
+        "Predictions",
+        "Sensitivity",
+        "Study",
+        "Sweep",
+        "ZeroShot",
+    ],
     "runs.run": ["Run"],
     "tasks": ["register_task"],
     "tasks.custom": ["Task"],

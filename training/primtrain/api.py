@@ -14,10 +14,11 @@ from primtrain.settings import (
     ScoreSettings,
     StudySettings,
     SweepSettings,
+    ZeroShotSettings,
 )
 
 if TYPE_CHECKING:
-    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep
+    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep, ZeroShot
     from primtrain.runs.run import Run
 
 
@@ -54,6 +55,17 @@ def score(settings: ScoreSettings) -> "Evaluation":
     from primtrain.runs import scored_predictions
 
     return scored_predictions.score(settings)
+
+
+@keywords_of(ZeroShotSettings)
+def zero_shot(settings: ZeroShotSettings) -> "ZeroShot":
+    """Score CLIP-like models, as they are, on choosing the true caption and on retrieval.
+
+    Any model of open_clip or transformers will do. Each gets a folder that `compare` takes.
+    """
+    from primtrain.clip import zero_shot
+
+    return zero_shot.zero_shot(settings)
 
 
 @keywords_of(CompareSettings)

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     _Seeds = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
     _Names = Converted[Sequence[str] | str | None, list[str] | None]
     _Splits = _Names
+    _Models = Converted[Sequence[str] | str, list[str]]
     _Grid = Converted[Mapping[str, Any] | Sequence[str] | str | None, dict[str, list[Any]] | None]
 else:
 
@@ -61,6 +62,13 @@ else:
 
     def _as_list(given: object) -> object:
         return [given] if isinstance(given, str) else given
+
+    def _split_models(given: object) -> object:
+        """A comma may also be a part of a folder's name."""
+        texts = _as_list(given)
+        if not isinstance(texts, list | tuple):
+            return given
+        return [spec for text in texts for spec in re.split(r",\s*(?=clip\b)", str(text))]
 
     def _as_grid(given: object) -> object:
         """From a mapping, or from texts such as "method=baseline,effects"."""
@@ -85,6 +93,7 @@ else:
         BeforeValidator(_split_at_commas),
     ]
     _Names = Annotated[list[str] | None, BeforeValidator(_as_list)]
+    _Models = Annotated[list[str], BeforeValidator(_split_models), Field(min_length=1)]
     _Splits = Annotated[tuple[str, ...] | None, BeforeValidator(_split_at_commas)]
     _Grid = Annotated[dict[str, list[Any]] | None, BeforeValidator(_as_grid)]
     _ResultPath = Annotated[PathSetting, BeforeValidator(_path_of)]
@@ -100,11 +109,9 @@ SHUFFLE_BUFFER = 1024
 CACHE_GB = 20.0
 
 
-class HardwareSettings(Settings):
+class DeviceSettings(Settings):
     device: str = "auto"
     """cpu, cuda, cuda:N, or auto, which uses a GPU if there is one."""
-    workers: NonNegativeInt | None = None
-    """How many processes load batches. [default: 0 on a CPU, up to 4 on a GPU]"""
 
     @field_validator("device")
     @classmethod
@@ -112,6 +119,11 @@ class HardwareSettings(Settings):
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
             raise ValueError("choose auto, cpu, cuda or cuda:N")
         return device
+
+
+class HardwareSettings(DeviceSettings):
+    workers: NonNegativeInt | None = None
+    """How many processes load batches. [default: 0 on a CPU, up to 4 on a GPU]"""
 
 
 class _TrainingSettings(HardwareSettings):
@@ -359,6 +371,29 @@ class ScoreSettings(Settings):
     columns: ColumnsSetting = default([])
     """The titles of the file's columns, where they are not the usual ones, each as COLUMN=TITLE,
     such as answer=output."""
+    negatives: str | None = None
+    """The layer of negatives whose choices the file scores, if the dataset has several."""
+
+
+class ZeroShotSettings(DeviceSettings):
+    dataset: DatasetSetting = Field(kw_only=False)
+    """A choices dataset, or a composition dataset with negatives, as a folder or URL."""
+    model: _Models = default(["clip"])
+    """clip, clip:MODEL:TAG, clip:hf-hub:REPOSITORY or clip:local-dir:DIR. Give several to compare
+    them. [default: clip, which is OpenAI's ViT-B/32]"""
+    out: OptionalPath = default(None)
+    """The folder to write. Several models each get a folder in it. [default: a folder in runs/]"""
+    split: _Splits = default(None)
+    """The splits to score, such as val,test. [default: all but train]"""
+    layer: str | None = None
+    """The layer of images, or of the model's own embeddings, to read. [default: embeddings that
+    the model made, if the dataset has any, and otherwise its images]"""
+    negatives: str | None = None
+    """The layer of negatives, if the dataset has several."""
+    retrieval: bool = True
+    """Also score retrieval between a composition dataset's images and all their captions."""
+    precision: Literal["fp32", "bf16"] = "fp32"
+    """bf16 is quicker on a GPU or a recent CPU, and changes a few close choices."""
 
 
 class CompareSettings(Settings):

@@ -31,6 +31,8 @@ def check_split_coverage(contents: Contents) -> list[Finding]:
         f"{listed}. An accuracy near 50% has at least these margins of error.",
         items=sizes,
     )
+    if not contents.splits["train"]:
+        return [size]
     return [_unseen_words(contents, [split for split in sizes if sizes[split]]), size]
 
 

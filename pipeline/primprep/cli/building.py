@@ -72,6 +72,7 @@ COMMANDS = [
         examples=[
             "primprep build compcoco --source /data/coco",
             "primprep build compflickr --source /data/flickr30k-entities --regions none",
+            "primprep build choices --source /data/sugar-crepe --images /data/coco/val2017",
         ],
         panel=_PANEL,
     ),

@@ -135,6 +135,8 @@ def _example(drawing: Drawing, task: TaskFormat) -> Table:
     grid.add_row("item", Text(printable(f"{drawing.item['media_id']}{about}"), "bold"))
     if not drawing.samples:
         grid.add_row("text", _sentence(drawing, Masked()))
+        for text in drawing.false_texts:
+            grid.add_row("false", Text(printable(text, 300)))
         return grid
     unit = " clips" if task.medium == "video" else " regions"
     for name, masked in {"effects": Masked(), **drawing.samples}.items():

@@ -23,7 +23,7 @@ from primprep.settings.compositions import (
 )
 from primprep.settings.effects import EffectsSettings
 from primprep.settings.exporting import ExportSettings
-from primprep.settings.images import ImageSettings, TaskSettings
+from primprep.settings.images import ChoiceSettings, ImageSettings, TaskSettings
 from primprep.settings.layers import LayerSettings, RemoveLayerSettings
 from primprep.settings.preparing import ModelsSettings, SampleSettings
 
@@ -31,6 +31,7 @@ __all__ = [
     "AuditSettings",
     "BuildSettings",
     "CacheSettings",
+    "ChoiceSettings",
     "DatasetSettings",
     "EffectsSettings",
     "EngineSettings",

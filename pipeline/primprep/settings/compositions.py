@@ -20,8 +20,9 @@ _EPISODES = 400
 
 
 class BuildSettings(ImageSettings):
-    dataset: Literal["compcoco", "compflickr", "custom"] = Field(kw_only=False)
-    """What to build. custom takes a corpus in any layout."""
+    dataset: Literal["compcoco", "compflickr", "custom", "choices"] = Field(kw_only=False)
+    """What to build. custom takes a corpus in any layout. choices takes SugarCrepe, or a table of
+    captions with false ones, and stores the images. It computes features only with `regions=`."""
     holdout: FileOrName = default("all")
     """The pairs to hold out: all (the paper's 24), fold 1, 2, 3 or 4, or a text, CSV or JSON
     file."""

@@ -1,4 +1,4 @@
-"""The settings for reading captioned images, and for building a task of a user's own from them."""
+"""The settings for reading captioned images, and for building choices or a user's task of them."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from primprep.settings.common import DatasetSettings, PartSetting, PipelineSettings, Profiles
+from primschema._shared.settings import OptionalPath, default
 
 
 class CaptionSettings(PipelineSettings):
@@ -33,6 +34,33 @@ class ImageSettings(CaptionSettings, DatasetSettings):
             raise ValueError("`features=` takes the place of `regions=`")
         if self.features and self.boxes == "none":
             raise ValueError("`features=` brings its own rows, so `boxes=` has no use with it")
+        return self
+
+
+class ChoiceSettings(ImageSettings):
+    source: OptionalPath = default(None)
+    """SugarCrepe's folder, or your own table of captions and their false ones."""
+    regions: PartSetting = "none"
+    """A feature model, such as clip[:SPEC], whose embeddings are stored beside the images."""
+
+    @property
+    def usual_name(self) -> str:
+        return "choices"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _store_the_images(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A model is scored on them, unless its embeddings are imported."""
+        layers = given.get("layers", [])
+        if given.get("features") or not isinstance(layers, list | tuple):
+            return given
+        has_images = any(str(layer).partition(":")[0] == "images" for layer in layers)
+        return given if has_images else given | {"layers": ["images", *layers]}
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not self.source:
+            raise ValueError("choices are read from `source=`")
         return self
 
 

@@ -1,4 +1,4 @@
-"""Readers of corpora. A new one is a module in captions/, vqa/ or tvg/, and a line in READERS."""
+"""Readers of corpora. A new one is a module in the folder of its kind, and a line in READERS."""
 
 from pathlib import Path
 from typing import Literal, Protocol
@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 from primprep.engine.ledger import Ledger
 from primprep.parts.part import Part
 from primprep.sources.captions import coco, flickr, flickr_lines, jsonl, karpathy, tar_shards
+from primprep.sources.choices import jsonl as choice_lines
+from primprep.sources.choices import sugarcrepe
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files.tables import table_files
 from primprep.sources.tvg import activitynet, charades_sta, compositional, qvhighlights
@@ -17,7 +19,7 @@ from primschema._shared.console import warn
 from primschema._shared.table_files import MissingColumnError
 from primschema.errors import PrimError
 
-CorpusKind = Literal["captions", "vqa", "tvg"]
+CorpusKind = Literal["captions", "vqa", "tvg", "choices"]
 
 
 class UnknownLayoutError(PrimError):
@@ -59,6 +61,7 @@ READERS: dict[CorpusKind, dict[str, Reader]] = {
         "qvhighlights": qvhighlights,
         "jsonl": query_lines,
     },
+    "choices": {"sugarcrepe": sugarcrepe, "jsonl": choice_lines},
 }
 
 
@@ -89,7 +92,12 @@ def read_with(
     """Read a source with a user's reader."""
     if not source.exists():
         raise PrimError(f"The source {source} does not exist.")
-    read = {"captions": jsonl.read, "vqa": question_lines.read, "tvg": query_lines.read}[kind]
+    read = {
+        "captions": jsonl.read,
+        "vqa": question_lines.read,
+        "tvg": query_lines.read,
+        "choices": choice_lines.read,
+    }[kind]
     return read(user_records(reader, source), ledger, options)
 
 

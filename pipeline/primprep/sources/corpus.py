@@ -24,6 +24,13 @@ class Answers(NamedTuple):
     family: str | None = None
 
 
+class FalseTexts(NamedTuple):
+    """What a true caption must be preferred to."""
+
+    negatives: tuple[str, ...]
+    kind: str | None = None
+
+
 class Moment(NamedTuple):
     start: float
     end: float
@@ -35,7 +42,7 @@ class Text(NamedTuple):
 
     id: str
     text: str
-    label: Answers | Moment | None = None
+    label: Answers | FalseTexts | Moment | None = None
     split: str | None = None
     """The source's own, where one image or video serves several; otherwise that of its media."""
     extra: dict[str, Any] | None = None

@@ -12,6 +12,7 @@ from primprep.sources.collector import Collector, checked_text
 from primprep.sources.corpus import (
     Answers,
     Corpus,
+    FalseTexts,
     Media,
     Moment,
     Text,
@@ -85,6 +86,25 @@ class LabelledCollector(Collector):
         except ValueError as fault:
             self.bad_text(where, str(fault))
 
+    def add_choice(
+        self,
+        media: Media | None,
+        where: str,
+        split: str,
+        caption: object,
+        negatives: list[object],
+        *,
+        raw_id: object = None,
+        kind: str | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> None:
+        try:
+            true = checked_text(caption, "caption")
+            label = FalseTexts(_as_false_texts(negatives, true), kind)
+            self._add(media, Text(_text_id(raw_id), true, label, split, extra))
+        except ValueError as fault:
+            self.bad_text(where, str(fault))
+
     def corpus(self, name: str, credit: str, roles: Mapping[str, str]) -> Corpus:
         """Close the collection. `roles` lists the source's splits in their order of precedence."""
         rank: dict[str | None, int] = {split: number for number, split in enumerate(roles)}
@@ -149,6 +169,15 @@ def _as_answer(value: object) -> str:
     answer = unicodedata.normalize("NFC", checked_text(value, "answer").strip().lower())
     # VQAv2 has millions of answers, most of them the same few words.
     return sys.intern(answer)
+
+
+def _as_false_texts(given: list[object], true: str) -> tuple[str, ...]:
+    texts = tuple(checked_text(text, "false caption") for text in given)
+    if not texts:
+        raise ValueError("it has no false caption")
+    if len({" ".join(text.split()) for text in (true, *texts)}) <= len(texts):
+        raise ValueError("two of its captions are the same")
+    return texts
 
 
 def _as_moments(times: object) -> list[Moment]:

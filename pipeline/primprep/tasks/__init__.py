@@ -13,6 +13,7 @@ TASKS: Registry[Task] = Registry(
         "compositions": "primprep.tasks.compositions:TASK",
         "vqa": "primprep.tasks.vqa:TASK",
         "tvg": "primprep.tasks.tvg:TASK",
+        "choices": "primprep.tasks.choices:TASK",
     },
 )
 

@@ -63,6 +63,8 @@ class Drawing:
     """What the item asks for, such as its pair or its true moment."""
     facts: dict[str, str] = field(default_factory=dict)
     """Other columns, as text, by heading."""
+    false_texts: list[str] = field(default_factory=list)
+    """What the item's text must be preferred to."""
 
     @property
     def summary(self) -> str:
@@ -88,6 +90,11 @@ def _pair(dataset: Dataset, item: Item) -> Drawing:
     names = item["heldout_pairs"] or [f"{item['modifier']} {item['noun']}"]
     headline = f"{', '.join(names)} ({item['novelty']})"
     return Drawing(item, pair_words(item), _boxes(dataset, item), headline=headline)
+
+
+def _choices(dataset: Dataset, item: Item) -> Drawing:
+    false_texts = [text for text in item["choices"] if text != item["text"]]
+    return replace(_plain(dataset, item), false_texts=false_texts)
 
 
 def _effects(dataset: Dataset, item: Item) -> Drawing:
@@ -119,6 +126,7 @@ _VIEWS: dict[View, Callable[[Dataset, Item], Drawing]] = {
     "plain": _plain,
     "pair": _pair,
     "effects": _effects,
+    "choices": _choices,
 }
 
 

@@ -7,10 +7,16 @@ from primschema import PrimError
 from primschema._shared.cli import Command, print_json, print_text
 from primschema._shared.console import say
 from primtrain import api
-from primtrain.cli.tables import print_comparison, print_metrics, print_rows, print_runs
+from primtrain.cli.tables import (
+    print_choices,
+    print_comparison,
+    print_metrics,
+    print_rows,
+    print_runs,
+)
 
 if TYPE_CHECKING:
-    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep
+    from primtrain.runs.outputs import Comparison, Evaluation, Predictions, Study, Sweep, ZeroShot
     from primtrain.runs.run import Run
 
 
@@ -57,6 +63,16 @@ def _show_study(study: "Study", settings: object, as_json: bool = False) -> None
         print_json(metrics)
     else:
         print_runs(metrics, ["both_accuracy", "accuracy", "accuracy_change"])
+
+
+def _show_zero_shot(scored: "ZeroShot", settings: object, as_json: bool = False) -> None:
+    say(f"The scores are in {scored.path}.")
+    if as_json:
+        print_json(scored.models if scored.comparison else scored.metrics)
+    elif scored.comparison:
+        _show_comparison(scored.comparison, settings)
+    else:
+        print_choices(scored.metrics)
 
 
 COMMANDS = [
@@ -121,6 +137,18 @@ COMMANDS = [
         partial(_show_evaluation, as_json=True),
         arguments=["dataset", "predictions"],
         examples=["primtrain score shards/vqa answers.jsonl --out scores/my-model"],
+        panel="Evaluate",
+    ),
+    Command(
+        "zero-shot",
+        api.zero_shot,
+        _show_zero_shot,
+        partial(_show_zero_shot, as_json=True),
+        arguments=["dataset"],
+        examples=[
+            "primtrain zero-shot shards/choices --model clip --out runs/clip",
+            "primtrain zero-shot shards/choices --model clip,clip:ViT-B-16-SigLIP:webli",
+        ],
         panel="Evaluate",
     ),
     Command(

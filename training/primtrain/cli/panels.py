@@ -4,6 +4,7 @@ _PANELS = {
     "What to train": "model method profile init init_stage features seed",
     "What to sweep": "seeds vary preset validation_only",
     "Input and output": "dataset metric columns split out format overwrite snapshot_seconds",
+    "What to score": "layer negatives retrieval",
     "Streaming": "stream shuffle_buffer cache cache_gb",
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "

@@ -1,6 +1,11 @@
 """Print results as tables."""
 
+from collections.abc import Iterable
+
+from rich.table import Table
+
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
+from primtrain.evaluation.choice_tables import are_of_choices, choice_tables
 from primtrain.evaluation.comparison_tables import terminal_tables
 from primtrain.evaluation.tables import (
     column_names,
@@ -13,6 +18,9 @@ from primtrain.evaluation.tables import (
 
 def print_metrics(metrics: Metrics) -> None:
     """Print a column for each split. If there is a pre-trained model, its table comes first."""
+    if are_of_choices(metrics):
+        print_choices(metrics)
+        return
     earlier = {
         split.removeprefix(PRETRAINED): figures
         for split, figures in metrics.items()
@@ -23,6 +31,10 @@ def print_metrics(metrics: Metrics) -> None:
         print()
     final = {split: figures for split, figures in metrics.items() if PRETRAINED not in split}
     _print_splits("after episodes" if earlier else "metric", final)
+
+
+def print_choices(metrics: Metrics) -> None:
+    _print_apart(choice_tables(metrics))
 
 
 def print_runs(runs: dict[str, Metrics], names: list[str]) -> None:
@@ -39,7 +51,11 @@ def print_rows(rows: Rows) -> None:
 
 
 def print_comparison(rows: Rows, metrics: tuple[str, ...]) -> None:
-    for place, table in enumerate(terminal_tables(rows, metrics)):
+    _print_apart(terminal_tables(rows, metrics))
+
+
+def _print_apart(tables: Iterable[Table]) -> None:
+    for place, table in enumerate(tables):
         if place:
             print()
         print_table(table)

@@ -53,29 +53,34 @@ def made(files: ClipFiles, record: ModelRecord | None) -> bool:
 
 
 class Clip:
-    """Embeddings are float32 rows of unit length, on the CPU."""
+    """Embeddings are float32 rows of unit length, on the CPU. `precision` is fp32 or bf16."""
 
-    def __init__(self, files: ClipFiles, device: torch.device | str = "cpu") -> None:
-        self.files = files
+    def __init__(
+        self, files: ClipFiles, device: torch.device | str = "cpu", precision: str = "fp32"
+    ) -> None:
+        self.files, self.precision = files, precision
         self.device = torch.device(device)
         self.loaded = load_clip(files)
         self.module = self.loaded.model.eval().to(self.device)
 
     @classmethod
-    def load(cls, spec: str, device: torch.device | str = "cpu") -> Self:
-        return cls(find_files(spec), device)
+    def load(cls, spec: str, device: torch.device | str = "cpu", precision: str = "fp32") -> Self:
+        return cls(find_files(spec), device, precision)
 
     def embed_images(self, pictures: Iterable[Image]) -> Tensor:
         """[pictures, width]. Only one batch of pictures is held at a time."""
         return self._embed(self.module.encode_image, self._pixel_batches(pictures))
 
-    def embed_texts(self, texts: Sequence[str]) -> Tensor:
+    def embed_texts(
+        self, texts: Sequence[str], advance: Callable[[int], object] = lambda count: None
+    ) -> Tensor:
         """[texts, width]. Texts that have the same tokens get exactly the same row."""
         rows = torch.empty(len(texts), self.loaded.width)
         for indices, tokens in self.loaded.tokens_by_length(texts):
             distinct, places = tokens.unique(dim=0, return_inverse=True)
             batches = distinct.split(_BATCH_SIZE)
             rows[indices] = self._embed(self.module.encode_text, batches)[places]
+            advance(len(indices))
         return rows
 
     def _pixel_batches(self, pictures: Iterable[Image]) -> Iterator[Tensor]:
@@ -85,9 +90,11 @@ class Clip:
 
     @torch.no_grad()
     def _embed(self, tower: Callable[[Tensor], Tensor], batches: Iterable[Tensor]) -> Tensor:
-        parts = [
-            tower(batch.to(self.device)).to("cpu", torch.float32, copy=True) for batch in batches
-        ]
+        with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
+            parts = [
+                tower(batch.to(self.device)).to("cpu", torch.float32, copy=True)
+                for batch in batches
+            ]
         rows = torch.cat([torch.empty(0, self.loaded.width), *parts])
         if not rows.isfinite().all():
             raise PrimError(f"clip:{self.files.name} gives embeddings that are not finite.")

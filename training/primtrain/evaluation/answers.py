@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from primtrain.data.masks import EFFECT_COLUMNS
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.evaluation.bootstrap import distinct_measures
 from primtrain.evaluation.normalisation import canonical, plain_answer
 from primtrain.evaluation.prediction_columns import columns_with
 from primtrain.evaluation.vqa_accuracy import challenge_accuracy, lenient_accuracy
@@ -48,20 +49,9 @@ class AnswerBenchmark(Benchmark):
 
     @cached_property
     def _family_measures(self) -> dict[str, str]:
-        """The name of each question family's measure.
-
-        A family called `x_low` gets a trailing underscore, or it would clash with `x`'s interval.
-        """
         columns = (items["family"].unique().to_pylist() for items in self.splits.values())
-        measures: dict[str, str] = {}
-        taken: set[str] = set()
-        for family in sorted({family for column in columns for family in column if family}):
-            name = f"accuracy/{family}"
-            while taken & (names := {name, f"{name}_low", f"{name}_high"}):
-                name += "_"
-            measures[family] = name
-            taken |= names
-        return measures
+        names = distinct_measures({family for column in columns for family in column if family})
+        return {family: f"accuracy/{name}" for family, name in names.items()}
 
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
         predicted, given = predictions["answer"].to_pylist(), items["answers"].to_pylist()

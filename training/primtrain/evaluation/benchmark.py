@@ -15,7 +15,7 @@ from primschema.tables import LOCATION_FIELDS
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.fingerprint import Fingerprint
 from primtrain.evaluation import Metrics, Rows
-from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.bootstrap import figures_of
 from primtrain.evaluation.prediction_columns import columns_with
 
 VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel")
@@ -146,10 +146,4 @@ class Benchmark(ABC):
         return {split: table for split, table in self.splits.items() if split != "train"}
 
     def _figures(self, scores: pa.Table) -> dict[str, float]:
-        if not scores.num_rows:
-            return {"items": 0}
-        bootstrap = Bootstrap.of(scores)
-        figures: dict[str, float] = {"items": scores.num_rows, self.media_noun: bootstrap.images}
-        for name in scores.column_names[2:]:
-            figures |= bootstrap.mean(name, scores[name].to_numpy())
-        return figures
+        return figures_of(scores, self.media_noun)

@@ -3,6 +3,7 @@
 The items of one image or video are not independent, so whole images or videos are resampled.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Self
 
@@ -64,6 +65,33 @@ class Bootstrap:
 def harmonic(one: NDArray[Any], two: NDArray[Any]) -> NDArray[np.float64]:
     """The harmonic mean, element by element. It is 0 where both are."""
     return np.asarray(2 * one * two / np.where(one + two, one + two, 1), np.float64)
+
+
+def figures_of(scores: pa.Table, media_noun: str = "images") -> dict[str, float]:
+    """The mean of each column after `item_id` and `media_id`, with its interval."""
+    if not scores.num_rows:
+        return {"items": 0}
+    bootstrap = Bootstrap.of(scores)
+    figures: dict[str, float] = {"items": scores.num_rows, media_noun: bootstrap.images}
+    for name in scores.column_names[2:]:
+        figures |= bootstrap.mean(name, scores[name].to_numpy())
+    return figures
+
+
+def distinct_measures(subsets: Iterable[str]) -> dict[str, str]:
+    """What follows the slash in the measure of each subset of items, such as a question family.
+
+    One called `x_low` gets a trailing underscore, or it would clash with `x`'s interval.
+    """
+    measures: dict[str, str] = {}
+    taken: set[str] = set()
+    for subset in sorted(subsets):
+        name = subset
+        while taken & (names := {name, f"{name}_low", f"{name}_high"}):
+            name += "_"
+        measures[subset] = name
+        taken |= names
+    return measures
 
 
 @lru_cache(maxsize=64)

@@ -21,6 +21,7 @@ VOCABULARY = "vocabulary.json"
 WEIGHTS = "model.safetensors"
 PRETRAINED_WEIGHTS = "pretrained.safetensors"
 PREDICTIONS = "predictions.jsonl"
+ZERO_SHOT = "zero-shot.json"
 SENSITIVITY = "sensitivity.csv"
 
 _REMEDY = "Copy the run again, or train it again."

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from primschema import PrimError
 from primschema._shared.text import printable
 from primtrain.evaluation import Metrics, Rows
+from primtrain.evaluation.choice_tables import choice_tables
 from primtrain.evaluation.comparison_tables import terminal_tables
 from primtrain.evaluation.tables import as_text, main_metric_table, rows_table
 from primtrain.runs.run import Run
@@ -98,6 +100,35 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study of {', '.join(self.runs)}, plotted in {_shown(self.plot)}"
+
+
+@dataclass(frozen=True, repr=False)
+class ZeroShot:
+    """The scores of CLIP-like models. With one model, it can be passed to `compare`."""
+
+    path: Path
+    models: dict[str, Metrics]
+    """Each model's `{split: {metric: value}}`, as in its metrics.json."""
+    folders: dict[str, Path]
+    """Each model's folder."""
+    comparison: Comparison | None
+    """If there are several models."""
+
+    @property
+    def metrics(self) -> Metrics:
+        """The metrics of the only model."""
+        if len(self.models) > 1:
+            raise PrimError("Several models were scored. Their metrics are in `models`.")
+        return next(iter(self.models.values()))
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    def __repr__(self) -> str:
+        if self.comparison:
+            return repr(self.comparison)
+        tables = "\n\n".join(map(as_text, choice_tables(self.metrics)))
+        return f"ZeroShot, in {_shown(self.path)}\n{tables}"
 
 
 def _shown(path: Path) -> str:

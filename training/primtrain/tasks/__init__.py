@@ -17,6 +17,7 @@ TASKS: Registry[type[AnyTask]] = Registry(
         "compositions": "primtrain.tasks.compositions:CompositionTask",
         "vqa": "primtrain.tasks.questions:QuestionTask",
         "tvg": "primtrain.tasks.grounding:GroundingTask",
+        "choices": "primtrain.tasks.choices:ChoiceTask",
     },
 )
 

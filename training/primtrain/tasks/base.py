@@ -48,6 +48,8 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     """The first is the default."""
     methods: Sequence[Method]
     max_default_epochs: int = 10
+    has_captions: bool = False
+    """Whether each text describes its whole image, so that retrieval can be scored."""
     items_per_run: int = 1_000_000
     """A larger dataset gets fewer epochs by default, so that a run sees about this many items."""
 

@@ -35,6 +35,7 @@ _MAML = Method("maml", Maml, _PRETRAIN, has_inner_loop=True)
 
 class CompositionTask(BaseTask[CompositionBenchmark, PairBatch]):
     format = COMPOSITIONS
+    has_captions = True
     metric = CompositionBenchmark.measures[0]
     criterion = "cross_entropy"  # It is less noisy than accuracy on a small split.
     higher_is_better = False

@@ -11,7 +11,7 @@ from primprep.parts.part import reporting_errors
 from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import OpenedFiles
 from primprep.recipes.images.recipe import ImageRecipe
-from primprep.settings import TaskSettings
+from primprep.settings import ImageSettings
 from primprep.sources.corpus import Media, Text, as_record, captions
 from primprep.splits.official import official_splits, split_warnings
 from primprep.writing.labelled_samples import LabelledImage, LabelledShard
@@ -19,7 +19,7 @@ from primschema.errors import PrimError
 from primschema.manifest import Manifest
 
 
-class LabelledRecipe(ImageRecipe[TaskSettings]):
+class LabelledRecipe(ImageRecipe[ImageSettings]):
     def write(self, media: list[Media], files: OpenedFiles, folder: Path) -> Manifest:
         splits = self._split(media)
         # Labels come before the models, so that a fault in them shows at once.

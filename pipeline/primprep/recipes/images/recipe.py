@@ -36,6 +36,7 @@ class ImageRecipe(Recipe[Settings]):
     extractor: Backend[RegionExtractor] | None = None
     store: FeatureStore | None = None
     features_model: ClipBackend | None = None
+    image_kind = CAPTIONED_IMAGES
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task, settings)
@@ -46,6 +47,10 @@ class ImageRecipe(Recipe[Settings]):
     @property
     def uses_gpu(self) -> bool:
         return self.parser.uses_gpu or self.settings.regions != "none"
+
+    @property
+    def opens_images(self) -> bool:
+        return bool(self.extractor or self.parts.open_files)
 
     def find_models(self) -> None:
         settings = self.settings
@@ -72,8 +77,8 @@ class ImageRecipe(Recipe[Settings]):
     def check(self, media: list[Media], files: Files) -> list[Media]:
         if self.settings.boxes == "none":
             media = [without_boxes(record, self.ledger) for record in media]
-        if self.extractor or self.parts.open_files:
-            media = files.with_images(media, CAPTIONED_IMAGES)
+        if self.opens_images:
+            media = files.with_images(media, self.image_kind)
         if self.store:
             media = files.with_features(media, self.store, self.features_model, self._fit)
         else:

@@ -1,0 +1,1 @@
+"""Readers of benchmarks that set one true caption among false ones."""

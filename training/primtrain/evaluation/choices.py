@@ -1,0 +1,161 @@
+"""Scores for choosing the true text among false ones, as fractions."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from primschema import Dataset, DatasetError, PrimError
+from primschema._shared.table_files import read_table
+from primschema.choices import credits_without_images, read_choices
+from primschema.hashing import digest
+from primtrain.data.fingerprint import Fingerprint
+from primtrain.evaluation import Metrics
+from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
+from primtrain.evaluation.bootstrap import distinct_measures
+from primtrain.evaluation.prediction_columns import columns_with
+
+_NOVELTIES = ("seen", "novel", "unseen")
+_ADDITION = "add_"
+
+
+class ChoiceBenchmark(Benchmark):
+    """Predictions have `scores`, one for each of the item's `choices`, or else its `choice`.
+
+    The items are those of `read_choices`. Training items are not read.
+    """
+
+    item_columns = ("item_id", "media_id", "choices", "true_choice", "kind", "novelty")
+    media_columns = ()
+    measures = ("accuracy",)
+    prediction_columns = columns_with(
+        {"scores": ("scores",), "choice": ("choice",)}, media_ids=("image_id",), lists=("scores",)
+    )
+
+    def __init__(self, dataset: Dataset, negatives: str | None = None) -> None:
+        self.dataset = dataset
+        names = (split for split in dataset.splits if split != "train")
+        self.splits = {split: read_choices(dataset, split, negatives) for split in names}
+        if not any(self.splits.values()):
+            raise DatasetError(f"{dataset.root} has no choices to score, outside its train split.")
+        self.fingerprints = {
+            split: Fingerprint.of(table, self.item_columns, self.media_columns)
+            for split, table in self.splits.items()
+        }
+        self.digest = digest({split: each.items for split, each in self.fingerprints.items()})
+        self.groups = self._groups()
+        kinds = {kind for table in self.splits.values() for kind in table["kind"].to_pylist()}
+        self._kinds = distinct_measures(filter(None, kinds))
+
+    @classmethod
+    def can_read(cls, predictions: Path, titles: Sequence[str]) -> bool:
+        """Whether a file has the columns of choices. If it has faults, reading it reports them."""
+        try:
+            read_table(predictions, cls.prediction_columns.renamed(titles))
+        except PrimError:
+            return False
+        return True
+
+    def _groups(self) -> Tables:
+        """Each split, and then its seen, novel and unseen pairs."""
+        groups = {}
+        for split, items in self.splits.items():
+            parts = {f"{split}_{n}": items.filter(pc.field("novelty") == n) for n in _NOVELTIES}
+            groups |= {name: part for name, part in {split: items, **parts}.items() if part}
+        return groups
+
+    def score(self, items: pa.Table, predictions: pa.Table) -> Scores:
+        """An item is right if its true text scores above every other. A tie is wrong."""
+        rows = zip(items.to_pylist(), predictions.to_pylist(), strict=True)
+        margins = np.array([_margin(item, prediction) for item, prediction in rows])
+        accuracy = (margins > 0).astype(np.float64)
+        return {
+            **self._by_kind("accuracy", accuracy, items),
+            "tied": (margins == 0).astype(np.float64),
+        }
+
+    def item_scores(self, predictions: Tables) -> Tables:
+        """With chance and the blind baselines, in place of a baseline from training."""
+        tables = super().item_scores(predictions)
+        for group, table in tables.items():
+            items = self.groups[group]
+            baselines = {"chance": 1 / pc.list_value_length(items["choices"]).to_numpy()}
+            for name, credits in credits_without_images(self.dataset, items).items():
+                baselines |= self._by_kind(f"blind_{name}", credits, items)
+            for name, values in baselines.items():
+                table = table.append_column(name, pa.array(values))
+            tables[group] = table
+        return tables
+
+    def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
+        metrics = super().metrics(predictions, scores)
+        for group, figures in metrics.items():
+            kinds = self.groups[group]["kind"].to_pylist()
+            counts = {
+                name: kinds.count(kind) for kind, name in self._kinds.items() if kind in kinds
+            }
+            figures |= {f"items/{name}": count for name, count in counts.items()}
+            if counts:
+                figures["mean_of_kinds"] = fmean(figures[f"accuracy/{name}"] for name in counts)
+        return metrics
+
+    def _by_kind(self, measure: str, values: np.ndarray[Any, Any], items: pa.Table) -> Scores:
+        kinds = np.array(items["kind"].fill_null("").to_pylist(), object)
+        subsets = {f"/{name}": kinds == kind for kind, name in self._kinds.items()}
+        adds = np.array([kind.startswith(_ADDITION) for kind in kinds])
+        if any(kind.startswith(_ADDITION) for kind in self._kinds):  # Length alone may solve them.
+            subsets["_without_add"] = ~adds
+        return {measure: values} | {
+            measure + suffix: np.where(inside, values, np.nan)
+            for suffix, inside in subsets.items()
+            if inside.any()
+        }
+
+    def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        scores, choice = row.get("scores"), row.get("choice")
+        if scores in (None, "") and isinstance(choice, str):
+            return {"scores": None, "choice": choice.strip()}
+        if not (isinstance(scores, list) and all(map(_is_finite, scores))):
+            raise ValueError(
+                "it needs `scores`, a finite number for each of its item's `choices`, or else the "
+                "chosen text as `choice`"
+            )
+        return {"scores": list(map(float, scores)), "choice": None}
+
+    def doubts(self, items: pa.Table, predictions: pa.Table) -> Iterator[str]:
+        """The true text is shuffled, so a model that prefers the first text has another order."""
+        scored = [each for each in predictions["scores"].to_pylist() if each]
+        first = sum(each[0] > max(each[1:], default=math.inf) for each in scored)
+        if first > len(scored) / 2 + 2 * math.sqrt(len(scored)):
+            yield (
+                f"the first score is the highest in {first:,} of {len(scored):,} items. Give the "
+                "scores in the order of `choices`, in which the true text is not always first."
+            )
+
+
+def _is_finite(score: object) -> bool:
+    return type(score) in (int, float) and abs(score) < 1e308  # type: ignore[arg-type, operator]
+
+
+def _margin(item: Mapping[str, Any], prediction: Mapping[str, Any]) -> float:
+    """The true text's score, less the best of the others."""
+    choices, scores = item["choices"], prediction["scores"]
+    where = f"The prediction for item {item['item_id']} (on {item['media_id']!r:.50})"
+    if scores is None:
+        scores = [float(text.strip() == prediction["choice"]) for text in choices]
+        if not prediction["choice"]:
+            return -1
+        if not any(scores):
+            raise PrimError(
+                f"{where} is {prediction['choice']!r:.80}, which is none of its `choices`. Give "
+                "the chosen text itself."
+            )
+    if len(scores) != len(choices):
+        raise PrimError(f"{where} has {len(scores)} scores, for {len(choices)} choices.")
+    others = list(scores)
+    return float(others.pop(item["true_choice"]) - max(others))
