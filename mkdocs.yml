@@ -18,6 +18,7 @@ nav:
       - checking.md
       - training.md
       - sweeps.md
+      - zero-shot.md
       - export.md
       - python.md
       - streaming.md

@@ -21,7 +21,6 @@ from primtrain.evaluation.bootstrap import distinct_measures
 from primtrain.evaluation.prediction_columns import columns_with
 
 _NOVELTIES = ("seen", "novel", "unseen")
-_ADDITION = "add_"
 
 
 class ChoiceBenchmark(Benchmark):
@@ -100,6 +99,8 @@ class ChoiceBenchmark(Benchmark):
                 name: kinds.count(kind) for kind, name in self._kinds.items() if kind in kinds
             }
             figures |= {f"items/{name}": count for name, count in counts.items()}
+            if "accuracy_without_add" in figures:
+                figures["items_without_add"] = sum(not _is_addition(kind) for kind in kinds)
             if counts:
                 figures["mean_of_kinds"] = fmean(figures[f"accuracy/{name}"] for name in counts)
         return metrics
@@ -107,9 +108,8 @@ class ChoiceBenchmark(Benchmark):
     def _by_kind(self, measure: str, values: np.ndarray[Any, Any], items: pa.Table) -> Scores:
         kinds = np.array(items["kind"].fill_null("").to_pylist(), object)
         subsets = {f"/{name}": kinds == kind for kind, name in self._kinds.items()}
-        adds = np.array([kind.startswith(_ADDITION) for kind in kinds])
-        if any(kind.startswith(_ADDITION) for kind in self._kinds):  # Length alone may solve them.
-            subsets["_without_add"] = ~adds
+        if any(map(_is_addition, self._kinds)):
+            subsets["_without_add"] = np.array([not _is_addition(kind) for kind in kinds])
         return {measure: values} | {
             measure + suffix: np.where(inside, values, np.nan)
             for suffix, inside in subsets.items()
@@ -138,8 +138,14 @@ class ChoiceBenchmark(Benchmark):
             )
 
 
+def _is_addition(kind: str | None) -> bool:
+    """Where the false text is the longer one, length alone may solve the item."""
+    return (kind or "").startswith("add_")
+
+
 def _is_finite(score: object) -> bool:
-    return type(score) in (int, float) and abs(score) < 1e308  # type: ignore[arg-type, operator]
+    """Unlike `math.isfinite`, this takes an integer of any size."""
+    return isinstance(score, int | float) and not isinstance(score, bool) and abs(score) < 1e308
 
 
 def _margin(item: Mapping[str, Any], prediction: Mapping[str, Any]) -> float:
