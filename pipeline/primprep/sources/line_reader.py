@@ -1,4 +1,4 @@
-"""What the readers of a user's own tables share: splits, and media that span several rows."""
+"""What the readers of a user's own tables share: unread keys, and media in several rows."""
 
 import posixpath
 import re
@@ -10,13 +10,18 @@ from typing import Any, ClassVar, NamedTuple
 
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Media, ReadOptions, as_names, as_size, id_fault
-from primprep.sources.files.split_names import NAMED_TEST, SPLITS
-from primprep.sources.files.tables import SplitTable, TableFile, has_json_lines, open_tables
+from primprep.sources.files.tables import (
+    SplitTable,
+    TableFile,
+    has_json_lines,
+    open_tables,
+    warn_of_lost_splits,
+)
 from primprep.sources.labelled import LabelledCollector
+from primprep.sources.row_splits import RowSplits
 from primschema._shared.console import warn
 from primschema._shared.table_files import Columns, Row, Table, parse_record
 from primschema._shared.text import printable
-from primschema.errors import PrimError
 from primschema.hashing import digest
 
 LAYOUT = "A table, or a folder of them (JSON Lines, a JSON list, CSV, TSV or Parquet)"
@@ -67,7 +72,6 @@ class LineReader(ABC):
         self._options = ReadOptions()
         self._unused_keys: set[str] = set()
         self._splits: set[str] = set()
-        self._with_split = self._without_split = ""
         self._box_digests: dict[str, str] = {}
 
     @abstractmethod
@@ -91,21 +95,14 @@ class LineReader(ABC):
         else:
             root = source if source.is_dir() else source.parent
             tables = self.tables(source, columns)
+        splits, folder = RowSplits(tables, self.NAMED_TESTS), options.images or root
         for each in tables:
             name = source.name if isinstance(source, Records) else each.file.name
             for row in each.table:
-                if row.values and row.values.get("split") is None:
-                    split = self._split_of_file(each, tables)
-                    row.values["split"] = split or _split_of_folder(each.file, row)
-                self._add_row(row, f"{name} {row.place}", options.images or root, each.file)
-        if self._with_split and self._without_split:
-            raise PrimError(
-                f'{self._without_split} has no "split", but {self._with_split} has one. '
-                "Give every row a split, in a column or in its file's name, or give none."
-            )
-        are_shards = all(each.file.stem.isdecimal() for each in tables)
-        if len(tables) > 1 and self._without_split and not are_shards:
-            warn(f"No file or line of {source} names a split, so they are pooled and divided anew.")
+                self._add_row(row, f"{name} {row.place}", folder, each, splits)
+        splits.check(str(source))
+        if isinstance(source, Path):
+            warn_of_lost_splits(source, self._splits)
         self._warn_of_unread_keys(str(source), [each.table for each in tables])
 
     def roles(self) -> dict[str, str]:
@@ -140,7 +137,9 @@ class LineReader(ABC):
             for number, box in enumerate(boxes, start=1):
                 self._collector.add_box(media, media.id, number, *_corners_and_names(box))
 
-    def _add_row(self, row: Row, where: str, folder: Path, file: TableFile) -> None:
+    def _add_row(
+        self, row: Row, where: str, folder: Path, table: SplitTable, splits: RowSplits
+    ) -> None:
         if row.fault:
             return self.reject(where, row.fault)
         record = {key: value for key, value in row.values.items() if value is not None}
@@ -148,41 +147,16 @@ class LineReader(ABC):
         self._unused_keys.update(others)
         for key in ("image", "video"):
             # Each split's folder may have its own 0001.jpg.
-            if file.subfolder and record.get(key) and isinstance(record[key], str):
-                record[key] = posixpath.join(file.subfolder, record[key])
+            if table.file.subfolder and record.get(key) and isinstance(record[key], str):
+                record[key] = posixpath.join(table.file.subfolder, record[key])
         try:
             _check_size(record)
-            split = self._split(record.pop("split", None), where)
+            split = splits.of(row, table, where)
             self.add(Line(record, split, folder, where, self._options.extra(others, used=())))
         except (ValueError, RecursionError) as error:
             self.reject(where, str(error))
         else:
             self._splits.add(split)
-
-    def _split_named(self, name: str) -> str | None:
-        return name if self.NAMED_TESTS and NAMED_TEST.fullmatch(name) else SPLITS.get(name)
-
-    def _split(self, name: object, where: str) -> str:
-        if name is None:
-            self._without_split = self._without_split or where
-            return "train"
-        if split := self._split_named(str(name).strip().lower()):
-            self._with_split = self._with_split or where
-            return split
-        tests = ", test, closure, test_NAME or novel_NAME" if self.NAMED_TESTS else " or test"
-        raise ValueError(f'"split" is {name!r:.40}, not train, val{tests}')
-
-    def _split_of_file(self, own: SplitTable, tables: list[SplitTable]) -> str | None:
-        """Refuse a file whose split the task cannot keep apart from another file's."""
-        if own.split is None or self._split_named(own.split):
-            return own.split
-        kind = own.split.partition("_")[0]
-        names = [each.file.name for each in tables if (each.split or "").startswith(kind)]
-        rename = ", or name the others test_NAME" if self.NAMED_TESTS else ""
-        raise PrimError(
-            f"{printable(', '.join(names))} would be separate {kind} splits, which this task "
-            f"cannot have. Join the files, or keep only one in the folder{rename}."
-        )
 
     def _warn_of_unread_keys(self, source: str, tables: list[Table]) -> None:
         rivals = {title: read for table in tables for title, read in table.passed_over.items()}
@@ -216,12 +190,6 @@ class LabelledLineReader(LineReader):
             raise ValueError(f'it needs "{file_key}_id" or "{file_key}", but {id_fault(given)}')
         self.claim_file(line, file_key, media.id)
         return media
-
-
-def _split_of_folder(file: TableFile, row: Row) -> str | None:
-    """In a Hugging Face image folder, one metadata file may serve the folders of all splits."""
-    folder, slash, _ = str(row.values.get("image") or row.values.get("video")).partition("/")
-    return SPLITS.get(folder.lower()) if slash and file.stem == "metadata" else None
 
 
 def _check_size(record: dict[str, Any]) -> None:

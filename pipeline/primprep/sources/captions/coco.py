@@ -11,6 +11,7 @@ from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id, as_names, as_size
 from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.files.tars import is_image_name
+from primprep.sources.files.unread_splits import of_other_splits, warn_of_unread_splits
 from primschema._shared.console import warn
 from primschema.errors import PrimError
 
@@ -35,15 +36,17 @@ def recognises(source: Path) -> bool:
 def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     collector = Collector(ledger, options)
     name, credit = "", _CREDIT
-    first_images: dict[str, str] = {}
+    earlier: dict[str, set[str]] = {}
     with AnnotationFiles(source) as files:
         year = options.year or next(year for year in _YEARS if _splits(files, year))
         if not _splits(files, year):
             raise PrimError(f"{source} has no captions_train{year}.json. Leave out `year=`.")
+        alike = [name for name in files.names() if name.lower().startswith("captions_")]
+        warn_of_unread_splits(source, of_other_splits(alike, _splits(files, year)))
         for split in _splits(files, year):
             part = f"{split}{year}"
             folder = image_folder(options.images or source, part)
-            generated, prefix = _read_captions(files, part, split, folder, collector, first_images)
+            generated, prefix = _read_captions(files, part, split, folder, collector, earlier)
             if options.boxes != "skip" and files.has(f"instances_{part}.json"):
                 find = partial(collector.get, split=split)
                 read_instances(files, f"instances_{part}.json", collector, find, prefix)
@@ -101,11 +104,11 @@ def _read_captions(
     split: str,
     folder: Path,
     collector: Collector,
-    first_images: dict[str, str],
+    earlier: dict[str, set[str]],
 ) -> tuple[bool, str]:
     """Collect a split. Return whether it is the generated sample's, and the prefix of its ids.
 
-    `first_images` has the file of the lowest id of each split so far.
+    `earlier` has the files of each id of the splits so far.
     """
     name = f"captions_{part}.json"
     document = files.document(name)
@@ -114,7 +117,8 @@ def _read_captions(
     for image in images:
         if (id_ := as_id(image.get("id"))) and isinstance(file := image.get("file_name"), str):
             pictures[id_].add(collector.file_key(folder, file))
-    prefix = f"{part}/" if _restarts(pictures, first_images) else ""
+    prefix = f"{part}/" if _restarts(pictures, earlier) else ""
+    earlier |= pictures
     if prefix:
         warn(f"{name} numbers its images anew, so their ids become {prefix}ID.")
 
@@ -134,12 +138,10 @@ def _read_captions(
     return is_generated(document), prefix
 
 
-def _restarts(pictures: dict[str, set[str]], first_images: dict[str, str]) -> bool:
-    """Whether the ids begin where an earlier split's began, but with another picture."""
-    if not pictures:
-        return False
-    lowest = min(pictures, key=lambda id_: (len(id_), id_))
-    return first_images.setdefault(lowest, min(pictures[lowest])) not in pictures[lowest]
+def _restarts(pictures: dict[str, set[str]], earlier: dict[str, set[str]]) -> bool:
+    """Whether most of the ids that could clash with an earlier split's name other pictures."""
+    clashes = sum(earlier.get(id_, files) != files for id_, files in pictures.items())
+    return clashes > max(1, min(len(pictures), len(earlier)) / 2)
 
 
 def _prefixed(prefix: str, raw_id: object) -> object:

@@ -10,6 +10,7 @@ from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.collector import Collector
 from primprep.sources.corpus import Corpus, Media, ReadOptions, as_id, id_fault
+from primprep.sources.files.media import file_size
 from primprep.sources.files.tars import is_image_name
 from primprep.sources.line_reader import CREDIT, IMAGE_TITLES, Line, LineReader, Records
 from primschema._shared.table_files import Columns
@@ -29,7 +30,7 @@ def read(source: Path | Records, ledger: Ledger, options: ReadOptions) -> Corpus
 class CaptionLines(LineReader):
     COLUMNS = Columns(
         {
-            "media_id": ("media_id", "image_id", "cocoid"),
+            "media_id": ("media_id", "image_id"),
             # In a row that has "image_id", this is the caption's id.
             "id": ("id",),
             "text_id": ("text_id",),
@@ -43,9 +44,10 @@ class CaptionLines(LineReader):
         },
         required=[["captions"], ["image", "filepath", "media_id", "id"]],
         lists=("captions", "boxes"),
+        ids=("media_id", "id", "text_id"),
         numbers=("width", "height"),
     )
-    BOOKKEEPING: ClassVar[Collection[str]] = ("comment_number", "imgid", "sentids")
+    BOOKKEEPING: ClassVar[Collection[str]] = ("imgid", "sentids")
 
     def __init__(self, collector: Collector) -> None:
         super().__init__(collector)
@@ -62,9 +64,9 @@ class CaptionLines(LineReader):
         record = line.record
         if "captions" not in record:
             raise ValueError('it has no "captions"')
+        raw_id = _first(record, ("media_id", "id", "image", "filepath"))
         if isinstance(path := record.get("filepath"), str):
-            record["image"] = _joined(path, record.get("image"))
-        raw_id = record.get("media_id", record.get("id", record.get("image")))
+            record["image"] = _joined(path, record.get("image"), line.folder)
         if (media_id := as_id(raw_id)) is None and not isinstance(record.get("image"), dict):
             raise ValueError(f'it needs an "id" or an "image", but {id_fault(raw_id)}')
         if not isinstance(record.get("boxes", []), list):
@@ -101,8 +103,11 @@ def _first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
-def _joined(path: str, name: object) -> object:
+def _joined(path: str, name: object, folder: Path) -> object:
     """The image's file, given a `filepath` that is either its folder or the file itself."""
     if name is None:
         return path
-    return posixpath.join(path, name) if isinstance(name, str) and not is_image_name(path) else name
+    if not isinstance(name, str) or is_image_name(path) or name.startswith(f"{path}/"):
+        return name
+    # The images of all the folders may have been gathered in one.
+    return name if file_size(folder / name) else posixpath.join(path, name)

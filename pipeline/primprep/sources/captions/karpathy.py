@@ -45,6 +45,10 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
 
 
 class _KarpathyImages(CaptionLines):
+    COLUMNS = replace(
+        CaptionLines.COLUMNS, titles={**CaptionLines.COLUMNS.titles, "media_id": ("cocoid",)}
+    )
+
     def add(self, line: Line) -> None:
         # As in the other Flickr layouts, so that features and exported splits fit them all.
         if isinstance(file := line.record.get("image"), str):

@@ -40,10 +40,7 @@ def name_splits(stems: Sequence[str], *, named_tests: bool = True) -> list[str |
     are named by the words in which they differ, such as test_iid and test_ood, or val_1 and val_2.
     With `named_tests`, a file called test_NAME keeps that name even if it is the only test file.
     """
-    wholes = [
-        stem if named_tests and NAMED_TEST.fullmatch(stem) else _SHARD.sub("", stem)
-        for stem in map(str.lower, stems)
-    ]
+    wholes = [_without_ending(stem.lower(), stems, named_tests) for stem in stems]
     splits: dict[str, str] = {}
     mentions = defaultdict(list)
     for whole in dict.fromkeys(wholes):
@@ -53,7 +50,7 @@ def name_splits(stems: Sequence[str], *, named_tests: bool = True) -> list[str |
         elif (split := split_in(whole)) and (len(stems) > 1 or whole in SPLITS):
             mentions[split].append(whole)
     for split, rivals in mentions.items():
-        words = [[word for word in _words(each) if word not in SPLITS] for each in rivals]
+        words = list(map(beside_split, rivals))
         shared = set(words[0]).intersection(*words)
         for whole, own in zip(rivals, words, strict=True):
             name = "_".join([split, *(word for word in own if word not in shared)])
@@ -63,6 +60,21 @@ def name_splits(stems: Sequence[str], *, named_tests: bool = True) -> list[str |
                 name = "_".join([split, *_words(whole)])
             splits[whole] = name
     return [splits.get(whole) for whole in wholes]
+
+
+def beside_split(stem: str) -> list[str]:
+    """The other words of a name that mentions a split."""
+    return [word for word in _words(_SHARD.sub("", stem)) if word not in SPLITS]
+
+
+def _without_ending(stem: str, stems: Sequence[str], named_tests: bool) -> str:
+    """A shard's name without its number, or test_ood.v2 without its version if it has only one."""
+    head = stem.partition(".")[0]
+    if named_tests and NAMED_TEST.fullmatch(head):
+        namesakes = sum(other.lower().partition(".")[0] == head for other in stems)
+        if head == stem or namesakes == 1:
+            return head
+    return _SHARD.sub("", stem)
 
 
 def _words(stem: str) -> list[str]:

@@ -7,10 +7,10 @@ from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import ReadOptions
 from primprep.sources.files import AnnotationFiles, first_folder
 from primprep.sources.files.split_names import split_in
+from primprep.sources.files.unread_splits import warn_of_unread_splits
 from primprep.sources.tvg.queries import COLUMNS, QueryCollector
 from primschema._shared.console import warn
 from primschema._shared.table_files import Table
-from primschema._shared.text import printable
 
 _VIDEO_FOLDERS = ("videos", "Charades_v1_480", "Charades_v1")
 
@@ -35,11 +35,8 @@ def read_splits(
             record = {key: value for key, value in values.items() if value is not None}
             media = collector.media(video_id, split, folder)
             collector.add_video(media, f"{name} video {video_id}", split, record)
-    if unread := [name for name in files.names() if name not in names and _is_a_split(name)]:
-        warn(
-            f"This corpus has no such splits as {printable(', '.join(unread))} in {files.root}, so "
-            "they are not read."
-        )
+    unread = [name for name in files.names() if name not in names and _is_a_split(name)]
+    warn_of_unread_splits(files.root, unread)
     return collector
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Corpus, ReadOptions
 from primprep.sources.files import AnnotationFiles, lines
+from primprep.sources.files.unread_splits import of_other_splits, warn_of_unread_splits
 from primprep.sources.labelled import LabelledCollector, as_duration
 from primprep.sources.tvg._common import video_folder
 from primschema._shared.table_files import Columns, read_table
@@ -34,6 +35,8 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
     collector, folder = LabelledCollector(ledger), video_folder(source, options)
     with _files(source) as files:
         durations = _read_durations(files)
+        alike = [name for name in files.names() if name.lower().startswith("charades_sta")]
+        warn_of_unread_splits(source, of_other_splits(alike, _query_files(files)))
         for split, name in _query_files(files).items():
             if not (text := files.text(name)).strip():
                 raise PrimError(f"{files.origin(name)} is empty. Fetch it again.")

@@ -36,6 +36,7 @@ COLUMNS = Columns(
     },
     required=[["query", "queries"], ["media_id", "video"], ["start", "moment", "moments"]],
     lists=("queries", "moment", "moments"),
+    ids=("id", "media_id"),
     numbers=("start", "end", "duration", "fps"),
     key="media_id",
 )

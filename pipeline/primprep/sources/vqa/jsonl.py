@@ -34,6 +34,7 @@ class _QuestionLines(LabelledLineReader):
         },
         required=[["question"], ["image", "media_id"]],
         lists=("answers", "boxes"),
+        ids=("id", "media_id"),
         numbers=("width", "height"),
     )
 

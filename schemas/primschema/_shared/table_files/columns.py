@@ -26,6 +26,8 @@ class Columns:
     """The columns in which a CSV cell such as `[1, 2]` is a list."""
     numbers: Collection[str] = ()
     """The columns in which a CSV cell may have a decimal comma."""
+    ids: Collection[str] = ()
+    """The columns in which a CSV cell of 42.0 is the id 42."""
     remedy: str = "Rename the column, or name it with `columns=`, as in {column}=TITLE."
     """Ends the message about a missing column."""
     named: Mapping[str, str] = field(default_factory=dict)
@@ -58,7 +60,7 @@ class Columns:
         """The titles that each column has among these, with the one to read first."""
         found: dict[str, list[str]] = {}
         known = (title for title in titles if self.column_titled(title))
-        for title in sorted(known, key=lambda title: self._ranks[_folded(title)]):
+        for title in sorted(known, key=self._preference):
             found.setdefault(self._ranks[_folded(title)][0], []).append(title)
         return found
 
@@ -76,6 +78,12 @@ class Columns:
             f"{origin} has no column titled {' or '.join(wanted)} (it has: {has}). "
             + self.remedy.format(column=self.titles[group[0]][0])
         )
+
+    def _preference(self, title: str) -> tuple[str, bool, int]:
+        """A listed title goes first: image is read before filename, though not file_name."""
+        column, rank = self._ranks[_folded(title)]
+        spelling = _BETWEEN_WORDS.sub("_", title.lstrip("\ufeff").strip().casefold())
+        return column, spelling not in self._accepted[column], rank
 
     @cached_property
     def _accepted(self) -> dict[str, Sequence[str]]:

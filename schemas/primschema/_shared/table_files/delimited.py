@@ -20,6 +20,8 @@ _SEPARATORS = "\t;|,"
 _LINES_SEARCHED = 50
 _CHARACTERS_SNIFFED = 8192
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d+)")
+_ROUNDED = re.compile(r"\d([.,]\d{1,14})?E\+\d\d")
+_WHOLE = re.compile(r"(\d+)\.0")
 
 
 class _Header(NamedTuple):
@@ -114,6 +116,8 @@ def _entries(
                     record[title] = _as_list(cell)
                 elif cell and column in columns.numbers:
                     record[title] = _with_decimal_point(cell, header.separator)
+                elif cell and column in columns.ids:
+                    record[title] = _as_id(cell)
                 elif cell and title:
                     record[title] = cell
         except ValueError as fault:
@@ -137,6 +141,15 @@ def _as_list(cell: str) -> object:
     if "".join(repr(value).split()) != "".join(cell.split()):
         raise ValueError(f"{cell!r:.60} is not a list as JSON or Python writes it, with commas")
     return list(value)
+
+
+def _as_id(cell: str) -> str:
+    """pandas writes 42.0 in a column with gaps. Excel rounds long ids, so that they merge."""
+    if _ROUNDED.fullmatch(cell):
+        raise ValueError(
+            f"a spreadsheet has rounded its id to {cell}; import the column as text, and save again"
+        )
+    return whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell
 
 
 def _with_decimal_point(cell: str, separator: str) -> str:

@@ -70,6 +70,11 @@ def test_blips_lists_with_their_ground_truth(tmp_path, write, capsys):
             'image_name| comment_number| comment\n1.jpg| 0| " Go " , 2 signs\n'
             "1.jpg| 1   4 cats | dogs\n2.jpg| 0| C\n3.jpg| 0| D\n",
         ),
+        (
+            "results.csv",
+            'image_name;comment_number;comment\n1.jpg;0;""" Go "" , 2 signs"\n'
+            "1.jpg;1;4 cats | dogs\n2.jpg;0;C\n3.jpg;0;D\n",
+        ),
     ],
 )
 def test_flickrs_own_captions(tmp_path, write, name, content):
@@ -232,3 +237,25 @@ def test_the_remedy_for_absolute_paths_works_through_a_link(tmp_path, write, cap
     warn_of_outside_files(media, "images")
     assert not capsys.readouterr().err
     assert len(locate(media, CAPTIONED_IMAGES, Ledger(), False)) == 2
+
+
+def test_coco_ids_that_restart_from_another_number(tmp_path, write):
+    def split(name, ids):
+        images = [{"id": id_, "file_name": f"{name}{id_}.jpg"} for id_ in ids]
+        return {f"captions_{name}2017.json": {"images": images, "annotations": []}}
+
+    found, rejects = read(write(tmp_path, split("train", [1, 2, 3, 4]) | split("val", [0, 1, 2])))
+    assert (len(found), found["val2017/1"], rejects) == (7, ("val", "val1.jpg"), {})
+
+
+def test_keys_left_over_from_karpathys_files_change_no_id_or_file(tmp_path, write):
+    row = {"image": "a.jpg", "caption": "A", "cocoid": 9, "filepath": "val2014", "filename": "b"}
+    found, _ = read(write(tmp_path, {"mine.jsonl": row, "a.jpg": "pixels"}))
+    assert found == {"a.jpg": ("train", "a.jpg", "A")}
+
+
+def test_ids_that_a_table_took_for_numbers(tmp_path, write):
+    table = "image_id,caption\n7,A\n7.0,B\n1.23457E+11,C\n"
+    found, rejects = read(write(tmp_path, {"mine.csv": table}))
+    assert found == {"7": ("train", None, "A", "B")}
+    assert "a spreadsheet has rounded its id" in rejects["mine.csv line 4"]

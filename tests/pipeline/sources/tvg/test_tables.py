@@ -123,7 +123,7 @@ def test_a_split_that_a_published_layout_lacks_is_named(tmp_path, read, write, c
     records = {"A": video([1, 2], duration=9)}
     write(tmp_path, {"val_1.json": records, "test.json": records, "train_ids.json": ["A"]})
     assert sizes(read(tmp_path, "tvg")) == {"test": 1}
-    assert "splits as test.json in" in capsys.readouterr().err
+    assert "are not read: test.json." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("file", ["test.json", "novel_word.json"])
