@@ -108,7 +108,7 @@ def build_dataset(settings: TaskSettings) -> "BuiltDataset | Any":
 
 @keywords_of(LayerSettings)
 def add_layer(settings: LayerSettings) -> "BuiltDataset":
-    """Add images, more features or your own columns to a dataset, and rewrite no shard.
+    """Add images, features, negatives or your own columns to a dataset, and rewrite no shard.
 
     Returns the dataset with the layer. A `Dataset` that was opened earlier does not have it.
     """

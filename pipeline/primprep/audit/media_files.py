@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from primprep.audit.contents import first_rows, tuples
 from primprep.engine.cache import default_cache
@@ -17,6 +17,8 @@ from primprep.tasks import TASKS
 from primschema import Dataset, PrimError
 from primschema.display.pictures import files_by_id, possible_ids
 from primschema.tasks import Medium
+
+_Boxes = Literal["optional", "skip"]
 
 
 def find_media_files(
@@ -34,15 +36,9 @@ def find_media_files(
     if folder and not folder.is_dir():
         raise PrimError(f"{folder}, given as `{medium}s=`, is not a folder.")
 
-    # A user's own task or reader is not here to read its source.
-    readable = dataset.manifest.task in TASKS and "reader" not in dataset.manifest.models
+    readable = _is_readable(dataset)
     records = _records_in(source, dataset, folder) if source and readable else None
     if records is not None:
-        if not records:
-            raise PrimError(
-                f"{source} is not the source of this dataset: none of its {medium}s has the same "
-                f"id and text. Give the {dataset.manifest.corpus} corpus that was built."
-            )
         files = files_of(records, folder, medium)
     elif root := folder or source:
         if root.is_file() and not readable:  # Its records name the files from its folder.
@@ -60,12 +56,32 @@ def find_media_files(
     return files
 
 
-def _records_in(source: Path, dataset: Dataset, folder: Path | None) -> list[Media] | None:
+def source_records(dataset: Dataset, source: Path | None) -> list[Media] | None:
+    """The dataset's records as its corpus has them, with their boxes, if that can be read."""
+    return (
+        _records_in(source, dataset, None, "optional") if source and _is_readable(dataset) else None
+    )
+
+
+def _is_readable(dataset: Dataset) -> bool:
+    """A user's own task or reader is not here to read its source."""
+    return dataset.manifest.task in TASKS and "reader" not in dataset.manifest.models
+
+
+def _records_in(
+    source: Path, dataset: Dataset, folder: Path | None, boxes: _Boxes = "skip"
+) -> list[Media] | None:
     """None for a folder in the layout of no corpus, which should then hold the files itself."""
     try:
-        return _records(dataset, source, folder, _texts_by_media(dataset))
+        records = _records(dataset, source, folder, _texts_by_media(dataset), boxes)
     except UnknownLayoutError:
         return None
+    if not records:
+        raise PrimError(
+            f"{source} is not the source of this dataset: none of its {dataset.task.medium}s has "
+            f"the same id and text. Give the {dataset.manifest.corpus} corpus that was built."
+        )
+    return records
 
 
 def _files_below(root: Path, dataset: Dataset) -> dict[str, Path]:
@@ -103,7 +119,11 @@ def _texts_by_media(dataset: Dataset) -> dict[str, set[str]]:
 
 
 def _records(
-    dataset: Dataset, source: Path, folder: Path | None, texts: Mapping[str, set[str]]
+    dataset: Dataset,
+    source: Path,
+    folder: Path | None,
+    texts: Mapping[str, set[str]],
+    boxes: _Boxes = "skip",
 ) -> list[Media]:
     """The source's records that are in the dataset. Corpora reuse ids, so a text must match too."""
     edition = re.fullmatch(r"coco(\d{4})", dataset.manifest.corpus)
@@ -111,7 +131,7 @@ def _records(
     options = ReadOptions(
         images=folder and folder.resolve(),
         year=int(edition[1]) if edition else None,
-        boxes="skip",
+        boxes=boxes,
         columns=columns,
         keep_shared_files=True,
     )

@@ -29,8 +29,13 @@ def _layers(dataset: "Dataset") -> dict[str, dict[str, object]]:
 
 
 def show_layers(dataset: "Dataset") -> None:
+    from primschema.display.layers import summarise_layers
+
     for name, layer in dataset.manifest.layers.items():
         size = byte_size(_size(dataset, name))
+        if layer.kind == "negatives":
+            print_text(f"  layer {name}: {summarise_layers(dataset.manifest)[name].holds}; {size}")
+            continue
         width = f" of width {layer.feature_dim:,}" if layer.feature_dim else ""
         missing = f", {layer.missing:,} missing" if layer.missing else ""
         print_text(f"  layer {name}: {layer.kind}{width}, {size}{missing}")
@@ -59,6 +64,7 @@ COMMANDS = [
         examples=[
             "primprep add images shards/compcoco --source /data/coco --image-size 256",
             "primprep add features shards/compcoco --source /data/coco --regions clip --name clip",
+            "primprep add negatives shards/compcoco --source /data/coco",
             "primprep add my_stages:Sentiment shards/compcoco",
         ],
         panel=_PANEL,

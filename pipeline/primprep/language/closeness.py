@@ -48,6 +48,11 @@ class CloseWords:
             if position != noun and position - noun in _OFFSETS[kind]
         }
 
+    def pairs_anywhere_in(self, text: str) -> set[str]:
+        """The pairs that have both their words in the text, however far apart."""
+        roles = set[tuple[str, str]]().union(*map(self._roles, _WORD.findall(fold(text))))
+        return {pair for pair, role in roles if role != "noun" and (pair, "noun") in roles}
+
     def any_in(self, texts: Iterable[str]) -> bool:
         return any(map(self.pairs_in, texts))
 

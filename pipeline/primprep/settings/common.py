@@ -95,7 +95,8 @@ class DatasetSettings(PipelineSettings, MediaSettings):
     """clip[:SPEC], if the imported rows are that model's image embeddings. They can then be
     scored without the images or videos."""
     layers: list[PartSetting] = Field(default=[])
-    """Layers to add at once: images, images:SIZE, features:MODEL, or your own as module:name."""
+    """Layers to add at once: images, images:SIZE, features:MODEL, negatives, or your own as
+    module:name."""
     shard_size: int = Field(default=1000, ge=1, le=100_000)
     """How many images or videos go in a shard."""
     seed: int = 0

@@ -12,7 +12,8 @@ class LayerSettings(MediaSettings):
     dataset: DatasetSetting = Field(kw_only=False)
     """The dataset's folder."""
     kind: PartSetting = Field(kw_only=False)
-    """What to add: images (or a video's frames), features, or your own stage as module:name."""
+    """What to add: images (or a video's frames), features, negatives, or your own stage as
+    module:name."""
     name: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9_-]{0,47}$")
     """The layer's name, in lower case. It replaces a layer of the same name and kind. [default:
     images, or the name of the model or stage]"""
@@ -31,6 +32,13 @@ class LayerSettings(MediaSettings):
     as module:name."""
     features: OptionalPath = default(None)
     """Features to import: HDF5, .npz, a folder of .npy or .npz, or bottom-up-attention TSV."""
+    filler: str = "rules"
+    """What finds plausible words for negatives: rules, which learn from the training texts, or a
+    masked language model as mlm[:MODEL]."""
+    per_kind: int = Field(default=2, ge=1, le=100)
+    """The most negatives of one kind that a text gets."""
+    seed: int = 0
+    """The seed of every random choice."""
 
     @model_validator(mode="after")
     def _all_have_a_use(self) -> Self:
@@ -39,6 +47,9 @@ class LayerSettings(MediaSettings):
             raise ValueError("`image_size=` is for a layer of images")
         if (computes or self.features) and self.kind != "features":
             raise ValueError("`regions=` and `features=` are for a layer of features")
+        given = sorted(self.model_fields_set & {"filler", "per_kind", "seed"})
+        if given and self.kind != "negatives":
+            raise ValueError(f"`{given[0]}=` is for a layer of negatives")
         if computes and self.features:
             raise ValueError("`features=` takes the place of `regions=`")
         if self.regions == "none":

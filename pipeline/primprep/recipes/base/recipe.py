@@ -22,6 +22,7 @@ from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import Files, ListedFiles, OpenedFiles
 from primprep.recipes.base.parts import UserParts, apply_filter
 from primprep.recipes.base.revision import Revision
+from primprep.recipes.layers.job import Source
 from primprep.recipes.layers.maker import LayerMaker
 from primprep.recipes.layers.making import find_makers_of_build, make_layer
 from primprep.sample import cached_sample
@@ -99,7 +100,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
             medium, dataset = self.task.format.medium, Dataset(folder)
             find_files = partial(files_of, media, self.media_folders[f"{medium}s"], medium)
             for maker in makers:
-                make_layer(maker, dataset, revision, self.engine, find_files)
+                make_layer(maker, dataset, revision, self.engine, Source(find_files, lambda: media))
             seal_dataset(folder, revision.manifest)
 
     def _find_layer_makers(self) -> list[LayerMaker]:

@@ -26,7 +26,7 @@ class Columns(LayerMaker):
 
     def __init__(self, settings: LayerSettings, cluster: Cluster) -> None:
         super().__init__(settings, cluster)
-        self.stage = find_part(settings.kind, STAGE, ["images", "features"])
+        self.stage = find_part(settings.kind, STAGE, ["images", "features", "negatives"])
 
     @property
     def usual_name(self) -> str:

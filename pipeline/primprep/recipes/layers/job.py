@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from primprep.engine.ledger import MISSING, Ledger
 from primprep.engine.results import Address, read_rows
@@ -21,11 +21,17 @@ from primschema._shared.spelling import as_flags
 from primschema.layers.writer import LayerSample, Written
 from primschema.manifest import FileRecord, LayerRecord, LayerShard
 
-FindFiles = Callable[[], Mapping[str, Path]]
-"""Gives the images or videos that are present, by media id."""
-
 _NAMES_SHOWN = 3
 _FEW_SAMPLES = 1000
+
+
+class Source(NamedTuple):
+    """What a layer can ask of the corpus that the dataset was built from."""
+
+    files: Callable[[], Mapping[str, Path]]
+    """The images or videos that are present, by media id."""
+    records: Callable[[], list[Media] | None]
+    """The corpus's records, with their boxes' names. None if no corpus was given."""
 
 
 class LayerJob:
@@ -41,7 +47,7 @@ class LayerJob:
         folder: Path,
         settings: LayerSettings,
         engine: Engine,
-        find_files: FindFiles,
+        source: Source,
     ) -> None:
         self.dataset, self.folder, self.settings, self.engine = dataset, folder, settings, engine
         self.stored = StoredMedia.of(dataset)
@@ -49,7 +55,7 @@ class LayerJob:
         self.ledger.read("media", len(self.stored.records))
         self.files = OpenedFiles(settings, engine, self.ledger, warnings=[])
         self.written: dict[str, FileRecord] = {}
-        self._find_files = find_files
+        self.source = source
 
     @property
     def has_videos(self) -> bool:
@@ -79,7 +85,7 @@ class LayerJob:
         return media
 
     def _with_paths(self) -> list[Media]:
-        records, paths = self.stored.records, self._find_files()
+        records, paths = self.stored.records, self.source.files()
         medium = self.dataset.task.medium
         if not paths:
             raise PrimError(

@@ -6,8 +6,9 @@ from primprep.parts.part import split_name
 from primprep.recipes.base.revision import Revision
 from primprep.recipes.layers.columns import Columns
 from primprep.recipes.layers.features import ComputedFeatures, ImportedFeatures
-from primprep.recipes.layers.job import FindFiles, LayerJob
+from primprep.recipes.layers.job import LayerJob, Source
 from primprep.recipes.layers.maker import LayerMaker, taken_keys
+from primprep.recipes.layers.negatives import Negatives
 from primprep.recipes.layers.pictures import Pictures
 from primprep.settings import DatasetSettings, LayerSettings, MediaSettings
 from primprep.settings.common import PartSetting
@@ -20,6 +21,8 @@ def find_maker(settings: LayerSettings, cluster: Cluster) -> LayerMaker:
         return Pictures(settings, cluster)
     if settings.kind == "features":
         return (ImportedFeatures if settings.features else ComputedFeatures)(settings, cluster)
+    if settings.kind == "negatives":
+        return Negatives(settings, cluster)
     return Columns(settings, cluster)
 
 
@@ -37,14 +40,16 @@ def _for_build(layer: PartSetting, build: DatasetSettings) -> LayerSettings:
     shared = {name: getattr(build, name) for name in MediaSettings.model_fields}
     del shared["region_weights"]
     kind, argument = split_name(layer)
-    keyword = {"images": "image_size", "features": "regions"}.get(kind)
+    keyword = {"images": "image_size", "features": "regions", "negatives": "filler"}.get(kind)
     if keyword and argument:
         shared[keyword] = argument
+    if kind == "negatives":
+        shared["seed"] = build.seed
     return LayerSettings(build.folder, kind if keyword else layer, **shared)
 
 
 def make_layer(
-    maker: LayerMaker, dataset: Dataset, revision: Revision, engine: Engine, find_files: FindFiles
+    maker: LayerMaker, dataset: Dataset, revision: Revision, engine: Engine, source: Source
 ) -> None:
     """Write the layer into `revision`, which is a copy of `dataset`."""
     name = maker.name
@@ -59,7 +64,7 @@ def make_layer(
         say(f"Replacing the layer {name}.")
         remove_from(name, revision)
 
-    job = LayerJob(dataset, revision.folder, maker.settings, engine, find_files)
+    job = LayerJob(dataset, revision.folder, maker.settings, engine, source)
     record, manifest = maker.make(job), revision.manifest
     for warning in record.warnings:
         warn(f"The layer {name}: {warning}")

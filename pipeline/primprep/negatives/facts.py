@@ -1,0 +1,54 @@
+"""What an image's or video's texts and boxes say of it. No negative may say the same."""
+
+from collections.abc import Iterable, Sequence
+
+from primprep.negatives.contrasts import Contrasts, Words
+from primprep.negatives.sentence import Sentence
+
+
+class Facts:
+    def __init__(self, sentences: Sequence[Sentence], contrasts: Contrasts) -> None:
+        self._contrasts = contrasts
+        self.words = {
+            word
+            for sentence in sentences
+            for word in (*sentence.words, *sentence.forms, *(t.lemma for t in sentence.tokens))
+        }
+        # The tagger may have taken a verb for a noun, and "snowy" speaks of snow.
+        self.words |= {stem for word in self.words for stem in _stems(word)} & contrasts.listed
+        self._pairs = {
+            (sentence.words[modifier], sentence.words[noun])
+            for sentence in sentences
+            for modifier, noun in sentence.pairs
+        }
+        self._relations = {
+            (sentence.words[phrase.preposition], sentence.words[phrase.head])
+            for sentence in sentences
+            for phrase in sentence.phrases
+            if phrase.preposition is not None
+        }
+        self.objects = self._implied(contrasts.objects)
+        self.attributes = self._implied(contrasts.attributes)
+        self.actions = self._implied(contrasts.actions)
+
+    def _implied(self, words: Words) -> set[str]:
+        """The words that are said, and those that may be true because of them."""
+        return self.words.union(*map(words.similar, self.words))
+
+    def said_of(self, noun: str) -> set[str]:
+        """The adjectives and verbs that are said of this noun, or of one that may be the same."""
+        return {modifier for modifier, other in self._pairs if self._may_be(noun, other)}
+
+    def relations_to(self, noun: str) -> set[str]:
+        return {relation for relation, other in self._relations if self._may_be(noun, other)}
+
+    def _may_be(self, noun: str, other: str) -> bool:
+        objects = self._contrasts.objects
+        are_listed = noun in objects and other in objects
+        return noun == other or (are_listed and not objects.differ(noun, other))
+
+
+def _stems(word: str) -> Iterable[str]:
+    for ending in ("s", "es", "ing", "ed", "er", "ers", "y"):
+        if word.endswith(ending) and len(stem := word.removesuffix(ending)) > 2:
+            yield from (stem, f"{stem}e", stem[:-1] if stem[-1] == stem[-2] else stem)

@@ -1,0 +1,84 @@
+"""Replace one attribute, object, action or relation."""
+
+from collections.abc import Iterator, Set
+
+from primprep.negatives.edits import Edit, Proposal
+from primprep.negatives.facts import Facts
+from primprep.negatives.sentence import Sentence
+from primprep.negatives.slots import Slot
+from primprep.negatives.usage import Usage
+
+# If other people say one word this often where someone said another, the two are near synonyms.
+_INTERCHANGEABLE = 0.2
+_VERB_TAGS = ("VB", "VBP", "VBZ", "VBG", "VBD")
+
+
+def attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
+    contrasts = sentence.contrasts
+    places = [place for phrase in sentence.phrases for place in phrase.attributes]
+    for place in sorted({*places, *_predicates(sentence)}):
+        words = contrasts.attributes.rivals(sentence.words[place]) - facts.attributes
+        contexts = sentence.contexts(place)
+        yield Slot("replace_attribute", place, place + 1, place, "JJ", words, contexts)
+
+
+def _predicates(sentence: Sentence) -> Iterator[int]:
+    """Such as "red" in "the bus is red"."""
+    contrasts = sentence.contrasts
+    for place, noun in sentence.pairs:
+        word = sentence.words[place]
+        is_plain = sentence.words[place - 1] == "be" and sentence.tag(place + 1) == "."
+        if (
+            is_plain
+            and word in contrasts.attributes
+            and contrasts.suits(word, sentence.words[noun])
+        ):
+            yield place
+
+
+def object_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
+    for phrase in sentence.phrases:
+        head, word = phrase.head, sentence.words[phrase.head]
+        if phrase.is_idiom or sentence.tags[head] not in ("NN", "NNS"):
+            continue
+        words = _distinct(sentence.contrasts.objects.rivals(word) - facts.objects, word, usage)
+        if words and not is_referred_to(sentence, head):
+            tag, contexts = sentence.tags[head], sentence.contexts(head)
+            yield Slot("replace_object", phrase.name, head + 1, head, tag, words, contexts)
+
+
+def is_referred_to(sentence: Sentence, head: int) -> bool:
+    """Whether a later word, such as "her" or "another", may have to agree with this noun."""
+    is_being = sentence.contrasts.objects.class_name(sentence.words[head]) in ("people", "animals")
+    return is_being and not _PRONOUNS.isdisjoint(sentence.forms[head + 1 :])
+
+
+_PRONOUNS = frozenset(
+    {"he", "him", "his", "himself", "she", "her", "herself", "its", "itself", "another", "who"}
+)
+
+
+def action_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
+    for verb in sentence.verbs:
+        word, tag = sentence.words[verb], sentence.tags[verb]
+        words = _distinct(sentence.contrasts.actions.rivals(word) - facts.actions, word, usage)
+        if words and tag in _VERB_TAGS and "HYPH" not in map(sentence.tag, (verb - 1, verb + 1)):
+            yield Slot("replace_action", verb, verb + 1, verb, tag, words, sentence.contexts(verb))
+
+
+def _distinct(words: Set[str], old: str, usage: Usage) -> set[str]:
+    return {word for word in words if usage.unsaid_share(word, old) < _INTERCHANGEABLE}
+
+
+def replaced_relations(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
+    contrasts = sentence.contrasts
+    for phrase in sentence.phrases:
+        if (place := phrase.preposition) is None or phrase.governor is None:
+            continue
+        old, noun = sentence.words[place], sentence.words[phrase.head]
+        words = contrasts.relations.opposites(old, noun, contrasts.objects.class_name(noun))
+        for said in facts.relations_to(noun) if words else ():
+            words -= {said} if said == old else contrasts.relations.similar(said)
+        for word, weight in sorted(usage.fitting(words, sentence.contexts(place)).items()):
+            edit = Edit(place, sentence.preposition_ends[place], word)
+            yield Proposal((edit,), (place,), weight)

@@ -1,0 +1,97 @@
+"""How the training texts use each word. A word is put only where they have had it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from types import MappingProxyType
+
+import pyarrow as pa
+
+from primprep.negatives.sentence import Sentence
+from primprep.splits.val_compositions import Tagged, compositions_of
+
+USES = pa.schema([("context", pa.string()), ("word", pa.string())])
+
+_NONE: Mapping[str, int] = MappingProxyType({})
+# Rarer uses of a word than this are more often slips of the pen or of the parser.
+_LEAST_SHARE = 0.002
+_LEAST_SHARE_OF_DETERMINER = 0.03
+_DETERMINERS = ("a NN", "bare NN")
+
+
+def uses_in(sentences: Sequence[Sentence], with_compositions: bool) -> Iterator[tuple[str, str]]:
+    """Each context and word that the texts of one image or video have."""
+    listed = [sentence.contrasts.listed.intersection(topic_of(sentence)) for sentence in sentences]
+    everywhere = sorted(set[str]().union(*listed))
+    elsewhere = set[tuple[str, str]]()
+    for sentence, own in zip(sentences, listed, strict=True):
+        yield "texts", ""
+        for place in sentence.linked:
+            if (word := sentence.words[place]) in sentence.contrasts.listed:
+                yield from ((context, word) for context in ("all", *sentence.contexts(place)))
+                yield f"form {word} {sentence.tags[place]}", sentence.forms[place]
+        for topic in topic_of(sentence):
+            yield "topic", topic
+            yield from ((f"topic {topic}", word) for word in sorted(own) if word != topic)
+        elsewhere |= {(word, other) for word in own for other in everywhere if other not in own}
+        if with_compositions:
+            yield from ((f"composed {first}", second) for first, second in compositions(sentence))
+    yield from (("media", word) for word in everywhere)
+    yield from ((f"elsewhere {word}", other) for word, other in sorted(elsewhere))
+
+
+def topic_of(sentence: Sentence) -> list[str]:
+    tags = zip(sentence.words, sentence.tags, strict=True)
+    return list(dict.fromkeys(word for word, tag in tags if tag[:2] in ("NN", "VB", "JJ", "CD")))
+
+
+def compositions(sentence: Sentence) -> Iterator[tuple[str, str]]:
+    tokens = sentence.tokens
+    return compositions_of(Tagged([each.lemma for each in tokens], [each.xpos for each in tokens]))
+
+
+class Usage:
+    def __init__(self, counts: pa.Table) -> None:
+        """`counts` has the columns of `USES`, and `count`."""
+        self._counts: dict[str, dict[str, int]] = defaultdict(dict)
+        for batch in counts.select(["context", "word", "count"]).to_batches(100_000):
+            for context, word, count in zip(*batch.to_pydict().values(), strict=True):
+                self._counts[context][word] = count
+        self._all, self._topics = self.seen("all"), self.seen("topic")
+        self._texts = self.seen("texts").get("", 0)
+
+    def seen(self, context: str) -> Mapping[str, int]:
+        """How often each word has been in a context."""
+        return self._counts.get(context, _NONE)
+
+    def form(self, word: str, tag: str) -> str | None:
+        """The word's usual spelling under a Penn tag, if it has been seen with that tag."""
+        forms = self.seen(f"form {word} {tag}")
+        return max(forms, key=forms.__getitem__, default=None)
+
+    def fitting(self, words: Collection[str], contexts: Sequence[str]) -> dict[str, float]:
+        """The words that have been seen in every context, weighted by naive Bayes."""
+        weights = {word: float(self._all[word]) for word in words if word in self._all}
+        for context in contexts:
+            seen = self.seen(context)
+            least = _LEAST_SHARE_OF_DETERMINER if context.startswith(_DETERMINERS) else _LEAST_SHARE
+            weights = {
+                word: weight * share
+                for word, weight in weights.items()
+                if word in seen and (share := seen[word] / self._all[word]) >= least
+            }
+        return weights
+
+    def affinity(self, word: str, topics: Sequence[str]) -> float:
+        """How many times likelier a word is in a text with these other words than in any text."""
+        usual = self._topics.get(word, 1) / max(self._texts, 1)
+        lifts = (
+            (self.seen(f"topic {topic}").get(word, 0) + 0.5) / (self._topics[topic] * usual + 0.5)
+            for topic in topics
+            if topic in self._topics
+        )
+        return math.sqrt(math.prod(lifts))  # The words are far from independent.
+
+    def unsaid_share(self, word: str, said: str) -> float:
+        """Of the pictures with a text that has `said`, the share where only others have `word`."""
+        return self.seen(f"elsewhere {said}").get(word, 0) / (self.seen("media").get(said, 0) + 5)
