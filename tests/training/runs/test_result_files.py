@@ -1,6 +1,8 @@
 """Predictions that name their items by the source's own ids."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +72,20 @@ def test_every_spelling_of_a_result_file_scores_alike(
 )
 def test_a_doubtful_result_file_is_refused(refusal, dataset, file, rows, message):
     assert message in refusal("score", dataset, file("results.json", rows))
+
+
+def test_answers_to_questions_that_the_build_left_out_are_passed_over(
+    primtrain, refusal, dataset, file, tmp_path
+):
+    copy = Path(shutil.copytree(dataset, tmp_path / "copy"))
+    tally = {"read": 9, "kept": 7, "excluded": 1, "dropped": 1, "repaired": 0}
+    manifest = read(copy, "manifest.json") | {"counts": {"text": tally}}
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    more = [{"question_id": question, "answer": "no"} for question in (90, 91, 92)]
+    scored = primtrain("score", copy, file("results.json", RESULTS + more[:2]), "--json")
+    assert json.loads(scored.out)["test"]["accuracy"] == pytest.approx(2.6 / 3)
+    assert "2 ids, such as '90', that are not scored" in scored.err
+    assert "3 ids" in refusal("score", copy, file("results.json", RESULTS + more))
 
 
 def test_the_image_tells_equal_ids_apart(primtrain, dataset, file):

@@ -74,6 +74,7 @@ def _by_item(path: Path, benchmark: Benchmark, titles: Sequence[str]) -> dict[st
     finder = ItemFinder(benchmark.groups.values())
     found: dict[str, Record] = {}
     unknown: set[str] = set()
+    has_only_source_ids = True
     for place, row in _rows(path, benchmark.prediction_columns.renamed(titles)):
         try:
             prediction = _prediction(row, benchmark)
@@ -81,12 +82,22 @@ def _by_item(path: Path, benchmark: Benchmark, titles: Sequence[str]) -> dict[st
                 item_id = finder.find(row)
             except KeyError as error:
                 unknown.add(error.args[0])
+                has_only_source_ids &= not row.get("item_id")
                 continue
             if found.setdefault(item_id, prediction) != prediction:
                 raise ValueError(f"item {item_id} has another prediction already")
         except ValueError as error:
             raise PrimError(f"{path}, {place}: {error}.") from None
-    if unknown:
+    # A challenge's result file also answers the questions that the build did not keep.
+    texts = benchmark.dataset.manifest.counts.get("text")
+    left_out = texts.excluded + texts.dropped if texts else 0
+    if unknown and found and has_only_source_ids and len(unknown) <= left_out:
+        warn(
+            f"{path} has {len(unknown):,} ids, such as {min(unknown)!r:.50}, that are not scored, "
+            f"as the dataset has no such val or test item. Its build left out {left_out:,} texts, "
+            "so the figures may differ from those on the whole corpus."
+        )
+    elif unknown:
         raise PrimError(
             f"{path} has {len(unknown):,} ids, such as {min(unknown)!r:.50}, that are no val or "
             f"test item of {benchmark.dataset.root}. Use the item_id or text_id column of that "
