@@ -7,11 +7,14 @@ from itertools import chain
 import pytest
 
 import primtrain
-from primschema import PrimError
+from primschema import Dataset, PrimError
 from primtrain.cli import main
+from primtrain.evaluation.metric_names import refuse_unknown_metrics
+from primtrain.runs.run import Run
 from primtrain.settings import SweepSettings
 from primtrain.sweeps import sweep as sweeping
 from primtrain.sweeps.grid import variants
+from primtrain.tasks import open_benchmark
 from training.toy import read, write_dataset
 from training.toy_effects import video_world
 
@@ -139,12 +142,22 @@ def test_a_run_that_cannot_start_is_reported_and_the_rest_are_shown(datasets, tm
         ({"vary": "width="}, "lacks a value"),
         ({"vary": "epochs=1,many"}, "'many'"),
         ({"preset": "visual-input"}, "same run"),
+        ({"metric": "R5@0.5,R1@.7"}, r"'R1@.7', which these runs would not have.* R1@0.7"),
     ],
 )
 def test_a_mistake_is_refused_before_training(sweep, trained, keywords, message):
     with pytest.raises(PrimError, match=message):
         sweep(**keywords)
     assert not trained
+
+
+@pytest.mark.parametrize("task", ["compositions", "vqa", "tvg"])
+def test_no_metric_that_a_run_has_is_refused(datasets, runs, task):
+    names = [name for figures in Run(runs[task]).metrics.values() for name in figures]
+    benchmark = open_benchmark(Dataset(datasets[task]))
+    refuse_unknown_metrics(names, benchmark)
+    with pytest.raises(PrimError, match="'acuracy'"):
+        refuse_unknown_metrics([*names, "acuracy"], benchmark)
 
 
 def test_the_presets_are_the_papers_rows(toy_dataset):

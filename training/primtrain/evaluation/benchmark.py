@@ -94,6 +94,10 @@ class Benchmark(ABC):
         """The predictions of a baseline that always gives the answer that does best on train."""
         return None
 
+    def example_predictions(self, items: pa.Table) -> pa.Table | None:
+        """Any predictions that give every metric which a model's could, if the task knows such."""
+        return self.baseline(items)
+
     def can_validate(self) -> bool:
         """Whether val has items that can choose a checkpoint."""
         return bool(self.groups.get("val"))

@@ -72,6 +72,10 @@ class CompositionBenchmark(Benchmark):
     def baseline(self, items: pa.Table) -> pa.Table:
         return pa.Table.from_pylist([self._commonest_words] * items.num_rows)
 
+    def example_predictions(self, items: pa.Table) -> pa.Table:
+        row = dict.fromkeys((*WORDS, *UNCORRECTED), "") | dict.fromkeys((*LOSSES, *STRENGTHS), 0.0)
+        return pa.Table.from_pylist([row] * items.num_rows)
+
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
         if not all(isinstance(row.get(name), str) for name in WORDS):
             raise ValueError("it needs a `modifier` and a `noun`, each a word")

@@ -69,6 +69,9 @@ class MomentBenchmark(Benchmark):
         moments = _durations(items) * self.fixed_moment
         return pa.table({"moments": moments[:, None].tolist()})
 
+    def example_predictions(self, items: pa.Table) -> pa.Table:
+        return pa.table({"moments": [[[0.0, 1.0]] * max(RANKS)] * items.num_rows})
+
     def read_prediction(self, row: Mapping[str, Any]) -> dict[str, Any]:
         return predicted_moments.read_moments(row)
 

@@ -15,6 +15,7 @@ from primtrain.evaluation import PRETRAINED, Rows
 from primtrain.evaluation.bootstrap import Bootstrap
 from primtrain.evaluation.comparison_documents import write_documents
 from primtrain.evaluation.comparison_tables import columns_of
+from primtrain.evaluation.metric_names import split_names
 from primtrain.evaluation.plots import plot_differences, plot_sensitivity
 from primtrain.evaluation.result_files import header_starts_with, read_csv, write_csv
 from primtrain.evaluation.results import METRICS, ItemScores
@@ -97,11 +98,7 @@ class _Scores:
         return list(dict.fromkeys([*of_items, *column_names(totals)]))
 
     def choose_metrics(self, given: Sequence[str] | None) -> tuple[str, ...]:
-        """Split each at its commas, unless they are a part of a metric's name."""
-        known = self.metric_names()
-        lists = [[text] if text in known else text.split(",") for text in given or ()]
-        names = [name.strip() for names in lists for name in names if name.strip()]
-        return tuple(dict.fromkeys(names or [self._first.measure]))
+        return tuple(split_names(given, self.metric_names()) or [self._first.measure])
 
     def figures(self, split: str, metric: str) -> list[dict[tuple[str, str], float]]:
         """Each entry's figures, by a field of `Columns` and an interval's end. Or none at all."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from primschema import PrimError
 from primschema._shared.console import warn
+from primtrain.evaluation.benchmark import Benchmark
+from primtrain.evaluation.metric_names import refuse_unknown_metrics
 from primtrain.evaluation.results import ItemScores, refuse_inside_dataset
 from primtrain.runs.base_experiment import BaseExperiment
 from primtrain.runs.experiment import Experiment
@@ -40,7 +42,7 @@ class Planner:
         self._out = out
         self._found = _runs_in(out)
         self._planned: dict[Path, RunRecord] = {}
-        self._items: str | None = None
+        self._first: Benchmark | None = None
         self._plan = Plan()
 
     def plan(self) -> Plan:
@@ -58,13 +60,15 @@ class Planner:
                     self._plan.failures[name] = str(error)
         if grid[1:] and len(self._plan.entries) == 1 and not self._plan.failures:
             raise PrimError("Every variant is the same run. Vary a setting that this run uses.")
+        if self._first:
+            refuse_unknown_metrics(self._settings.metric, self._first)
         return self._plan
 
     def _add(self, variant: Variant, settings: RunSettings, experiment: BaseExperiment) -> None:
         record, benchmark = experiment.record, experiment.benchmark
         refuse_inside_dataset(self._out, benchmark.dataset)
-        self._items = self._items or benchmark.digest
-        if benchmark.digest != self._items:
+        self._first = self._first or benchmark
+        if benchmark.digest != self._first.digest:
             raise PrimError(
                 f"{record.dataset} has other items than the first dataset, so their metrics do "
                 "not compare. Sweep each on its own."
