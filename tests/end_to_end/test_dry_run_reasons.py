@@ -32,3 +32,8 @@ def test_bad_records_are_not_blamed_on_the_features(reasons, count, said):
 def test_bad_features_are_named_with_their_fault(reasons):
     dry, real = reasons([SOUND] * 9, np.full((4, 8), np.nan))
     assert dry.rpartition("are bad: ")[2].strip() in real
+
+
+def test_moments_in_milliseconds_are_named_as_the_cause(reasons):
+    dry, real = reasons([SOUND | {"start": 1000, "end": 4000}] * 9, np.ones((4, 8)))
+    assert dry == real and "look like milliseconds" in dry

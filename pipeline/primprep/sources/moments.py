@@ -1,10 +1,38 @@
-"""Clip moments to their video, and drop those that cover none of it."""
+"""Check moments against their video: clip or drop them, and notice other units than seconds."""
 
 import math
 from dataclasses import replace
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Media, Moment, Text
+
+OVERRUN = 1.5
+"""Times in seconds also end after their video, but not by this factor."""
+_MOSTLY_EARLY, _OFTEN_LATE = 0.9, 0.2
+
+
+def doubt_of_units(videos: list[Media]) -> str | None:
+    """A warning, if the moments of these videos do not seem to be in seconds."""
+    ends = [
+        (moment.end, video.duration)
+        for video in videos
+        if video.duration
+        for text in video.texts
+        for moment in text.moments
+    ]
+    early = sum(end <= max(1, duration / 1000) < duration / 2 for end, duration in ends)
+    late = sum(end > OVERRUN * duration for end, duration in ends)
+    if early > _MOSTLY_EARLY * len(ends):
+        return (
+            f"{early:,} of {len(ends):,} moments end at the very start of their video. They may be "
+            "fractions of it, or its duration may be in milliseconds. Give both in seconds."
+        )
+    if late > _OFTEN_LATE * len(ends):
+        return (
+            f"{late:,} of {len(ends):,} moments end long after their video, so they look like "
+            "milliseconds or frames. Give them in seconds, or for frames give each video's fps."
+        )
+    return None
 
 
 def fit_moments(media: Media, ledger: Ledger) -> Media:

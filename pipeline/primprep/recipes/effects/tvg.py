@@ -16,13 +16,14 @@ from primprep.scoring.effects.similarities import (
 )
 from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, drop_media
-from primprep.sources.moments import fit_moments
+from primprep.sources.moments import doubt_of_units, fit_moments
 from primprep.stages.feature_import import Import
 from primprep.stages.frames import embed_frames, extract_frames, score_frames
 from primprep.stages.text_embeddings import cosines
 from primprep.stages.videos import Clips
 from primprep.tasks import Task
 from primprep.writing.effect_samples import QueryShard
+from primschema.errors import PrimError
 
 MAX_DECODED_CLIPS = 1024
 
@@ -77,8 +78,13 @@ class GroundingRecipe(EffectsRecipe):
         for record in media:
             if not record.duration:
                 drop_media(ledger, record, "its duration is unknown; give it, or give `videos=`")
+        doubt = doubt_of_units(media)
         media = [fit_moments(record, ledger) for record in media if record.duration]
-        self.require_items(media)
+        try:
+            self.require_items(media)
+        except PrimError as error:
+            raise PrimError(f"{doubt}\n{error}") if doubt else error from None
+        self.warnings += [doubt] if doubt else []
         return media
 
     def _fit(self, imports: list[Import]) -> list[Media]:

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from primprep.engine.ledger import Ledger
 from primprep.sources.corpus import Media, Moment, Text, drop_media
+from primprep.sources.moments import OVERRUN
 from primschema._shared.console import say, warn
-
-# Times in seconds also end after their video, but not by this factor.
-_OVERRUN = 1.5
 
 
 def counts_frames(videos: list[Media], like_tacos: bool) -> bool:
@@ -47,4 +45,4 @@ def _divided(text: Text, rate: float) -> Text:
 
 def _is_too_short_for_seconds(video: Media) -> bool:
     end = max(moment.end for text in video.texts for moment in text.moments)
-    return video.duration is not None and end > _OVERRUN * video.duration
+    return video.duration is not None and end > OVERRUN * video.duration

@@ -7,7 +7,7 @@ from corpora import write_jsonl
 from primprep.engine.ledger import Ledger
 from primprep.sources import recognise
 from primprep.sources.corpus import Media, Moment, Text
-from primprep.sources.moments import fit_moments
+from primprep.sources.moments import doubt_of_units, fit_moments
 from primschema import PrimError
 
 YOUTUBE = "v_abcdefgh-_1"
@@ -154,3 +154,19 @@ def test_real_queries_match_the_published_counts(shared, read, folder, queries, 
     ]
     assert sorted(Counter(t.split for media in videos for t in media.texts).values()) == queries
     assert Counter(ledger.rejects()["action"].to_pylist()) == actions
+
+
+@pytest.mark.parametrize(
+    ("ends", "duration", "doubt"),
+    [
+        ([0.8, 12, 33], 30, None),
+        ([0.5, 1, 0.9], 1.2, None),
+        ([0.2, 0.5, 1], 30, "fractions"),
+        ([4, 12, 30], 30_000, "its duration may be in milliseconds"),
+        ([20, 300, 720], 30, "milliseconds or frames"),
+    ],
+)
+def test_moments_that_are_not_in_seconds_are_noticed(ends, duration, doubt):
+    queries = [Text(str(end), "Runs.", Moment(0, end)) for end in ends]
+    found = doubt_of_units([Media("v", "train", Path(), None, None, queries, duration=duration)])
+    assert doubt in found if doubt else found is None
