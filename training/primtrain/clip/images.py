@@ -14,6 +14,7 @@ from torch.nn import functional
 from primschema import Dataset, PrimError
 from primschema._shared.console import progress
 from primschema._shared.pretrained.clip.files import ClipFiles
+from primschema._shared.text import counted
 from primschema.manifest import ModelRecord
 from primschema.tables import LOCATION_FIELDS
 from primtrain.clip.model import Clip, made
@@ -59,7 +60,8 @@ class ImageSource:
         source = min(usable, key=lambda each: (each.missing, each.has_pictures))
         if source.missing:
             raise PrimError(
-                f"The layer {source.layer!r} of {dataset.root} lacks {source.missing:,} images. "
+                f"The layer {source.layer!r} of {dataset.root} lacks "
+                f"{counted(source.missing, 'image')}. "
                 "A score on only the rest would not be comparable: add the layer again with all "
                 "of them, or build the dataset without them."
             )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -84,12 +85,20 @@ class ChoiceBenchmark(Benchmark):
         for group, table in tables.items():
             items = self.groups[group]
             baselines = {"chance": 1 / pc.list_value_length(items["choices"]).to_numpy()}
-            for name, credits in credits_without_images(self.dataset, items).items():
-                baselines |= self._by_kind(f"blind_{name}", credits, items)
+            ids, blind = self._blind_credits
+            places = pc.index_in(items["item_id"], ids).to_numpy()
+            for name, credits in blind.items():
+                baselines |= self._by_kind(f"blind_{name}", credits[places], items)
             for name, values in baselines.items():
                 table = table.append_column(name, pa.array(values))
             tables[group] = table
         return tables
+
+    @cached_property
+    def _blind_credits(self) -> tuple[pa.Array, Scores]:
+        """The ids of all the items, and what each baseline earns on them."""
+        items = pa.concat_tables(self.splits.values())
+        return items["item_id"].combine_chunks(), credits_without_images(self.dataset, items)
 
     def metrics(self, predictions: Tables, scores: Tables | None = None) -> Metrics:
         metrics = super().metrics(predictions, scores)
