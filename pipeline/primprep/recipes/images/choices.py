@@ -22,10 +22,11 @@ class ChoiceRecipe(LabelledRecipe):
     def _split(self, media: list[Media]) -> dict[str, list[Media]]:
         """The source's own splits, whole. None is set aside, and `audit` finds any overlap."""
         self.require_items(media)
-        splits: dict[str, list[Media]] = {name: [] for name in self.corpus.roles}
+        roles = self.corpus.roles
+        splits: dict[str, list[Media]] = {name: [] for name in roles.values()}
         for record in media:
             for name, members in splits.items():
-                if texts := [text for text in record.texts if text.split == name]:
+                if texts := [text for text in record.texts if roles[str(text.split)] == name]:
                     members.append(replace(record, texts=texts))
         return {name: members for name, members in splits.items() if members}
 

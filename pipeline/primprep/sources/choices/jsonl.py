@@ -1,18 +1,21 @@
 """A user's own choices: a table with a true caption and its false ones in each row."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from primprep.engine.ledger import Ledger
 from primprep.sources import line_reader
 from primprep.sources.corpus import Corpus, ReadOptions, as_id
-from primprep.sources.files.tables import SplitTable, TableFile
+from primprep.sources.files.tables import SplitTable
 from primprep.sources.labelled import LabelledCollector
 from primprep.sources.line_reader import CREDIT, IMAGE_TITLES, LabelledLineReader, Line, Records
-from primschema._shared.table_files import Columns, Row
+from primschema._shared.table_files import Columns, Row, Table
 
 LAYOUT = line_reader.LAYOUT
 recognises = line_reader.recognises
 
+_SHARD_NUMBER = re.compile(r"\d{3}")
 _FALSE_TITLES = ("negative", "negative_caption", "false_caption", "foil")
 _FALSE_COLUMNS = {
     "negatives": (*(f"{title}s" for title in _FALSE_TITLES), *_FALSE_TITLES),
@@ -40,7 +43,9 @@ class ChoiceLines(LabelledLineReader):
         lists=("negatives",),
         key="id",
     )
-    _files_are_kinds = False
+    FEWEST_KINDS = 2
+    """The name of a lone table is not that of a kind."""
+    _names_a_split = False
 
     def corpus(
         self, source: Path | Records, options: ReadOptions, name: str, credit: str
@@ -51,17 +56,20 @@ class ChoiceLines(LabelledLineReader):
     def tables(self, source: Path, columns: Columns) -> list[SplitTable]:
         """If no file's name is that of a split, each is that of a kind, as in SugarCrepe."""
         tables = super().tables(source, columns)
-        self._files_are_kinds = self.names_kinds(tables)
-        return [each._replace(split="test") for each in tables] if self._files_are_kinds else tables
-
-    def names_kinds(self, tables: list[SplitTable]) -> bool:
-        return len(tables) > 1 and not any(each.split for each in tables)
+        self._names_a_split = any(each.split for each in tables)
+        if self._names_a_split or len(tables) < self.FEWEST_KINDS:
+            return tables
+        return [each._replace(table=_TableOfKind(each.table, each.file.stem)) for each in tables]
 
     def roles(self) -> dict[str, str]:
-        return {split: split for split in super().roles()}
+        splits = list(super().roles())
+        if splits == ["train"] and not self._names_a_split:
+            return {"train": "test"}
+        return {split: split for split in splits}
 
     def add(self, line: Line) -> None:
         record = line.record
+        self._names_a_split |= "split" in record
         media = self.media(line, "image")
         self.describe_image(media, record)
         cells = [record[column] for column in _FALSE_COLUMNS if record.get(column, "") != ""]
@@ -76,13 +84,18 @@ class ChoiceLines(LabelledLineReader):
             extra=line.extra,
         )
 
-    def _add_row(self, row: Row, where: str, folder: Path, file: TableFile) -> None:
-        if self._files_are_kinds:
-            row.values["kind"] = row.values.get("kind") or file.stem
-            if (own_id := as_id(row.values.get("id"))) is not None:
-                row.values["id"] = f"{file.stem}/{own_id}"  # Each file may count from 0.
-        super()._add_row(row, where, folder, file)
 
-    def _split(self, name: object, where: str) -> str:
-        split = super()._split(name, where)
-        return "test" if name is None else split
+class _TableOfKind(Table):
+    """A table whose rows are of one kind, and of the test split, unless they say otherwise."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self._table, self._name, self.passed_over = table, name, table.passed_over
+
+    def __iter__(self) -> Iterator[Row]:
+        for row in self._table:
+            row.values.setdefault("split", "test")
+            if not _SHARD_NUMBER.search(self._name):
+                row.values["kind"] = row.values.get("kind") or self._name
+            if (own_id := as_id(row.values.get("id"))) is not None:
+                row.values["id"] = f"{self._name}/{own_id}"  # Each file may count from 0.
+            yield row

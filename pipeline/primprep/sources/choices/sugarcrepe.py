@@ -6,7 +6,6 @@ from pathlib import Path
 from primprep.engine.ledger import Ledger
 from primprep.sources.choices.jsonl import ChoiceLines
 from primprep.sources.corpus import Corpus, ReadOptions
-from primprep.sources.files.tables import SplitTable
 from primprep.sources.labelled import LabelledCollector
 from primschema._shared.console import warn
 
@@ -43,8 +42,7 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
 
 
 class _SugarCrepe(ChoiceLines):
-    def names_kinds(self, tables: list[SplitTable]) -> bool:
-        return not any(each.split for each in tables)
+    FEWEST_KINDS = 1
 
 
 def _folder_of_files(source: Path) -> Path | None:

@@ -58,8 +58,9 @@ def test_one_file_of_sugarcrepe_with_its_images_elsewhere(tmp_path, images):
 )
 def test_several_false_captions(tmp_path, table):
     (tmp_path / "mine.csv").write_text(table)
-    _, (text,), _ = read(tmp_path / "mine.csv")
-    assert (text.text, text.split, text.label) == ("a cat", "test", (("a dog", "a cow"), None))
+    corpus, (text,), _ = read(tmp_path / "mine.csv")
+    assert (text.text, text.label) == ("a cat", (("a dog", "a cow"), None))
+    assert corpus.roles[text.split] == "test"
 
 
 def test_rows_that_are_no_choice_are_dropped(tmp_path):
