@@ -79,6 +79,7 @@ def test_answers_to_questions_that_the_build_left_out_are_passed_over(
 ):
     copy = Path(shutil.copytree(dataset, tmp_path / "copy"))
     tally = {"read": 9, "kept": 7, "excluded": 1, "dropped": 1, "repaired": 0}
+    tally["excluded_by_reason"] = {"missing media": 1}
     manifest = read(copy, "manifest.json") | {"counts": {"text": tally}}
     (copy / "manifest.json").write_text(json.dumps(manifest))
     more = [{"question_id": question, "answer": "no"} for question in (90, 91, 92)]
