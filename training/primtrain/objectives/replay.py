@@ -27,7 +27,7 @@ class CudaCapture:
         self._pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, work: Work) -> Work:
-        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
+        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(_WARM_UP_STEPS):
@@ -80,7 +80,7 @@ class ReplayedLoss:
         value, *flat = self._output.clone().split(self._sizes)
         parts = zip(flat, self._weights, self._is_used, strict=True)
         gradients = [part.view_as(weight) if is_used else None for part, weight, is_used in parts]
-        loss: Tensor = _Known.apply(value[0], gradients, *self._weights)  # type: ignore[no-untyped-call]
+        loss: Tensor = _Known.apply(value[0], gradients, *self._weights)
         return loss
 
     def _compute(self, inputs: list[Tensor]) -> None:
