@@ -100,3 +100,14 @@ def video_world():
 
     sizes = {"train": 32, "val": 6, "test": 10, "novel_composition": 6}
     return {name: split(name, count) for name, count in sizes.items()}
+
+
+def similar_world():
+    """Like `video_world`, but the clips all look alike: only their similarities tell the moment."""
+    splits = video_world()
+    for sample in (sample for samples in splits.values() for sample in samples):
+        sample.features[:] = 1
+        for item in sample.items:
+            clips = range(len(sample.features))
+            item["visual_similarity"] = [0.2 + 0.05 * (n in item["moment_clips"]) for n in clips]
+    return splits

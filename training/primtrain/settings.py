@@ -147,8 +147,8 @@ class _TrainingSettings(HardwareSettings):
     profile: Literal["default", "paper"] = "default"
     """paper chooses the published model size and hyperparameters. Other settings override it."""
     model: _Model = default(None)
-    """vlbert, lxmert, 2d-tan, ms-2d-tan, glt, or your own as module:Class.
-    [default: vlbert, 2d-tan or glt, by the task]"""
+    """vlbert, lxmert, span-conv, 2d-tan, ms-2d-tan, glt, or your own as module:Class.
+    [default: vlbert, span-conv (2d-tan in the paper profile) or glt, by the task]"""
     init: _OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
     init_stage: Literal["final", "pretrained"] = "final"
@@ -252,20 +252,26 @@ class RunSettings(_TrainingSettings):
     """The weight of the loss on the equivariant sample. [default: the paper's]"""
     contrastive_weight: NonNegativeFloat | None = None
     """The weight of the contrastive loss. [default: the paper's]"""
+    effect_warmup: float | None = Field(default=None, ge=0, lt=1)
+    """The share of the epochs that pass before the effect losses start. The checkpoint comes from
+    a later epoch. [default: 0]"""
+    effect_variant: Literal["paper", "official", "replace"] | None = None
+    """official has the masks, the anchor and the two steps of the paper's code for grounding.
+    replace puts other words in place of masked ones, in graded amounts. [default: paper]"""
 
     kernel: PositiveInt | None = None
-    """The kernel size of the convolutions over a map of moments. It must be odd.
+    """The kernel size of the convolutions in a grounding model. It must be odd.
     [default: by the model]"""
     clips: PositiveInt | None = None
-    """The side of 2D-TAN's map, or MS-2D-TAN's window and longest moment.
-    [default: by the model]"""
+    """The parts that span-conv and 2D-TAN divide a video into, or MS-2D-TAN's window and longest
+    moment. [default: by the model]"""
     anchors: PositiveInt | None = None
     """Candidate moments up to this long start at every clip. Longer ones are sparser.
     [default: by the model]"""
     moment_features: Literal["pool", "conv"] | None = None
     """How 2D-TAN combines the features of a moment's clips. [default: pool]"""
     initialisation: Literal["published", "balanced"] | None = None
-    """How a grounding model's weights start. From published, learning takes thousands of steps
+    """How the weights of the two TANs start. From published, learning takes thousands of steps
     to begin. [default: balanced, but published in the paper profile]"""
     lstm_layers: NonNegativeInt | None = None
     """The number of LSTM layers over the words. GLT can have 0. [default: by the model]"""
@@ -273,6 +279,15 @@ class RunSettings(_TrainingSettings):
     """The size of a grounding model's learnt word vectors. [default: by the profile]"""
     glove: OptionalPath = default(None)
     """A GloVe text file. Its frozen vectors replace the learnt ones."""
+    word_model: str | None = None
+    """A model like BERT, on the Hugging Face hub or in a folder, to make frozen word vectors in
+    place of GloVe's. It needs transformers."""
+    similarity: bool | None = None
+    """Give a grounding model each clip's visual_similarity to the query.
+    [default: for span-conv, if the dataset has it]"""
+    unknown_words: Literal["skip", "mask"] | None = None
+    """What a grounding or VQA model gets for a word outside its vocabulary: nothing, or the mask
+    token. [default: skip, but mask in the paper profile and for your own model]"""
     max_answers: PositiveInt | None = None
     """A VQA model chooses among this many of the commonest training answers. [default: 3129]"""
 

@@ -55,7 +55,8 @@ def test_ms_2d_tan_learns_through_windows_shorter_than_the_videos(primtrain, dat
 
 
 @pytest.mark.parametrize(
-    ("task", "model"), [("tvg", "2d-tan"), ("tvg", "ms-2d-tan"), ("vqa", "glt")]
+    ("task", "model"),
+    [("tvg", "span-conv"), ("tvg", "2d-tan"), ("tvg", "ms-2d-tan"), ("vqa", "glt")],
 )
 def test_bf16_stays_close_to_fp32(primtrain, datasets, tmp_path, task, model):
     losses = []

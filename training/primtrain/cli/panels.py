@@ -9,12 +9,13 @@ _PANELS = {
     "Optimisation": "epochs batch_size learning_rate weight_decay schedule clip_norm patience",
     "Episodes": "episodes shots meta_epochs meta_batch_size meta_learning_rate inner_steps "
     "inner_learning_rate cuda_graph",
-    "Effect losses": "invariant_weight ssl_weight contrastive_weight",
+    "Effect losses": "invariant_weight ssl_weight contrastive_weight effect_warmup effect_variant",
     "Model size": "width depth dropout max_tokens lstm_layers max_answers",
     "VL-BERT and LXMERT": "heads vision_depth cross_depth max_regions visual_input neighbours "
     "text_encoder",
     "The correction, for compositions": "correction discount phrase_weight",
-    "2D-TAN and MS-2D-TAN": "clips anchors kernel moment_features initialisation word_dim glove",
+    "Grounding models": "clips anchors kernel moment_features initialisation word_dim",
+    "Inputs for grounding and VQA": "similarity glove word_model unknown_words",
     "Sensitivity test": "sensitivity kappa",
     "Where the work runs": "jobs device precision workers",
 }

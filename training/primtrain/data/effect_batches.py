@@ -10,10 +10,15 @@ from torch import Tensor
 
 from primschema import Dataset
 from primschema.counters import item_keys
+from primschema.hashing import draw
 from primtrain.data.batcher import Batcher, Collated, Epoch
+from primtrain.data.critical_words import CriticalWords
+from primtrain.data.masks import mask_rates
 from primtrain.data.shuffling import epoch_bits
+from primtrain.data.similarity import SIMILARITY, with_similarity
 from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
-from primtrain.data.vocabulary import Vocabulary
+from primtrain.data.variant_masks import graded_masks, official_masks
+from primtrain.data.vocabulary import MASK, PAD, Vocabulary
 from primtrain.masking.batch_masks import BatchMasks, Hidden
 
 
@@ -22,30 +27,94 @@ class EffectBatch(NamedTuple):
     """The model's arguments: words, features, each item's number of feature rows, and any more."""
     labels: Tensor
     masks: BatchMasks | None
+    substitutes: Tensor | None = None
+    """[items, words]: what the equivariant sample has in place of the mask token."""
 
     def to(self, device: torch.device) -> "EffectBatch":
         words, features, *others, labels = (
             tensor.to(device, non_blocking=True) for tensor in (*self.inputs, self.labels)
         )
-        return EffectBatch([words, features.float(), *others], labels, self.masks)
+        substitutes = None if self.substitutes is None else self.substitutes.to(device)
+        return EffectBatch([words, features.float(), *others], labels, self.masks, substitutes)
 
 
-class QueryBatcher(Batcher[EffectBatch]):
+class _Text(NamedTuple):
+    words: Tensor
+    masks: BatchMasks | None
+    substitutes: Tensor | None
+
+
+class EffectBatcher(Batcher[EffectBatch]):
+    """Encodes the words, and draws the masks of a variant of the effect losses."""
+
+    has_similarity = False
+
+    def __init__(
+        self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, skip_unknown: bool
+    ) -> None:
+        super().__init__(dataset, table, vocabulary)
+        self._skip_unknown = skip_unknown
+        self._variant = "paper"
+
+    def use_variant(self, variant: str) -> None:
+        self._variant = variant
+        if variant == "replace":
+            self._critical_words = CriticalWords(self.items.table)
+
+    def _text(self, batch: Collated, epoch: Epoch | None) -> _Text:
+        words = self.vocabulary.encode_padded(batch["words"])
+        masks, substitutes = batch.get("epoch_masks"), None
+        if masks and epoch and self._variant == "official":
+            masks = official_masks(batch, epoch)
+        elif masks and epoch and self._variant == "replace":
+            masks = graded_masks(batch, epoch, mask_rates(self.dataset))
+            texts = pa.table({name: batch[name] for name in ("item_id", "words", "xpos")})
+            texts = self._critical_words.replace(texts, 1, draw(epoch.seed, epoch.number))
+            substitutes = self.vocabulary.encode_padded(texts["words"].to_pylist())
+        text = _Text(words, masks, substitutes)
+        return _without_unknown_words(text) if self._skip_unknown else text
+
+
+def _without_unknown_words(text: _Text) -> _Text:
+    """Close the gaps, in the masks too. A text with no known word keeps its mask tokens."""
+    words, masks, substitutes = text
+    unknown = (words == MASK) & (words > MASK).any(1, keepdim=True)
+    order = unknown.argsort(dim=1, stable=True)
+
+    def shift(values: Tensor) -> Tensor:
+        return values.masked_fill(unknown, PAD).gather(1, order)
+
+    if masks:
+        masks = masks._replace(words=Hidden(*map(shift, masks.words)))
+    return _Text(shift(words), masks, None if substitutes is None else shift(substitutes))
+
+
+class QueryBatcher(EffectBatcher):
     """The labels are [items, moments, 2], in clips. A query that has fewer repeats its last one.
 
     With a `window`, training sees only that many clips of a longer video, from a random start.
     """
 
-    columns = ("words", "duration", *MOMENT_COLUMNS)
-
     def __init__(
-        self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, window: int | None = None
+        self,
+        dataset: Dataset,
+        table: pa.Table,
+        vocabulary: Vocabulary,
+        window: int | None = None,
+        *,
+        skip_unknown: bool = False,
+        similarity: bool = False,
     ) -> None:
-        super().__init__(dataset, table, vocabulary)
+        self.columns = ["words", "xpos", "duration", *MOMENT_COLUMNS] + [SIMILARITY] * similarity
+        super().__init__(dataset, table, vocabulary, skip_unknown)
+        self.has_similarity = similarity
         self._window = window
 
     def encode(self, batch: Collated, epoch: Epoch | None) -> EffectBatch:
-        features, counts, masks = batch["features"], batch["row_counts"], batch.get("epoch_masks")
+        words, masks, substitutes = self._text(batch, epoch)
+        features, counts = batch["features"], batch["row_counts"]
+        if self.has_similarity:
+            features = with_similarity(features, batch[SIMILARITY])
         fractions = padded_moments(batch, "last") / np.reshape(batch["duration"], (-1, 1, 1))
         moments = torch.from_numpy(fractions).float() * counts[:, None, None]
         if epoch and self._window and features.shape[1] > self._window:
@@ -57,19 +126,24 @@ class QueryBatcher(Batcher[EffectBatch]):
             moments -= offsets[:, None]
             if masks:
                 masks = masks._replace(visual=Hidden(*(flags[seen] for flags in masks.visual)))
-        words = self.vocabulary.encode_padded(batch["words"])
-        return EffectBatch([words, features, counts], moments, masks)
+        return EffectBatch([words, features, counts], moments, masks, substitutes)
 
 
-class QuestionBatcher(Batcher[EffectBatch]):
+class QuestionBatcher(EffectBatcher):
     """The labels are [items, answers]: the share of an item's annotators who gave each answer."""
 
-    columns = ("words", "width", "height", "answers")
+    columns = ("words", "xpos", "width", "height", "answers")
 
     def __init__(
-        self, dataset: Dataset, table: pa.Table, vocabulary: Vocabulary, answers: Sequence[str]
+        self,
+        dataset: Dataset,
+        table: pa.Table,
+        vocabulary: Vocabulary,
+        answers: Sequence[str],
+        *,
+        skip_unknown: bool = False,
     ) -> None:
-        super().__init__(dataset, table, vocabulary)
+        super().__init__(dataset, table, vocabulary, skip_unknown)
         self._answers = {answer: number for number, answer in enumerate(answers)}
 
     def encode(self, batch: Collated, epoch: Epoch | None) -> EffectBatch:
@@ -82,6 +156,6 @@ class QuestionBatcher(Batcher[EffectBatch]):
             for answer in answers:
                 if answer in self._answers:
                     votes[self._answers[answer]] += 1 / len(answers)
-        words = self.vocabulary.encode_padded(batch["words"])
+        words, masks, substitutes = self._text(batch, epoch)
         inputs = [words, batch["features"], batch["row_counts"], boxes]
-        return EffectBatch(inputs, torch.from_numpy(labels), batch.get("epoch_masks"))
+        return EffectBatch(inputs, torch.from_numpy(labels), masks, substitutes)

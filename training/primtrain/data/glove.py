@@ -15,7 +15,7 @@ from primtrain.data.vocabulary import SPECIAL_TOKENS, Vocabulary
 class Glove(NamedTuple):
     vocabulary: Vocabulary
     vectors: Tensor
-    """[tokens, dimensions]; zero for the special tokens, and so for masked and unknown words."""
+    """[tokens, dimensions]; zero for the special tokens, and so for masked words."""
 
     @classmethod
     def read(cls, path: Path, wanted: Collection[str]) -> Self:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.masks import EFFECT_COLUMNS
+from primtrain.data.similarity import SIMILARITY
 from primtrain.data.true_moments import MOMENT_COLUMNS, padded_moments
 from primtrain.evaluation import predicted_moments
 from primtrain.evaluation.average_precision import MAX_RANK, average_precisions
@@ -34,7 +35,7 @@ class MomentBenchmark(Benchmark):
 
     item_columns = ("item_id", "media_id", "words", "duration", "start", "end")
     media_columns = ("features_xxh3",)
-    other_columns = ("text", "xpos", "true_moments", "moment_clips", *EFFECT_COLUMNS)
+    other_columns = ("text", "xpos", "true_moments", "moment_clips", SIMILARITY, *EFFECT_COLUMNS)
     media_noun = "videos"
     measures = ("R1@0.5", "R1@0.7", "mIoU")
     prediction_columns = predicted_moments.COLUMNS

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from primschema import PrimError
 from primschema._shared.console import progress, say
@@ -24,12 +24,15 @@ from primtrain.loop.snapshots import (
     weights_of,
 )
 from primtrain.objectives import Objective
+from primtrain.objectives.method import Staged
 
 _WARMUP_SHARE = 0.05
 _STEPS_PER_LOG_LINE = 20
 
 Stream = Callable[[int, int, Hardware], Iterator[Any]]
 """Takes an epoch and a step. Gives the batches of the objective's steps from there on."""
+_LoadedPart = tuple[int, float, object]
+"""A part's number within its step, its weight, and its batch."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,20 @@ class Trainer:
                 advance(1)
         return now.loss_sum / objective.steps_per_epoch
 
-    def _train_step(self, parts: Iterable[tuple[int, float, object]]) -> None:
+    def _train_step(self, parts: Iterable[_LoadedPart]) -> None:
+        objective, now = self._objective, self._progress
+        losses = objective.losses(now.epochs) if isinstance(objective, Staged) else [objective.loss]
+        parts = list(parts) if losses[1:] else parts
+        updates = [self._update(loss_of, parts) for loss_of in losses]
+        figures = updates[-1] | {"loss": sum(update["loss"] for update in updates)}
+        now.steps += 1
+        now.loss_sum += figures["loss"]
+        if now.steps % _STEPS_PER_LOG_LINE == 0:
+            self._recorder.log("step", now.epochs + 1, now.steps, figures)
+
+    def _update(
+        self, loss_of: Callable[[nn.Module, Any], Tensor], parts: Iterable[_LoadedPart]
+    ) -> dict[str, float]:
         model, plan, now = self._model, self._plan, self._progress
         self._optimizer.zero_grad()
         loss = torch.zeros((), device=self._hardware.device)
@@ -140,7 +156,7 @@ class Trainer:
             # Seeding each step gives a resumed run the same dropout, with no state to save.
             self._hardware.seed(draw(plan.seed, "dropout", plan.name, now.steps, number))
             with self._hardware.autocast():
-                term = weight * self._objective.loss(model, batch)
+                term = weight * loss_of(model, batch)
             term.backward()
             loss += term.detach()
         loss = self._hardware.ranks.sum_gradients(model.parameters(), loss)
@@ -153,11 +169,7 @@ class Trainer:
         for group, peak in zip(self._optimizer.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * factor
         self._optimizer.step()
-        now.steps += 1
-        now.loss_sum += figures["loss"]
-        if now.steps % _STEPS_PER_LOG_LINE == 0:
-            figures["learning_rate"] = self._peak_rates[0] * factor
-            self._recorder.log("step", now.epochs + 1, now.steps, figures)
+        return figures | {"learning_rate": self._peak_rates[0] * factor}
 
     def _end_epoch(self, loss: float, validation: Validation | None, started: float) -> None:
         now = self._progress
@@ -168,7 +180,9 @@ class Trainer:
             value = scores[validation.criterion]
             summary += f", val {validation.criterion} {value:.4f}"
             error = -value if validation.higher_is_better else value
-            if keep := now.least_error is None or error < now.least_error:
+            keep = now.least_error is None or error < now.least_error
+            warmup = self._objective.warmup_epochs if isinstance(self._objective, Staged) else 0
+            if keep and now.epochs >= warmup:
                 now.least_error = error
         now.epochs, now.loss_sum = now.epochs + 1, 0.0
         if keep:

@@ -40,12 +40,19 @@ class ModelConfig(BaseModel, frozen=True):
     lstm_layers: int = 1
     word_dim: int = 64
     frozen_words: bool = False
-    """Whether the word vectors come from GloVe, and are not trained."""
+    """Whether the word vectors are pretrained, and are not trained further."""
+    similarity: bool = False
+    """Whether a row of features has one more column than `feature_dim`: its similarity."""
+    unknown_words: Literal["mask", "skip"] = "mask"
 
+
+INPUT_FIELDS = ("similarity", "unknown_words")
+"""The settings of what a model is given, which only some tasks have."""
+_FROM_THE_DATASET = ("vocabulary", "answers", "frozen_words")
 
 SHAPE_DEFAULTS = {
     name: field.default
     for name, field in ModelConfig.model_fields.items()
-    if not field.is_required() and name not in ("vocabulary", "answers", "frozen_words")
+    if not field.is_required() and name not in (*_FROM_THE_DATASET, *INPUT_FIELDS)
 }
 """The optional fields that come from settings, and not from the dataset, with their defaults."""

@@ -31,10 +31,15 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
     return overlap.clamp(min=0) / hull
 
 
+def best_iou(cells: MomentMap, moments: Tensor) -> Tensor:
+    """[items, cells]: each valid cell's IoU with the true moment that it fits best."""
+    overlaps = iou(cells.spans[:, :, None], moments.reshape(len(moments), 1, -1, 2)).amax(2)
+    return overlaps.where(cells.valid, 0)
+
+
 def soft_targets(cells: MomentMap, moments: Tensor) -> Tensor:
     """[items, cells]: 0 up to an IoU of 0.5 with the best true moment, then rising evenly to 1."""
-    overlaps = iou(cells.spans[:, :, None], moments.reshape(len(moments), 1, -1, 2)).amax(2)
-    return (2 * overlaps - 1).clamp(min=0).where(cells.valid, 0)
+    return (2 * best_iou(cells, moments) - 1).clamp(min=0)
 
 
 def mean_over_cells(values: Tensor, valid: Tensor) -> Tensor:

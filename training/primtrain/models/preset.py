@@ -11,6 +11,8 @@ from primschema._shared.plugins import import_object
 from primtrain.models.config import SHAPE_DEFAULTS, ModelConfig
 
 Values = dict[str, Any]
+WORD_SOURCES = ("glove", "word_model")
+"""The settings that name pretrained word vectors."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ def user_preset(reference: str, like: Preset) -> Preset:
     found = import_object(reference)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise PrimError(f"The model {reference} is not a subclass of torch.nn.Module.")
-    # GloVe's vectors are copied into a layer that only our own models are known to have.
-    default = {k: v for k, v in like.default.items() if k != "glove"}
+    # Pretrained vectors are copied into a layer that only our own models are known to have.
+    default = {k: v for k, v in like.default.items() if k not in WORD_SOURCES}
+    if "unknown_words" in default:
+        default["unknown_words"] = "mask"  # As the manual promises such a model.
     return Preset(found, {**SHAPE_DEFAULTS, **default}, like.paper)

@@ -5,6 +5,7 @@ from primtrain.models.config import ModelConfig
 from primtrain.models.glt.model import GLT
 from primtrain.models.lxmert import Lxmert
 from primtrain.models.preset import Preset, Values
+from primtrain.models.span_conv import SpanConv
 from primtrain.models.tan.multi_scale import MultiScaleTan
 from primtrain.models.tan.single_scale import Tan
 from primtrain.models.vlbert import VLBert
@@ -20,12 +21,16 @@ def _check_bilstm(config: ModelConfig) -> None:
         raise PrimError(f"`width={config.width}` is odd, but a BiLSTM needs half of it each way.")
 
 
+def _check_kernel(config: ModelConfig) -> None:
+    if not config.kernel % 2:
+        raise PrimError(f"`kernel=` is {config.kernel}, but must be odd.")
+
+
 def _check_grounding(config: ModelConfig) -> None:
     clips, anchors = config.clips, config.anchors
     if not config.lstm_layers:
         raise PrimError("`lstm_layers=` is 0, but a grounding model needs one.")
-    if not config.kernel % 2:
-        raise PrimError(f"`kernel=` is {config.kernel}, but must be odd.")
+    _check_kernel(config)
     if anchors != clips and (anchors % 2 or clips % anchors or (clips // anchors).bit_count() != 1):
         raise PrimError(
             f"`anchors={anchors}` must equal `clips={clips}`, or be even and a half, a quarter, "
@@ -65,17 +70,20 @@ PLAIN_BERT = Preset(VLBert, _MASKED_WORDS, _METAVL)
 _GROUNDING: Values = {
     "width": 32,
     "word_dim": 64,
-    "lstm_layers": 1,
     "kernel": 3,
     "dropout": 0.0,
-    "initialisation": "balanced",
+    "similarity": False,
+    "unknown_words": "skip",
     "glove": None,
+    "word_model": None,
     "batch_size": 32,
     "learning_rate": 3e-3,
     "weight_decay": 0.01,
     "clip_norm": 10.0,
 }
+_TAN = _GROUNDING | {"lstm_layers": 1, "initialisation": "balanced"}
 _PAPER_GROUNDING: Values = {
+    "unknown_words": "mask",
     "width": 512,
     "word_dim": 300,
     "initialisation": "published",
@@ -102,22 +110,30 @@ PRESETS = {
     ),
     "2d-tan": Preset(
         Tan,
-        _GROUNDING | {"depth": 2, "clips": 8, "anchors": 8, "moment_features": "pool"},
+        _TAN | {"depth": 2, "clips": 8, "anchors": 8, "moment_features": "pool"},
         _PAPER_GROUNDING | {"depth": 8, "kernel": 5, "clips": 16, "anchors": 16, "lstm_layers": 3},
         [_check_grounding],
     ),
     "ms-2d-tan": Preset(
         MultiScaleTan,
-        _GROUNDING | {"depth": 1, "clips": 32, "anchors": 8},
+        _TAN | {"depth": 1, "clips": 32, "anchors": 8},
         _PAPER_GROUNDING
         | {"kernel": 17, "clips": 64, "anchors": 16, "lstm_layers": 2, "dropout": 0.2},
         [_check_bilstm, _check_grounding],
     ),
+    "span-conv": Preset(
+        SpanConv,
+        _GROUNDING
+        | {"width": 64, "depth": 2, "clips": 16, "dropout": 0.1, "similarity": True}
+        | {"epochs": 6},
+        checks=[_check_kernel],
+    ),
     "glt": Preset(
         GLT,
         {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}
+        | {"unknown_words": "skip"}
         | {"batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.075, "clip_norm": 0.6},
-        {"width": 400, "lstm_layers": 1, "dropout": 0.25}
+        {"width": 400, "lstm_layers": 1, "dropout": 0.25, "unknown_words": "mask"}
         | {"epochs": 40, "batch_size": 32, "learning_rate": 5e-4, "schedule": "constant"},
         [_check_bilstm],
     ),

@@ -1,6 +1,6 @@
 """The framework of Li et al. (2023) around any model: L_ms + L_ssl + L_cl as one loss."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -27,6 +27,14 @@ class EffectWeights(NamedTuple):
     invariant: float
     ssl: float
     contrastive: float
+
+    def samples(self) -> list[str]:
+        """The samples that some term needs."""
+        weights = {"invariant": self.invariant, "equivariant": self.ssl}
+        return [name for name, weight in weights.items() if weight or self.contrastive]
+
+    def as_settings(self) -> dict[str, float]:
+        return {f"{term}_weight": weight for term, weight in self._asdict().items()}
 
 
 PAPER_WEIGHTS = {"tvg": EffectWeights(0.2, 20.0, 0.1), "vqa": EffectWeights(0.3, 30.0, 3.0)}
@@ -108,38 +116,57 @@ class EffectsObjective:
         """
         if isinstance(masks, Masks):
             masks = BatchMasks.from_arrays(masks)
-        weights = self._weights
         samples = {"original": (words, features, *others)}
-        for name, weight in (("invariant", weights.invariant), ("equivariant", weights.ssl)):
-            if weight or weights.contrastive:
-                check = self._check and len(samples) == 1  # Both samples have the same lengths.
-                samples[name] = (
-                    apply_mask(words, getattr(masks.words, name), self._mask_token, check=check),
-                    apply_mask(features, getattr(masks.visual, name), check=check),
-                    *others,
-                )
-        outputs = dict(zip(samples, self._run(list(samples.values()), named), strict=True))
-
-        total = self._loss(outputs["original"], labels)
-        if weights.invariant:
-            total = total + weights.invariant * self._loss(outputs["invariant"], labels)
-        if weights.ssl:
-            u = torch.as_tensor(masks.u, device=labels.device)
-            total = total + weights.ssl * _ssl_loss(outputs["equivariant"], labels, u)
-        if weights.contrastive:
-            for scale in zip(*map(_probabilities, outputs.values()), strict=True):
-                total = total + weights.contrastive * contrastive_loss(*scale)
-        return total
-
-    def _run(self, samples: list[tuple[Tensor, ...]], named: dict[str, Any]) -> list[Output]:
+        for name in self._weights.samples():
+            check = self._check and len(samples) == 1  # Both samples have the same lengths.
+            samples[name] = (
+                apply_mask(words, getattr(masks.words, name), self._mask_token, check=check),
+                apply_mask(features, getattr(masks.visual, name), check=check),
+                *others,
+            )
         if self._in_turn:
-            return [self._model(*inputs, **named) for inputs in samples]
-        output = self._model(
-            *(torch.cat(parts) for parts in zip(*samples, strict=True)),
-            **{name: _repeated(value, len(samples)) for name, value in named.items()},
-        )
-        items = len(samples[0][0])
-        return [_rows(output, slice(n * items, (n + 1) * items)) for n in range(len(samples))]
+            outputs = {name: self._model(*inputs, **named) for name, inputs in samples.items()}
+        else:
+            outputs = run_together(self._model, samples, named)
+        total = self._loss(outputs["original"], labels)
+        if len(samples) == 1:
+            return total
+        anchors = probabilities(outputs["original"])
+        return total + added_loss(outputs, anchors, labels, masks.u, self._weights, self._loss)
+
+
+def run_together(
+    model: Callable[..., Output], samples: Mapping[str, Sequence[Tensor]], named: Mapping[str, Any]
+) -> dict[str, Output]:
+    """Run the samples of a batch as one larger batch, and divide the output among them."""
+    inputs = [torch.cat(parts) for parts in zip(*samples.values(), strict=True)]
+    output = model(*inputs, **{name: _repeated(each, len(samples)) for name, each in named.items()})
+    items = len(inputs[0]) // len(samples)
+    return {
+        name: _rows(output, slice(n * items, (n + 1) * items)) for n, name in enumerate(samples)
+    }
+
+
+def added_loss(
+    outputs: Mapping[str, Output],
+    anchors: Sequence[Tensor],
+    labels: Tensor,
+    u: Tensor,
+    weights: EffectWeights,
+    own_loss: OutputLoss,
+) -> Tensor:
+    """The weighted terms on the two samples. `anchors` are the contrastive loss's, by scale."""
+    total = torch.zeros((), device=labels.device)
+    if weights.invariant:
+        total = total + weights.invariant * own_loss(outputs["invariant"], labels)
+    if weights.ssl:
+        u = torch.as_tensor(u, device=labels.device)
+        total = total + weights.ssl * _ssl_loss(outputs["equivariant"], labels, u)
+    if weights.contrastive:
+        near, far = (probabilities(outputs[name]) for name in ("invariant", "equivariant"))
+        for scale in zip(anchors, near, far, strict=True):
+            total = total + weights.contrastive * contrastive_loss(*scale)
+    return total
 
 
 def _repeated(value: Any, times: int) -> Any:
@@ -154,7 +181,7 @@ def _rows(output: Output, rows: slice) -> Output:
     return [MomentMap(*(field[rows] for field in cells)) for cells in output]
 
 
-def _probabilities(output: Output) -> list[Tensor]:
+def probabilities(output: Output) -> list[Tensor]:
     """One tensor for each scale of a grounding model, or a single one for answers."""
     if isinstance(output, Tensor):
         return [_at_least_fp32(output).softmax(1)]
@@ -167,11 +194,11 @@ def _at_least_fp32(logits: Tensor) -> Tensor:
 
 
 def _ssl_loss(output: Output, labels: Tensor, u: Tensor) -> Tensor:
-    scales = _probabilities(output)
+    scales = probabilities(output)
     if isinstance(output, Tensor):
         return answer_ssl_loss(scales[0], labels, u)
     losses = [
-        map_ssl_loss(probabilities, soft_targets(cells, labels), cells.valid, u)
-        for probabilities, cells in zip(scales, output, strict=True)
+        map_ssl_loss(scale, soft_targets(cells, labels), cells.valid, u)
+        for scale, cells in zip(scales, output, strict=True)
     ]
     return torch.stack(losses).sum()

@@ -34,6 +34,9 @@ class Hyperparameters(BaseModel, frozen=True):
     invariant_weight: float | None = None
     ssl_weight: float | None = None
     contrastive_weight: float | None = None
+    effect_warmup: float = 0.0
+    effect_variant: str = "paper"
 
     glove: Path | None = None
+    word_model: str | None = None
     max_answers: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from torch import Tensor, nn
 
@@ -12,7 +12,8 @@ Batch = TypeVar("Batch")
 _ITEM_SETTINGS = {"epochs", "batch_size", "learning_rate", "precision"}
 _EPISODE_SETTINGS = {"episodes", "shots", "meta_epochs", "meta_batch_size", "meta_learning_rate"}
 _INNER_LOOP_SETTINGS = {"inner_steps", "inner_learning_rate"}
-_EFFECT_SETTINGS = {"invariant_weight", "ssl_weight", "contrastive_weight"}
+EFFECT_SETTINGS = {"invariant_weight", "ssl_weight", "contrastive_weight"}
+EFFECT_SETTINGS |= {"effect_warmup", "effect_variant"}
 
 
 class Part(NamedTuple, Generic[Request]):
@@ -44,6 +45,17 @@ class Objective(Protocol[Request, Batch]):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor: ...
 
 
+@runtime_checkable
+class Staged(Protocol):
+    """An objective whose loss depends on the epoch."""
+
+    warmup_epochs: int
+    """The first epochs, which lack a part of the loss, and so cannot give the final checkpoint."""
+
+    def losses(self, epoch: int) -> Sequence[Callable[[nn.Module, Any], Tensor]]:
+        """These replace `loss`. The optimiser steps on each in turn, with the same batch."""
+
+
 @dataclass(frozen=True)
 class Method:
     """A value of `method=`."""
@@ -71,6 +83,6 @@ class Method:
             (_ITEM_SETTINGS, self.uses_items(from_scratch)),
             (_EPISODE_SETTINGS, self.uses_episodes),
             (_INNER_LOOP_SETTINGS, self.has_inner_loop),
-            (_EFFECT_SETTINGS, self.uses_effects),
+            (EFFECT_SETTINGS, self.uses_effects),
         ]
         return {name for names, is_used in groups if not is_used for name in names}

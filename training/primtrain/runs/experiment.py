@@ -14,14 +14,16 @@ from primtrain.data.episodes import Episodes
 from primtrain.data.fingerprint import digest_columns, digest_layout
 from primtrain.data.layer_features import with_features
 from primtrain.data.masks import EFFECT_COLUMNS, mask_rates
+from primtrain.data.similarity import digest_similarity
 from primtrain.loop.hardware import Hardware
 from primtrain.loop.phases import Phase, plan_phases
 from primtrain.models import ModelConfig
+from primtrain.models.preset import Values
 from primtrain.runs.base_experiment import BaseExperiment
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.own_code import digest_classes, own_classes
 from primtrain.runs.record import RunRecord
-from primtrain.runs.resolution import STREAM_SETTINGS, choose_values
+from primtrain.runs.resolution import STREAM_SETTINGS, choose_values, first_release_defaults
 from primtrain.runs.writer import earlier_runs
 from primtrain.settings import RunSettings
 from primtrain.tasks import find_task
@@ -45,7 +47,8 @@ class Experiment(BaseExperiment):
         self.benchmark = benchmark = task.benchmark(dataset)
         if validation_only:
             benchmark.leave_out_tests()
-        self.choices = choose_values(settings, task, dataset, start.model if start else None)
+        earlier = self.hardware.ranks.on_leader(self._earlier_defaults)
+        self.choices = choose_values(settings, task, dataset, start and start.model, earlier)
         values, self.ignored = self.choices.hyperparameters, self.choices.ignored
         self.own_classes = own_classes(task, self.choices.model)
 
@@ -104,6 +107,12 @@ class Experiment(BaseExperiment):
     def _default_name(self) -> str:
         return f"{self.config.name.rpartition(':')[2]}-{self.choices.method.name}"
 
+    def _earlier_defaults(self) -> Values:
+        """The same command must resume a run, even if the defaults have changed since it began."""
+        out, overwrite = self._settings.out, self._settings.overwrite
+        found = next(earlier_runs(out, numbered=False), None) if out and not overwrite else None
+        return first_release_defaults(found) if found and not found.outcome else {}
+
     def _configure(self, lexicon: Lexicon) -> ModelConfig:
         fields = dict(self.choices.model_fields)
         if lexicon.answers:
@@ -126,12 +135,16 @@ class Experiment(BaseExperiment):
         if self.choices.method.uses_effects:
             stored = digest_columns(self.benchmark.train, EFFECT_COLUMNS)
             effects = digest([stored, asdict(mask_rates(dataset))])
+        similarity = None
+        if self.config.similarity:
+            similarity = digest_similarity(self.benchmark.splits, dataset.root)
         return RunRecord(
             task=dataset.manifest.task,
             dataset=dataset.root,
             splits=self.benchmark.fingerprints,
             episodes=self.episodes.digest if self.episodes else None,
             effects=effects,
+            similarity=similarity,
             code=digest_classes(self.own_classes),
             init=self._init.as_origin(self._settings.init_stage) if self._init else None,
             model=self.config,

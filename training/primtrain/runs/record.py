@@ -11,7 +11,16 @@ from primtrain.models import ModelConfig
 
 RUN_FORMAT_VERSION = 1
 
-_AS_IF_ABSENT = [("neighbours", 0), ("text_encoder", None), ("correction", False)]
+AS_IF_ABSENT = [
+    ("neighbours", 0),
+    ("text_encoder", None),
+    ("correction", False),
+    ("similarity", False),
+    ("unknown_words", "mask"),
+    ("word_model", None),
+    ("effect_warmup", 0),
+    ("effect_variant", "paper"),
+]
 """With these values a run is the same as one from before the setting existed."""
 
 
@@ -51,6 +60,8 @@ class RunRecord(_Record):
     """The digest of the episodes that the run trained on."""
     effects: str | None = None
     """The digest of the effects and mask rates that it trained with."""
+    similarity: str | None = None
+    """The digest of `visual_similarity` in all splits, if the model reads it."""
     code: str | None = None
     """The digest of a user's own task and model. The first release did not record it."""
     init: Origin | None = None
@@ -99,7 +110,9 @@ class RunRecord(_Record):
                 )
 
     def _identity(self) -> dict[str, Any]:
-        settings = dict(each for each in self.settings.items() if each not in _AS_IF_ABSENT)
+        settings = dict(each for each in self.settings.items() if each not in AS_IF_ABSENT)
+        if self.similarity:
+            settings["the similarities"] = self.similarity
         return settings | {
             "data": {split: each.model_dump() for split, each in self.splits.items()},
             "the episodes": self.episodes,

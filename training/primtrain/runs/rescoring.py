@@ -7,6 +7,7 @@ from primschema import Dataset, PrimError
 from primschema._shared.console import warn
 from primschema.tasks import VALIDATION_SPLITS
 from primtrain.data.layer_features import with_features
+from primtrain.data.similarity import SIMILARITY, digest_similarity
 from primtrain.evaluation.benchmark import Benchmark
 from primtrain.evaluation.plots import plot_sensitivity
 from primtrain.evaluation.prediction_files import prediction_rows, write_predictions
@@ -43,6 +44,11 @@ class _LoadedRun:
         self.benchmark = task.benchmark(with_features(dataset, record.features))
         remedy = "Name the run's own dataset with `dataset=`, or train on this one."
         record.refuse_other_data(self.benchmark.fingerprints, dataset, remedy)
+        splits = self.benchmark.splits
+        if record.similarity and record.similarity != digest_similarity(splits, dataset.root):
+            raise PrimError(
+                f"The {SIMILARITY} of {dataset.root} differs from what the run used. {remedy}"
+            )
         self.predictor = Predictor(task, self.benchmark, record.model, hardware, record.settings)
 
 
@@ -86,6 +92,11 @@ def _chosen_groups(benchmark: Benchmark, named: Sequence[str], tests_only: bool)
 
 
 def _test_sensitivity(run: _LoadedRun, settings: EvalSettings) -> Sensitivity:
+    if run.predictor.config.similarity:
+        warn(
+            f"The model also reads {SIMILARITY}, which stays that of the original text. So this "
+            "tests only what the model makes of the words itself, and understates its sensitivity."
+        )
     rows = sensitivity_test(
         run.benchmark,
         lambda items: run.predictor.predict(run.model, items, "replacing words"),

@@ -6,16 +6,18 @@ from typing import Any
 
 from primschema import Dataset, PrimError
 from primschema._shared.console import warn
-from primtrain.models.config import SHAPE_DEFAULTS, ModelConfig
-from primtrain.models.preset import Preset, Values
+from primtrain.models.config import INPUT_FIELDS, SHAPE_DEFAULTS, ModelConfig
+from primtrain.models.preset import WORD_SOURCES, Preset, Values
 from primtrain.objectives import Hyperparameters, Method
+from primtrain.objectives.method import EFFECT_SETTINGS
+from primtrain.runs.record import AS_IF_ABSENT, RunRecord
 from primtrain.settings import HardwareSettings, RunSettings
 from primtrain.tasks.base import AnyTask
 
-_SHAPE = {"width", *SHAPE_DEFAULTS}
+_SHAPE = {"width", *SHAPE_DEFAULTS, *INPUT_FIELDS}
 """The settings that a run takes over from `init=`, and cannot change."""
 _STRENGTHS = {"discount", "phrase_weight"}
-_OF_SOME_MODELS = {*_SHAPE, "glove", "max_answers", "correction", *_STRENGTHS}
+_OF_SOME_MODELS = {*_SHAPE, *WORD_SOURCES, "max_answers", "correction", *_STRENGTHS}
 """A model uses one of these only if its preset names it."""
 _NOT_RECORDED = {
     "dataset",
@@ -46,15 +48,24 @@ class Choices:
 
 
 def choose_values(
-    settings: RunSettings, task: AnyTask, dataset: Dataset, start: ModelConfig | None
+    settings: RunSettings,
+    task: AnyTask,
+    dataset: Dataset,
+    start: ModelConfig | None,
+    earlier_defaults: Values,
 ) -> Choices:
-    """`start` is the model of the run that `init=` names."""
+    """`start` is the model of the run that `init=` names. `earlier_defaults` replace today's."""
     given = settings.model_dump(exclude_unset=True, exclude_none=True)
     inherited = _inherited(settings, start) if start else {}
-    model = inherited.get("model") or settings.model or next(iter(task.models))
+    named = earlier_defaults | given | inherited
+    model = named.get("model") or task.default_model(settings.profile, set(given))
     preset = task.preset(model)
-    if settings.method:
-        method = task.method(settings.method)
+    # To give a setting of the effect losses is to ask for them.
+    usual = (
+        None if given.keys() & EFFECT_SETTINGS else preset.values(settings.profile).get("method")
+    )
+    if name := named.get("method") or usual:
+        method = task.method(name)
     else:
         method = task.default_method(dataset, bool(settings.episodes or settings.shots))
 
@@ -62,6 +73,8 @@ def choose_values(
         "epochs": task.default_epochs(dataset.manifest.splits["train"].items),
         **method.defaults,
         **preset.values(settings.profile),
+        **task.dataset_defaults(dataset),
+        **earlier_defaults,
         **inherited,
         **settings.model_dump(exclude_none=True),
         "model": model,
@@ -80,9 +93,9 @@ def choose_values(
         unused |= _STRENGTHS
     if ignored := given.keys() & unused:
         warn(f"This run makes no use of {', '.join(f'`{name}=`' for name in sorted(ignored))}.")
-    if "glove" in unused:
-        values["glove"] = None
+    values |= dict.fromkeys(unused.intersection(WORD_SOURCES))
     hyperparameters = Hyperparameters(**values)
+    task.check(hyperparameters)
     used = {k: v for k, v in (values | hyperparameters.model_dump()).items() if k not in unused}
     recorded = used.keys() - _NOT_RECORDED - STREAM_SETTINGS - HardwareSettings.model_fields.keys()
     return Choices(
@@ -93,6 +106,14 @@ def choose_values(
         {name: used[name] for name in RunSettings.model_fields if name in recorded},
         frozenset(ignored),
     )
+
+
+def first_release_defaults(unfinished: RunRecord) -> Values:
+    """The defaults with which the first release began a VQA or grounding run, if it did."""
+    if unfinished.task not in ("vqa", "tvg") or "unknown_words" in unfinished.settings:
+        return {}
+    changed = unfinished.settings.keys() & {"model", "method", *EFFECT_SETTINGS}
+    return dict(AS_IF_ABSENT) | {name: unfinished.settings[name] for name in changed}
 
 
 def choose_episodes(dataset: Dataset, count: int | None, shots: int | None) -> tuple[int, int]:
@@ -117,16 +138,18 @@ def _unused(settings: RunSettings, preset: Preset, method: Method) -> set[str]:
     """The settings that have no effect with this model and method."""
     names = _OF_SOME_MODELS - preset.default.keys()
     if settings.init:
-        names |= {"glove", "max_answers"}
+        names |= {*WORD_SOURCES, "max_answers"}
     else:
-        names |= {"init_stage", "word_dim"} if settings.glove else {"init_stage"}
+        names.add("init_stage")
+        if settings.glove or settings.word_model:
+            names.add("word_dim")
     return names | method.unused_settings(from_scratch=not settings.init)
 
 
 def _inherited(settings: RunSettings, start: ModelConfig) -> dict[str, Any]:
     theirs = start.model_dump(include={*_SHAPE, "dropout"}, exclude_unset=True)
-    # A model from before these two settings existed has neither.
-    theirs |= start.model_dump(include={"neighbours", "text_encoder"})
+    # A model from before these settings existed has their defaults.
+    theirs |= start.model_dump(include={"neighbours", "text_encoder", *INPUT_FIELDS})
     theirs["model"] = start.name
     for name in sorted(theirs.keys() - {"dropout"}):
         if getattr(settings, name) not in (None, theirs[name]):

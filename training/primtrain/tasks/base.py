@@ -1,7 +1,7 @@
 """Everything that the trainer asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -45,7 +45,7 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     higher_is_better: bool = True
     """Whether a higher value of the criterion is better."""
     models: Mapping[str, Preset]
-    """The first is the default."""
+    """A user's own model is trained as the first is."""
     methods: Sequence[Method]
     max_default_epochs: int = 10
     has_captions: bool = False
@@ -81,6 +81,17 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     ) -> Predict:
         """`predict` joins what `predict_batch` gives. The result gives the run's predictions."""
         return predict
+
+    def check(self, values: Hyperparameters) -> None:
+        """Raise PrimError for settings that the task cannot train with."""
+
+    def default_model(self, profile: str, given: Set[str]) -> str:
+        """`given` names the settings that the user gave."""
+        return next(iter(self.models))
+
+    def dataset_defaults(self, dataset: Dataset) -> Values:
+        """The model's defaults that this dataset changes."""
+        return {}
 
     def default_method(self, dataset: Dataset, wants_episodes: bool) -> Method:
         return self.methods[0]

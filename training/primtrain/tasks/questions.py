@@ -4,7 +4,7 @@ import pyarrow as pa
 from torch import nn
 from torch.nn import functional as F
 
-from primschema import Dataset
+from primschema import Dataset, PrimError
 from primschema.tasks import VQA
 from primtrain.data.effect_batches import EffectBatch, QuestionBatcher
 from primtrain.data.vocabulary import Vocabulary
@@ -12,7 +12,7 @@ from primtrain.evaluation.answers import AnswerBenchmark
 from primtrain.models import ModelConfig
 from primtrain.models.presets import select_presets
 from primtrain.objectives import Hyperparameters
-from primtrain.objectives.supervised import effect_methods
+from primtrain.objectives.with_effects import effect_methods
 from primtrain.tasks.base import BaseTask, Lexicon, check_logits
 
 
@@ -25,6 +25,10 @@ class QuestionTask(BaseTask[AnswerBenchmark, EffectBatch]):
     def benchmark(self, dataset: Dataset) -> AnswerBenchmark:
         return AnswerBenchmark(dataset)
 
+    def check(self, values: Hyperparameters) -> None:
+        if values.effect_variant == "official":
+            raise PrimError("`effect_variant='official'` is for grounding: that code has no VQA.")
+
     def lexicon(self, benchmark: AnswerBenchmark, values: Hyperparameters) -> Lexicon:
         answers = tuple(benchmark.answers[: values.max_answers])
         return super().lexicon(benchmark, values)._replace(answers=answers)
@@ -32,8 +36,10 @@ class QuestionTask(BaseTask[AnswerBenchmark, EffectBatch]):
     def batcher(
         self, benchmark: AnswerBenchmark, items: pa.Table, config: ModelConfig
     ) -> QuestionBatcher:
-        vocabulary = Vocabulary(config.vocabulary)
-        return QuestionBatcher(benchmark.dataset, items, vocabulary, config.answers)
+        vocabulary, skip = Vocabulary(config.vocabulary), config.unknown_words == "skip"
+        return QuestionBatcher(
+            benchmark.dataset, items, vocabulary, config.answers, skip_unknown=skip
+        )
 
     def predict_batch(
         self, model: nn.Module, batch: EffectBatch, items: pa.Table, config: ModelConfig

@@ -28,7 +28,7 @@ class TextEncoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         assert config.text_encoder
-        tokenizer, encoder = _load(config.text_encoder)
+        tokenizer, encoder = load_encoder(config.text_encoder, "text_encoder")
         self.encoder = encoder.requires_grad_(False)
         self.register_buffer("pieces", _pieces(tokenizer, config))
         self.projection = nn.Linear(encoder.config.hidden_size, config.width)
@@ -54,11 +54,12 @@ class TextEncoder(nn.Module):
         return projected
 
 
-def _load(name: str) -> tuple[Any, Any]:
+def load_encoder(name: str, setting: str) -> tuple[Any, Any]:
+    """A tokenizer and its model. `setting` is the keyword that named it."""
     try:
         from transformers import AutoModel, AutoTokenizer
     except ImportError:
-        raise PrimError("`text_encoder=` needs transformers: pip install transformers") from None
+        raise PrimError(f"`{setting}=` needs transformers: pip install transformers") from None
     try:
         tokenizer = AutoTokenizer.from_pretrained(name)
         if None in (tokenizer.cls_token, tokenizer.sep_token, tokenizer.mask_token):
@@ -66,7 +67,7 @@ def _load(name: str) -> tuple[Any, Any]:
         return tokenizer, AutoModel.from_pretrained(name, dtype=torch.float32)
     except (OSError, ValueError) as error:
         raise PrimError(
-            f"`text_encoder={name!r}` must be a model like BERT, in a folder or on the Hugging "
+            f"`{setting}={name!r}` must be a model like BERT, in a folder or on the Hugging "
             f"Face hub. {str(error).splitlines()[0]}"
         ) from error
 

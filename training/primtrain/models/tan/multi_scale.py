@@ -14,6 +14,7 @@ from primtrain.models import ModelConfig
 from primtrain.models.layers.fourier import fourier_convolution
 from primtrain.models.layers.lstm import Lstm
 from primtrain.models.moment_maps import TYPICAL_LOGIT, MomentMap
+from primtrain.models.tan.clip_encoder import project_clips, similarity_layer
 from primtrain.models.tan.moment_features import MomentFeatures
 from primtrain.models.tan.query_encoder import mean_state, word_vectors
 
@@ -37,6 +38,7 @@ class MultiScaleTan(nn.Module):
             nn.Dropout(config.dropout), *_dense(2 * (width // 2), width, width), nn.ReLU()
         )
         self.clip = nn.Linear(config.feature_dim, width)
+        self.similarity = similarity_layer(config)
         self.moment_features = MomentFeatures(width, config.clips, config.anchors)
         scales = math.ceil(math.log2(config.clips / config.anchors)) + 1
         self.scales = nn.ModuleList(_Scale(config) for _ in range(scales))
@@ -46,7 +48,7 @@ class MultiScaleTan(nn.Module):
 
     def forward(self, words: Tensor, features: Tensor, counts: Tensor) -> list[MomentMap]:
         query = self.query(mean_state(self.lstm, self.word_vectors(words), words))
-        moments = self.moment_features(self.clip(F.normalize(features, dim=2)).relu())
+        moments = self.moment_features(project_clips(features, self.clip, self.similarity).relu())
         clips = features.shape[1]
         # A table of each moment's row in `moments`. Moments past the video's end get row 0.
         starts, ends = torch.tensor(self.moment_features.spans(clips), device=counts.device).T

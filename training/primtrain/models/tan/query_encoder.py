@@ -8,7 +8,7 @@ from primtrain.models import ModelConfig
 
 
 def word_vectors(config: ModelConfig) -> nn.Embedding:
-    """Masked and unknown words are the zero vector, as in the published models."""
+    """A masked word is the zero vector, as in the published models."""
     vectors = nn.Embedding(config.vocabulary_size, config.word_dim, padding_idx=MASK)
     with torch.no_grad():
         # About GloVe's scale. At PyTorch's larger one, rare words would remain mostly noise.

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from primtrain.models import ModelConfig
 from primtrain.models.layers.lstm import Lstm
 from primtrain.models.moment_maps import TYPICAL_LOGIT, MomentMap
+from primtrain.models.tan.clip_encoder import project_clips, similarity_layer
 from primtrain.models.tan.moment_features import MomentFeatures
 from primtrain.models.tan.query_encoder import last_state, word_vectors
 
@@ -30,6 +31,7 @@ class Tan(nn.Module):
         self.lstm = Lstm(config.word_dim, width, config.lstm_layers, batch_first=True)
         self.query = nn.Linear(width, width)
         self.clip = nn.Linear(config.feature_dim, width)
+        self.similarity = similarity_layer(config)
         self.moment_features = MomentFeatures(width, side, config.anchors, convolve)
         self.moment = nn.Linear(width, width)
         self.dropout = nn.Dropout(config.dropout)
@@ -74,7 +76,7 @@ class Tan(nn.Module):
 
     def _clips(self, features: Tensor, counts: Tensor) -> Tensor:
         """[items, side, width]. The linear layer commutes with the means, so it runs first."""
-        projected = self.clip(F.normalize(features, dim=2))
+        projected = project_clips(features, self.clip, self.similarity)
         group = math.ceil(_SLOTS / self._side)
         means = _slot_means(counts, self._side * group, features.shape[1]).to(projected.dtype)
         return torch.unflatten(F.relu(means @ projected), 1, (self._side, group)).mean(2)
