@@ -170,8 +170,16 @@ def _has_gpu_driver() -> bool:
     return True
 
 
-def default_workers() -> int:
+def usable_cores() -> int:
+    """Within the limits of this process's affinity and its container."""
     from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
+
+
+def default_workers() -> int:
     from distributed.system import MEMORY_LIMIT
 
-    return max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, MAX_DEFAULT_WORKERS))
+    return max(
+        1, min(usable_cores(), MEMORY_LIMIT // _BYTES_PER_DEFAULT_WORKER, MAX_DEFAULT_WORKERS)
+    )

@@ -33,6 +33,8 @@ class Stage(Generic[Row]):
     libraries: Mapping[str, str] | None = None
     run_inline: bool = False
     """Run in the calling process. For stages too quick to be worth starting workers."""
+    cut_by: Callable[[Row], str] | None = None
+    """Decides where partitions end, in place of `identify`. Stages that share it are cut alike."""
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
@@ -64,7 +66,9 @@ def _is_code(value: object) -> bool:
     return inspect.isfunction(value) or inspect.isclass(value)
 
 
-def partition(keys: Iterable[str], size: int) -> Iterator[list[str]]:
+def partition(
+    keys: Iterable[str], size: int, cut_by: Callable[[str], str] = str
+) -> Iterator[list[str]]:
     """Cut keys into runs of about `size`, and never over twice that.
 
     The cuts depend on the keys' hashes, so adding or removing a row changes the partitions near it
@@ -74,7 +78,7 @@ def partition(keys: Iterable[str], size: int) -> Iterator[list[str]]:
     run: list[str] = []
     for key in keys:
         run.append(key)
-        if len(run) >= 2 * size or (len(run) >= least and draw(0, key) % least == 0):
+        if len(run) >= 2 * size or (len(run) >= least and draw(0, cut_by(key)) % least == 0):
             yield run
             run = []
     if run:

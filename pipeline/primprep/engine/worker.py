@@ -4,7 +4,7 @@ import gc
 import multiprocessing
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,55 +19,76 @@ from primschema.errors import PrimError, UserCodeError
 
 _CHARACTERS_SHOWN = 1000
 
-# Stages run one after another, so a worker keeps only the latest model.
+JointCompute = Callable[[list[Row], list[Any]], list[pa.Table]]
+"""Does the work of several stages at once. It takes a model and gives a table for each."""
+
+# Stages run one after another, so a worker keeps only the models of the latest.
 _models: dict[tuple[str, str], Any] = {}
 # Workers that others start may have several threads, and models are not thread-safe.
 _model_lock = threading.RLock()
 
 
-def run_partition(stage: Stage[Row], rows: list[Row], device: str, entry: Path) -> bool:
-    """Compute a partition into its cache entry, and say whether that took loading the model."""
+def run_partition(
+    stages: Sequence[Stage[Row]],
+    joint: JointCompute[Row] | None,
+    rows: list[Row],
+    device: str,
+    *entries: Path,
+) -> list[bool]:
+    """Compute a partition into each stage's cache entry, and say which models had to be loaded."""
+
+    def alone(rows: list[Row], models: list[Any]) -> list[pa.Table]:
+        return [stages[0].compute(rows, models[0])]
+
     try:
-        table, loaded = _compute(stage, rows, device)
+        tables, loaded = _compute(stages, joint or alone, rows, device)
     except RuntimeError as error:
         # By name, as torch may not be loaded. Batches that do not fit are retried further in.
         if type(error).__name__ == "OutOfMemoryError":
+            names = " and ".join(stage.name for stage in stages)
             raise PrimError(
-                f"The GPU has too little free memory for the model of the stage {stage.name}. "
+                f"The GPU has too little free memory for the model of the stage {names}. "
                 "Free some, or pass `device='cpu'`."
             ) from None
         raise
-    if len(table) != len(rows):
-        raise RuntimeError(f"Stage {stage.name} gave {len(table)} results for {len(rows)} rows")
-    write_entry(entry, table)
+    for stage, table, entry in zip(stages, tables, entries, strict=True):
+        if len(table) != len(rows):
+            raise RuntimeError(f"Stage {stage.name} gave {len(table)} results for {len(rows)} rows")
+        write_entry(entry, table)
     return loaded
 
 
-def _compute(stage: Stage[Row], rows: list[Row], device: str) -> tuple[pa.Table, bool]:
-    if stage.backend is None:
-        return stage.compute(rows, None), False
+def _compute(
+    stages: Sequence[Stage[Row]], compute: JointCompute[Row], rows: list[Row], device: str
+) -> tuple[list[pa.Table], list[bool]]:
+    backends = [stage.backend for stage in stages if stage.backend]
+    if not backends:
+        return compute(rows, [None]), [False]
     with _model_lock:
-        key = (stage.backend.record.model_dump_json(), device)
-        loading = key not in _models
-        if loading:
-            release_model()
-            _check_libraries(stage.backend)
-            _models[key] = stage.backend.load(device)
+        keys = [(backend.record.model_dump_json(), device) for backend in backends]
+        loading = [key not in _models for key in keys]
+        if any(loading):
+            release_model(keep=keys)
+        for key, backend in zip(keys, backends, strict=True):
+            if key not in _models:
+                _check_libraries(backend)
+                _models[key] = backend.load(device)
+        models = [_models[key] for key in keys]
         try:
-            return stage.compute(rows, _models[key]), loading
+            return compute(rows, models), loading
         except UserCodeError as error:
             message = str(error)
         # Outside the handler, or the first error would be chained to the second.
-        raise _with_failing_row(message, stage, rows, _models[key])
+        raise _with_failing_row(message, compute, rows, models)
 
 
 def _with_failing_row(
-    message: str, stage: Stage[Row], rows: list[Row], model: Any
+    message: str, compute: JointCompute[Row], rows: list[Row], models: list[Any]
 ) -> UserCodeError:
     """A part may be given many rows at once, so try them one by one to find the one at fault."""
     for row in rows:
         try:
-            stage.compute([row], model)
+            compute([row], models)
         except UserCodeError as its_error:
             return UserCodeError(f"{its_error}\nIt failed on: {row!s:.{_CHARACTERS_SHOWN}}")
     return UserCodeError(
@@ -108,10 +129,11 @@ def release_model_when_free() -> None:
         threading.Thread(target=release_model, daemon=True).start()
 
 
-def release_model() -> None:
+def release_model(keep: Sequence[tuple[str, str]] = ()) -> None:
     with _model_lock:
-        if _models:
-            _models.clear()
+        if unwanted := _models.keys() - keep:
+            for key in unwanted:
+                del _models[key]
             gc.collect()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()

@@ -80,7 +80,7 @@ class Part:
         if _is_class(function):
             with self.running():
                 function = _instantiate(function, device) if self.takes_device else function()
-        return LoadedPart(self, function)
+        return LoadedPart(self, function, device)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -93,6 +93,7 @@ class Part:
 class LoadedPart:
     part: Part
     function: Callable[..., Any]
+    device: str = "cpu"
 
     def call(self, convert: Callable[[Any], Adapted], *arguments: object) -> Adapted:
         """Call the part. `convert` is guarded too, since a lazy result runs the user's code."""

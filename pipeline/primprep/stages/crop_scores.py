@@ -1,6 +1,7 @@
 """Score each region of an image against the key words of all its questions, with a pair scorer."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,8 +14,8 @@ from primprep.engine.stage import Stage
 from primprep.scoring.pair_scores import checked_scores
 from primprep.scoring.protocols import PairScorer
 from primprep.stages.regions import Regions, images_per_partition
-from primprep.vision.images import decode_rgb
-from primprep.vision.inference.cropping import crop_box
+from primprep.vision.ahead import prepared_ahead
+from primprep.vision.inference.cropping import crops_of
 from primschema.hashing import digest
 
 
@@ -37,13 +38,14 @@ def score_crops(
 ) -> dict[str, Address]:
     rows = {media_id: _Request(regions[media_id], texts[media_id]) for media_id in texts}
     size = images_per_partition(scorer, engine)
-    return engine.run_keyed(Stage("crop-scores", 1, _score, _Request.identity, size, scorer), rows)
+    score = partial(_score, engine.runs_on_gpu(scorer))
+    return engine.run_keyed(Stage("crop-scores", 1, score, _Request.identity, size, scorer), rows)
 
 
-def _score(rows: list[_Request], scorer: PairScorer) -> pa.Table:
-    matrices = []
-    for (image, boxes), texts in rows:
-        picture = decode_rgb(image.file.read(), image.orientation)
-        crops = (crop_box(picture, box) for box in boxes)
-        matrices.append(checked_scores(scorer, crops, len(boxes), texts, image.file.path))
+def _score(on_gpu: bool, rows: list[_Request], scorer: PairScorer) -> pa.Table:
+    with prepared_ahead(lambda row: crops_of(row.regions.request()), rows, on_gpu) as decoded:
+        matrices = [
+            checked_scores(scorer, crops, len(boxes), texts, image.file.path)
+            for ((image, boxes), texts), crops in zip(rows, decoded, strict=True)
+        ]
     return pa.table(matrix_columns(matrices))

@@ -1,6 +1,7 @@
 """Find the objects in each image with a detector, and use them as its boxes."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from primprep.engine.stage import Stage
 from primprep.sources.boxes import with_boxes
 from primprep.sources.corpus import Box, Media
 from primprep.stages.images import Image
-from primprep.stages.regions import Regions, images_per_partition
+from primprep.stages.regions import Regions, images_per_partition, read_requests
 from primprep.vision.regions import Detector
 
 _DETECTIONS = pa.schema(
@@ -29,7 +30,8 @@ def with_detections(
 ) -> list[Media]:
     rows = [Regions(images[record.id], np.empty((0, 4), np.float32)) for record in media]
     size = images_per_partition(detector, engine)
-    results = engine.run(Stage("detections", 1, _detect, Regions.identity, size, detector), rows)
+    detect = partial(_detect, engine.runs_on_gpu(detector))
+    results = engine.run(Stage("detections", 1, detect, Regions.identity, size, detector), rows)
     detected = []
     for record, found in zip(media, results.read(rows, *_DETECTIONS.names), strict=True):
         ranked = enumerate(zip(found["boxes"], found["names"], strict=True))
@@ -38,7 +40,7 @@ def with_detections(
     return detected
 
 
-def _detect(rows: list[Regions], detector: Detector) -> pa.Table:
-    detections = detector.detect([row.request() for row in rows])
+def _detect(on_gpu: bool, rows: list[Regions], detector: Detector) -> pa.Table:
+    detections = detector.detect(read_requests(rows, on_gpu))
     found = [{"boxes": boxes.tolist(), "names": names} for boxes, names in detections]
     return pa.Table.from_pylist(found, _DETECTIONS)

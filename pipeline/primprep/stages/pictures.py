@@ -79,7 +79,8 @@ def _prepare_frames(short_side: int | None, videos: list[Clips], _: None) -> pa.
     rows: list[dict[str, object]] = []
     for video in videos:
         try:
-            frames = [_encode(_shrink(frame, short_side), "JPEG") for frame in video.frames()]
+            images = (frame.image() for frame in video.frames())
+            frames = [_encode(_shrink(image, short_side), "JPEG") for image in images]
             rows.append({"frames": frames})
         except VideoFault as fault:
             rows.append({"fault": str(fault)})

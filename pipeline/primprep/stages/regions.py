@@ -1,6 +1,7 @@
 """Compute a feature row for each box of an image."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from primprep.engine.results import Address
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.stages.images import Image
+from primprep.vision.ahead import prepared_ahead
 from primprep.vision.regions import Embedder, EmbedderBackend, RegionExtractor, RegionRequest
 from primschema.errors import PrimError
 from primschema.hashing import checksum
@@ -33,6 +35,11 @@ class Regions(NamedTuple):
         return RegionRequest(self.image.file.read(), self.image.orientation, self.boxes)
 
 
+def read_requests(rows: list[Regions], on_gpu: bool) -> list[RegionRequest]:
+    with prepared_ahead(Regions.request, rows, on_gpu) as requests:
+        return list(requests)
+
+
 def images_per_partition(model: Backend[object], engine: Engine, on_a_cpu: int = 8) -> int:
     """Large partitions fill a GPU's batches. Small ones save work often and keep all CPUs busy."""
     if model.record.precision != "fp32" and engine.cluster.gpu_count:
@@ -47,8 +54,9 @@ def extract_regions(
     if isinstance(extractor, EmbedderBackend):
         return embed_crops(regions, extractor, engine)
     size = images_per_partition(extractor, engine)
+    extract = partial(_extract, engine.runs_on_gpu(extractor))
     return engine.run_keyed(
-        Stage("regions", 1, _extract, Regions.identity, size, extractor), regions
+        Stage("regions", 1, extract, Regions.identity, size, extractor), regions
     )
 
 
@@ -58,17 +66,18 @@ def embed_crops(
     """Embed each crop. A model that is both feature model and scorer then runs only once."""
     has_crops = any(len(each.boxes) > 1 for each in regions.values())
     size = images_per_partition(embedder, engine, on_a_cpu=16 if has_crops else 128)
+    embed = partial(_embed, engine.runs_on_gpu(embedder))
     return engine.run_keyed(
-        Stage("crop-embeddings", 1, _embed, Regions.identity, size, embedder), regions
+        Stage("crop-embeddings", 1, embed, Regions.identity, size, embedder), regions
     )
 
 
-def _embed(rows: list[Regions], embedder: Embedder) -> pa.Table:
-    return pa.table(matrix_columns(embedder.extract([row.request() for row in rows])))
+def _embed(on_gpu: bool, rows: list[Regions], embedder: Embedder) -> pa.Table:
+    return pa.table(matrix_columns(embedder.extract(read_requests(rows, on_gpu))))
 
 
-def _extract(rows: list[Regions], extractor: RegionExtractor) -> pa.Table:
-    features = extractor.extract([row.request() for row in rows])
+def _extract(on_gpu: bool, rows: list[Regions], extractor: RegionExtractor) -> pa.Table:
+    features = extractor.extract(read_requests(rows, on_gpu))
     files = (row.image.file.path for row in rows)
     return pa.table(matrix_columns(list(map(as_float16, features, files))))
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 import pyarrow as pa
-from PIL.Image import Image
 
 from primprep.engine.backend import library_versions
 from primprep.engine.ledger import Ledger
@@ -19,7 +18,7 @@ from primprep.scoring.effects.visual import clip_middles
 from primprep.sources.corpus import Media, drop_media
 from primprep.sources.files import files_below
 from primprep.sources.files.media import VIDEOS, MediaFile, digest_files, locate
-from primprep.vision.video import DECODING_VERSION, VideoFault, decode_frames, probe_video
+from primprep.vision.video import DECODING_VERSION, Frame, VideoFault, frames_at, probe_video
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v", ".mpg", ".mpeg", ".flv", ".ogv")
 _SCHEMA = pa.schema([("duration", pa.float64()), ("fault", pa.string())])
@@ -35,10 +34,10 @@ class Clips(NamedTuple):
     def identity(self) -> str:
         return f"{self.file.digest} {self.duration!r} {self.how_many} {_decoder()}"
 
-    def frames(self) -> Iterator[Image]:
+    def frames(self) -> Iterator[Frame]:
         """The middle frame of each clip. Raises VideoFault if the stream is damaged."""
         self.file.check()
-        return decode_frames(self.file.path, clip_middles(self.duration, self.how_many).tolist())
+        return frames_at(self.file.path, clip_middles(self.duration, self.how_many).tolist())
 
 
 @cache

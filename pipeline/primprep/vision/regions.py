@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,19 @@ class DualEncoder(Embedder, Protocol):
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, width]."""
+        ...
+
+
+@runtime_checkable
+class PreparingModel(Protocol):
+    """An embedder or a pair scorer whose preprocessing can run apart from it, in other threads."""
+
+    def prepare(self, picture: Image) -> Any:
+        """The picture as a small array."""
+        ...
+
+    def run_prepared(self, pixels: Iterable[Any], *texts: Any) -> NDArray[np.float32]:
+        """What the model gives for the pictures that these were prepared from."""
         ...
 
 

@@ -1,7 +1,7 @@
 """A user's own feature model, given as `regions=`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ from PIL.Image import Image
 
 from primprep.parts.arrays import as_matrix
 from primprep.parts.part import LoadedPart, Part, Role
-from primprep.vision.images import decode_rgb
-from primprep.vision.inference.cropping import crop_box
+from primprep.vision.ahead import prepared_ahead
+from primprep.vision.inference.cropping import crops_of
 from primprep.vision.regions import Embedder, EmbedderBackend, RegionRequest
 
 FEATURE_MODEL = Role("feature model", "primprep.feature_models")
@@ -30,7 +30,8 @@ class _UserEmbedder:
         self._width: int | None = None
 
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
-        rows = self.embed_pictures(crop for request in requests for crop in _crops(request))
+        with prepared_ahead(crops_of, requests, self._part.device == "cuda") as crops:
+            rows = self.embed_pictures(chain.from_iterable(crops))
         return np.split(rows, np.cumsum([len(request.boxes) for request in requests])[:-1])
 
     def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
@@ -57,8 +58,3 @@ class _UserEmbedder:
                 f"gave NaN, or a number beyond {_FLOAT16_MAX:,.0f}. Features are stored in float16."
             )
         return rows
-
-
-def _crops(request: RegionRequest) -> Iterator[Image]:
-    image = decode_rgb(request.data, request.orientation)
-    return (crop_box(image, box) for box in request.boxes.tolist())

@@ -5,9 +5,9 @@ Times are in seconds since the file's first picture or sound, as a video player 
 
 import heapq
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,10 +20,11 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from PIL import Image
 
+from primprep.vision.h264 import REORDER_FRAMES, Plan, plan_decoding
 from primprep.vision.images import MAX_PIXELS
 
 # For cache keys. Raise it when the choice of frames or their pixels change.
-DECODING_VERSION = 1
+DECODING_VERSION = 2
 
 # The formats that FFmpeg may open. Playlists are left out, because they make it open other files.
 CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", "ogg", "asf")
@@ -31,7 +32,6 @@ CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", 
 _ROUNDING_SECONDS = 1e-6  # So that 0.7 - 0.4 finds the frame that starts at 0.3.
 _SLACK_SECONDS = 0.5  # Even intact files misstate their duration by a few frames.
 _UNKNOWN_AVI_LENGTH = 1 << 30  # The length that FFmpeg writes when it cannot seek in its output.
-_REORDER_FRAMES = 16  # The most that H.264 and HEVC allow.
 
 
 class VideoFault(Exception):
@@ -46,6 +46,21 @@ class VideoFacts(NamedTuple):
     height: int
 
 
+class Frame(NamedTuple):
+    """A decoded frame that is not yet in RGB. A video's frames belong to one thread."""
+
+    decoded: av.VideoFrame
+    display: "_Display"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.display.size
+
+    def image(self, size: tuple[int, int] | None = None) -> Image.Image:
+        """As a player shows it. FFmpeg scales it bilinearly to `size`, as it converts it."""
+        return self.display.render(self.decoded, size or self.size)
+
+
 def probe_video(path: Path | str) -> VideoFacts:
     """Read every packet and decode the first frame, or raise `VideoFault`."""
     with _opened(path) as (container, stream):
@@ -56,22 +71,85 @@ def probe_video(path: Path | str) -> VideoFacts:
 
 
 def decode_frames(path: Path | str, times: Sequence[float]) -> Iterator[Image.Image]:
-    """The RGB frame on display at each of the ascending `times`, in one pass without seeking.
+    """The RGB frame on display at each of the ascending `times`.
 
     Times before the first frame give the first, and times after the last give the last.
     """
+    return (frame.image() for frame in frames_at(path, times))
+
+
+def frames_at(path: Path | str, times: Sequence[float]) -> Iterator[Frame]:
+    """Like `decode_frames`, but leaves the conversion to the caller."""
     if not np.isfinite(times).all() or any(later < time for time, later in pairwise(times)):
         raise ValueError("times must be finite and in ascending order")
+    with _opened(path) as (container, stream):
+        shift = _origin(container) + _ROUNDING_SECONDS
+        plan = None
+        with suppress(av.FFmpegError):
+            plan = plan_decoding(stream, _packets(container, stream), [t + shift for t in times])
+    found = 0
+    # If a stream does not keep to its plan, decoding all of it finds the frames or the fault.
+    for frame in _by_plan(path, plan) if plan else ():
+        found += 1
+        yield frame
+    if not found or found < len(times):
+        yield from _by_decoding_everything(path, times[found:])
+
+
+def _by_decoding_everything(path: Path | str, times: Sequence[float]) -> Iterator[Frame]:
     with _opened(path) as (container, stream):
         frames = _timed_frames(container, stream)
         if (upcoming := next(frames, None)) is None:
             raise VideoFault("video has no frames")
         shown = upcoming.frame
-        display, reformatter = _Display.of(shown, stream), VideoReformatter()
+        display = _Display.of(shown, stream)
         for time in times:
             while upcoming and upcoming.start <= time + _ROUNDING_SECONDS:
                 shown, upcoming = upcoming.frame, next(frames, None)
-            yield display.render(shown, reformatter)
+            yield Frame(shown, display)
+
+
+def _by_plan(path: Path | str, plan: Plan) -> Iterator[Frame]:
+    """The wanted frames, up to the first sign of anything that the plan did not foresee."""
+    with _opened(path) as (container, stream), suppress(av.FFmpegError):
+        frames = _sound_frames(_decode_with_skips(container, stream, plan.skips))
+        if (frame := next(frames, None)) is None or frame.pts != plan.first:
+            return
+        display = _Display.of(frame, stream)
+        for stamp in plan.wanted:
+            while frame and frame.pts is not None and frame.pts < stamp:
+                frame = next(frames, None)
+            if frame is None or frame.pts != stamp:
+                return
+            yield Frame(frame, display)
+
+
+def _decode_with_skips(
+    container: InputContainer, stream: VideoStream, skips: list[str]
+) -> Iterator[av.VideoFrame]:
+    codec: Any = stream.codec_context
+    packets = (packet for packet in _packets(container, stream) if packet.size)
+    for skip, packet in zip(skips, packets, strict=False):
+        codec.skip_frame = skip
+        yield from codec.decode(packet)
+    yield from codec.decode(None)
+
+
+def _sound_frames(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """Stops early at a frame that is damaged, out of order, or perhaps made from two packets.
+
+    Frames are held back, since one may be predicted from a damaged frame that shows after it.
+    """
+    held: deque[av.VideoFrame] = deque()
+    latest = -math.inf
+    for frame in frames:
+        if frame.is_corrupt or frame.interlaced_frame or frame.pts is None or frame.pts <= latest:
+            return
+        latest = frame.pts
+        held.append(frame)
+        if len(held) > REORDER_FRAMES:
+            yield held.popleft()
+    yield from held
 
 
 @contextmanager
@@ -79,7 +157,7 @@ def _opened(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file's main video stream. Any FFmpeg error in the block becomes a `VideoFault`."""
     with _open_container(Path(path)) as container:
         stream = _main_stream(container)
-        # The workers already use every core, and threaded decoders miss some damage.
+        # Other videos use the other cores, and threaded decoders miss some damage.
         stream.codec_context.thread_count = 1
         try:
             yield container, stream
@@ -212,7 +290,7 @@ def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_T
             raise VideoFault("corrupt video: timestamps run backwards")
         frames.append(frame)
         heapq.heappush(starts, frame.time)
-        if len(frames) > _REORDER_FRAMES:
+        if len(frames) > REORDER_FRAMES:
             latest = heapq.heappop(starts)
             yield _TimedFrame(latest - origin, frames.popleft())
     for start, frame in zip(sorted(starts), frames, strict=True):
@@ -225,21 +303,25 @@ class _Display(NamedTuple):
     width: int
     height: int
     turns: tuple[Image.Transpose, ...]
+    reformatters: defaultdict[tuple[int, int], VideoReformatter]
+    """One for each size, as setting one up takes longer than using it."""
 
     @classmethod
     def of(cls, frame: av.VideoFrame, stream: VideoStream) -> "_Display":
         width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
         if width * frame.height > MAX_PIXELS:
             raise VideoFault(f"frames have more than {MAX_PIXELS:,} pixels")
-        return cls(width, frame.height, _turns(frame))
+        return cls(width, frame.height, _turns(frame), defaultdict(VideoReformatter))
 
     @property
     def size(self) -> tuple[int, int]:
-        sideways = Image.Transpose.TRANSPOSE in self.turns
-        return (self.height, self.width) if sideways else (self.width, self.height)
+        return self._turned(self.width, self.height)
 
-    def render(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> Image.Image:
-        rgb = reformatter.reformat(frame, self.width, self.height, "rgb24", threads=1)
+    def _turned(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if Image.Transpose.TRANSPOSE in self.turns else (width, height)
+
+    def render(self, frame: av.VideoFrame, size: tuple[int, int]) -> Image.Image:
+        rgb = self.reformatters[size].reformat(frame, *self._turned(*size), "rgb24", threads=1)
         image = Image.fromarray(rgb.to_ndarray())
         for turn in self.turns:
             image = image.transpose(turn)

@@ -150,6 +150,19 @@ def test_pixels_are_made_square_before_turning(tmp_path, degrees):
     assert difference(next(decode_frames(path, [0])), expected) < 8
 
 
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_scaling_while_converting_is_close_to_pillows(tmp_path, degrees):
+    path = write_video(
+        tmp_path / "clip.mp4",
+        [0],
+        draw=lambda _: picture(128, 96),
+        configure=lambda stream: stream.set_display_rotation(degrees),
+    )
+    (frame,) = video.frames_at(path, [0])
+    size = tuple(side * 5 // 8 for side in frame.size)
+    assert difference(frame.image(size), frame.image().resize(size, Image.Resampling.BILINEAR)) < 3
+
+
 @pytest.mark.parametrize(
     ("matrix", "full_range", "yuv"),
     [
@@ -220,7 +233,7 @@ def test_a_damaged_frame_is_a_fault_and_not_a_smear(tmp_path, codec, intact):
     data[start : packet.pos + packet.size] = bytes(packet.pos + packet.size - start)
     path.write_bytes(data)
     with pytest.raises(VideoFault, match="corrupt video"):
-        numbers_at(path, [2.9])
+        numbers_at(path, np.arange(30) / 10)
 
 
 def test_a_clock_that_starts_again_is_a_fault(tmp_path):

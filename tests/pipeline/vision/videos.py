@@ -9,6 +9,7 @@ from PIL import Image
 
 BITS = 8
 _SAMPLE_RATE = 48_000
+_X264 = "bframes=3:b-adapt=0:scenecut=0"
 
 
 def numbered(index):
@@ -39,13 +40,14 @@ def write_video(
     sound=None,
     piped=None,
     muxer_options=None,
+    x264="",
     configure=lambda stream: None,
 ):
     """Frame i shows `draw(i)` from `ticks[i] / rate` seconds. `sound` is a length in seconds."""
     file = io.BytesIO()
     target = _Pipe(file) if piped else str(path)
     with av.open(target, "w", format=piped, options=muxer_options) as container:
-        options = {"x264-params": "bframes=3:b-adapt=0:scenecut=0"} if codec == "libx264" else {}
+        options = {"x264-params": f"{_X264}:{x264}".strip(":")} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate=rate, options=options)
         stream.width, stream.height = draw(0).size
         stream.thread_count = 1

@@ -18,7 +18,12 @@ from primprep.settings import EffectsSettings
 from primprep.sources.corpus import Media, drop_media
 from primprep.sources.moments import doubt_of_units, fit_moments
 from primprep.stages.feature_import import Import
-from primprep.stages.frames import embed_frames, extract_frames, score_frames
+from primprep.stages.frames import (
+    embed_frames,
+    extract_frames,
+    score_and_extract_frames,
+    score_frames,
+)
 from primprep.stages.text_embeddings import cosines
 from primprep.stages.videos import Clips
 from primprep.tasks import Task
@@ -105,11 +110,19 @@ class GroundingRecipe(EffectsRecipe):
             if m.duration and m.id in files.videos
         }
         queries = {m.id: sorted({text.text for text in m.texts}) for m in media if m.texts}
-        pictures = {} if models.scores_the_import else self._run_scorer(clips, queries)
-        if models.extractor:
-            features = extract_frames(clips, models.extractor, self.engine)
-        elif not models.store:
-            features = pictures
+        scorer, extractor = models.scorer, models.extractor
+        model = None if models.scores_the_import else scorer.encoder or scorer.pair_scorer
+        if model and extractor and not model.is_same_model(extractor):
+            texts = queries if scorer.pair_scorer else None
+            pictures, features = score_and_extract_frames(
+                clips, texts, model, extractor, self.engine
+            )
+        else:
+            pictures = self._run_scorer(clips, queries) if model else {}
+            if extractor:
+                features = extract_frames(clips, extractor, self.engine)
+            elif not models.store:
+                features = pictures
 
         media = self._without_damaged(media, [pictures, {} if models.store else features])
         self.require_items(media)

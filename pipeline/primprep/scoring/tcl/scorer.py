@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from primprep.scoring.tcl.network import Tcl
 from primprep.scoring.tcl.text import QueryTokenizer
+from primprep.vision.ahead import prepared_ahead
 from primprep.vision.inference.batches import in_fitting_batches
 from primprep.vision.inference.numerics import autocast, inference_kernels, require_finite
 
@@ -51,24 +52,28 @@ class TclScorer:
     def __call__(
         self, pictures: Iterable[Image.Image], texts: Sequence[str]
     ) -> NDArray[np.float32]:
+        with prepared_ahead(self.prepare, pictures, self.device.type == "cuda") as pixels:
+            return self.run_prepared(pixels, texts)
+
+    def run_prepared(self, pixels: Iterable[Tensor], texts: Sequence[str]) -> NDArray[np.float32]:
         if not texts:
-            return np.empty((sum(1 for _ in pictures), 0), np.float32)
+            return np.empty((sum(1 for _ in pixels), 0), np.float32)
         queries = [self.tokenizer(text) for text in texts]
         # Sorting by length reduces the padding in each batch.
         distinct = sorted(set(queries), key=lambda ids: (len(ids), ids))
-        scores = self._score(pictures, distinct)
+        scores = self._score(pixels, distinct)
         require_finite(scores, "TCL's scores", self.precision)
         column = {ids: index for index, ids in enumerate(distinct)}
         return scores[:, [column[ids] for ids in queries]].numpy()
 
     @torch.inference_mode()
-    def _score(self, pictures: Iterable[Image.Image], queries: list[tuple[int, ...]]) -> Tensor:
+    def _score(self, pixels: Iterable[Tensor], queries: list[tuple[int, ...]]) -> Tensor:
         @lru_cache(1)
         def texts(step: int) -> list[_EncodedTexts]:
             return [self._encode(queries[i : i + step]) for i in range(0, len(queries), step)]
 
         rows = in_fitting_batches(
-            map(self._resize, pictures),
+            pixels,
             lambda batch: self._score_batch(torch.stack(batch), texts(self.batching.texts)).cpu(),
             size=lambda: self.batching.pictures,
             shrink=self._halve,
@@ -88,11 +93,11 @@ class TclScorer:
     def _encode(self, queries: list[tuple[int, ...]]) -> _EncodedTexts:
         ids = pad_sequence([torch.tensor(ids) for ids in queries], True, -1).to(self.device)
         visible = ids >= 0
-        with autocast(self.device, self.precision):
+        with inference_kernels(), autocast(self.device, self.precision):
             tokens = self.network.text_encoder.encode(ids.clamp(min=0), visible)
         return _EncodedTexts(tokens, visible)
 
-    def _resize(self, picture: Image.Image) -> Tensor:
+    def prepare(self, picture: Image.Image) -> Tensor:
         side = self.network.sizes.image_side
         square = picture.convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
         return torch.from_numpy(np.array(square))

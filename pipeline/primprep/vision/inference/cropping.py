@@ -1,14 +1,23 @@
 """Crop boxes out of images. Importing this does not import torch."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from PIL.Image import Image
+
+from primprep.vision.images import decode_rgb
+from primprep.vision.regions import RegionRequest
 
 Rectangle = tuple[int, int, int, int]
 """Left, top, right and bottom, as Pillow has them."""
 
 _MAX_ASPECT = 32
+
+
+def crops_of(request: RegionRequest) -> Iterator[Image]:
+    """Decodes at once, but cuts lazily, since crops can take many times an image's memory."""
+    image = decode_rgb(request.data, request.orientation)
+    return (crop_box(image, box) for box in request.boxes.tolist())
 
 
 def crop_box(image: Image, box: Iterable[float]) -> Image:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,10 +14,10 @@ from PIL.Image import Image
 from torch import Tensor
 from torch.nn import functional
 
-from primprep.vision.images import decode_rgb
+from primprep.vision.ahead import prepared_ahead
 from primprep.vision.inference.batches import in_fitting_batches
-from primprep.vision.inference.cropping import crop_box, limit_aspect_ratio
-from primprep.vision.inference.decoding import decode, oriented_size, prepared_ahead, to_device
+from primprep.vision.inference.cropping import crops_of, limit_aspect_ratio
+from primprep.vision.inference.decoding import decode, oriented_size, to_device
 from primprep.vision.inference.numerics import (
     autocast,
     cast_linear_layers,
@@ -58,35 +58,40 @@ class BatchedEmbedder:
         self.precision = precision
         cast_linear_layers(loaded.model, precision)
         self.model = loaded.model.eval().to(self.device)
-        on_gpu = self.device.type == "cuda"
-        self.batch_size = GPU_BATCH if on_gpu else CPU_BATCH
+        self.on_gpu = self.device.type == "cuda"
+        self.batch_size = GPU_BATCH if self.on_gpu else CPU_BATCH
         # Resize on the GPU, as Pillow would keep it waiting. In fp32, keep the library's own
         # preprocessing, so that the result is the library's on every device.
-        self.resampler = loaded.resampler if on_gpu and precision != "fp32" else None
+        self.resampler = loaded.resampler if self.on_gpu and precision != "fp32" else None
 
     def extract(self, requests: Sequence[RegionRequest]) -> list[NDArray[np.float32]]:
         """[boxes, width] for each request."""
         if self.resampler:
             rows = np.concatenate(list(map(self._embed_resampled, _groups_that_fit(requests))))
         else:
-            crops = (crop for request in requests for crop in _crops(request))
-            with prepared_ahead(self._pixels, crops, self.device) as pixels:
+            with (
+                prepared_ahead(crops_of, requests, self.on_gpu) as crops,
+                prepared_ahead(self.prepare, chain.from_iterable(crops), self.on_gpu) as pixels,
+            ):
                 rows = self._embed(self.model.encode_image, pixels, torch.stack, fill=True)
         bounds = accumulate((len(request.boxes) for request in requests), initial=0)
         return [rows[start:end] for start, end in pairwise(bounds)]
 
     def embed_pictures(self, pictures: Iterable[Image]) -> NDArray[np.float32]:
         """[pictures, width]. Rounding can vary with the batch, so pass a video's frames at once."""
-        with prepared_ahead(self._pixels, pictures, self.device) as pixels:
-            return self._embed(self.model.encode_image, pixels, torch.stack)
+        with prepared_ahead(self.prepare, pictures, self.on_gpu) as pixels:
+            return self.run_prepared(pixels)
 
-    def _pixels(self, picture: Image) -> Tensor:
+    def run_prepared(self, pixels: Iterable[Tensor]) -> NDArray[np.float32]:
+        return self._embed(self.model.encode_image, pixels, torch.stack)
+
+    def prepare(self, picture: Image) -> Tensor:
         if self.loaded.keeps_centre:
             picture = picture.crop(limit_aspect_ratio(0, 0, *picture.size))
         return self.loaded.preprocess(picture)
 
     def _embed_resampled(self, requests: Sequence[RegionRequest]) -> NDArray[np.float32]:
-        with prepared_ahead(partial(decode, device=self.device), requests, self.device) as images:
+        with prepared_ahead(partial(decode, device=self.device), requests, self.on_gpu) as images:
             boxes = (
                 (image, box)
                 for image, request in zip(images, requests, strict=True)
@@ -154,8 +159,3 @@ def _groups_that_fit(requests: Sequence[RegionRequest]) -> Iterator[list[RegionR
         run.append(request)
         held += pixels
     yield run
-
-
-def _crops(request: RegionRequest) -> Iterator[Image]:
-    image = decode_rgb(request.data, request.orientation)
-    return (crop_box(image, box) for box in request.boxes.tolist())

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from primprep.vision.ahead import prepared_ahead
 from primprep.vision.inference.batches import in_fitting_batches
-from primprep.vision.inference.decoding import decode, oriented_size, prepared_ahead, to_device
+from primprep.vision.inference.decoding import decode, oriented_size, to_device
 from primprep.vision.inference.numerics import autocast, inference_kernels, require_finite
 from primprep.vision.inference.padding import Padding
 from primprep.vision.regions import RegionRequest, Size, Sizing
@@ -108,7 +109,8 @@ class BatchedRunner(ABC, Generic[Result]):
             return requests[index], decode(requests[index], self.device, self.sizing)
 
         finished: dict[int, Result] = {}
-        with prepared_ahead(decoded, chain(*by_size.values()), self.device) as images:
+        on_gpu = self.device.type == "cuda"
+        with prepared_ahead(decoded, chain(*by_size.values()), on_gpu) as images:
             for size, indices in by_size.items():
                 batches = in_fitting_batches(
                     islice(images, len(indices)),

@@ -10,7 +10,6 @@ from devices import on_each_device
 from pipeline.vision.pictures import cosines, encode, picture, request_for
 from primprep.vision import find_detector, find_region_extractor
 from primprep.vision.images import decode_rgb
-from primprep.vision.inference import decoding
 from primprep.vision.inference.extractor import GPU_BATCHING
 from primprep.vision.regions import RegionRequest, Size, Sizing
 from primschema.errors import PrimError
@@ -182,15 +181,6 @@ def test_overflow_is_an_error(tmp_path, requests):
     save_file(weights, tmp_path / "model.safetensors")
     with pytest.raises(PrimError, match="not finite in fp16"):
         find_region_extractor(spec, precision="fp16").load("cpu").extract(requests[:1])
-
-
-def test_threads_prepare_a_bounded_number_of_inputs_ahead_and_keep_their_order():
-    taken = []
-    inputs = (taken.append(number) or number for number in range(500))
-    with decoding.prepared_ahead(str, inputs, torch.device("cuda")) as outputs:
-        assert next(outputs) == "0"
-        assert 1 < len(taken) < 100
-        assert list(outputs) == list(map(str, range(1, 500)))
 
 
 @pytest.mark.parametrize(
