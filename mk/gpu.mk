@@ -12,5 +12,6 @@ test-gpu: $(GPU_ENVIRONMENT)
 	DEVICE=$(DEVICE) HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest -m gpu $(GPU_TESTS) $(ARGS)
 
 bench-gpu: $(GPU_ENVIRONMENT)
-	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.side_by_side crops effects frames regions maml steps \
-		--device $(DEVICE) --random-weights --repeats 1 $(if $(filter cpu,$(DEVICE)),--miniature) $(ARGS)
+	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.side_by_side crops effects frames decoding regions \
+		maml steps --device $(DEVICE) --random-weights --repeats 1 \
+		$(if $(filter cpu,$(DEVICE)),--miniature) $(ARGS)

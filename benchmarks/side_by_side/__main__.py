@@ -20,6 +20,7 @@ ROWS = {
     "effects": "clip:effects",
     "crops": "clip:crops",
     "frames": "frames:frames",
+    "decoding": "decoding:decoding",
     "regions": "regions:regions",
     "text": "commands:text",
     "rebuild": "commands:rebuild",
