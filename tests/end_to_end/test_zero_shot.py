@@ -14,6 +14,7 @@ import primtrain
 from corpora import write_jsonl
 from plain_clip import plain_cosines
 from primschema import PrimError, read_choices
+from primschema.negatives import evaluation_pairs
 from primtrain.cli import main
 from tiny_clip import write_tiny_clip, write_transformers_clip
 
@@ -212,3 +213,28 @@ def test_a_layer_that_lacks_an_image_is_refused(folder, dataset, where, clip, tm
     prep.add_layer(copy, "images", images=tmp_path / "images", skip_missing=True, **where)
     with pytest.raises(PrimError, match="lacks 1 image"):
         primtrain.zero_shot(copy, model=clip, out=tmp_path / "run")
+
+
+def test_a_composition_dataset_is_scored_by_novelty_and_on_retrieval(world, where, clip, tmp_path):
+    out, run = tmp_path / "set", tmp_path / "run"
+    settings = {"regions": "none", "layers": ["images"], "removed_images": "test"}
+    prep.build_compositions("compcoco", source=world, out=out, **settings, **where)
+    alone = primtrain.zero_shot(out, model=clip, out=run).metrics
+    assert list(alone) == ["val_retrieval", "test_retrieval"]
+
+    dataset = prep.add_layer(out, "negatives", **where)
+    metrics = primtrain.zero_shot(out, model=clip, out=run, split="test").metrics
+    assert metrics["test_retrieval"] == alone["test_retrieval"] and "val" not in metrics
+    pairs = {pair["item_id"]: pair for pair in evaluation_pairs(dataset, "test").to_pylist()}
+    right = {"seen": [], "novel": []}
+    for row in map(json.loads, (run / "predictions.jsonl").read_text().splitlines()):
+        pair, score = pairs[row["item_id"]], dict(zip(row["choices"], row["scores"], strict=True))
+        right.get(pair["novelty"], []).append(score[pair["text"]] > score[pair["negative"]])
+    assert metrics["test"]["items"] == len(pairs)
+    for novelty, each in right.items():
+        assert metrics[f"test_{novelty}"]["accuracy"] == pytest.approx(fmean(each))
+
+    again = primtrain.score(out, run / "predictions.jsonl", out=tmp_path / "again").metrics
+    assert again["test_novel"].items() < metrics["test_novel"].items()
+    rows = primtrain.compare([run, tmp_path / "again"], out=tmp_path / "plot.png").rows
+    assert {row["difference"] for row in rows[1::2]} == {0}
