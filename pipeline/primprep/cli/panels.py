@@ -10,7 +10,7 @@ _PANELS = {
     "min_test_images min_train_images max_removed",
     "Episodes": "shots episodes",
     "Features": "regions region_weights boxes max_detections clip_seconds features features_model",
-    "Negatives": "filler per_kind",
+    "Negatives": "filler per_kind evaluation_size",
     "Effects": "scorer region_similarity visual_effects alpha beta gamma",
     "Masks": "mask_epochs word_high visual_high word_equivariant visual_equivariant "
     "word_invariant visual_invariant strict",

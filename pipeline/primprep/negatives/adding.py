@@ -6,71 +6,84 @@ from primprep.negatives.edits import Edit, Proposal, article_for
 from primprep.negatives.facts import Facts
 from primprep.negatives.sentence import Phrase, Sentence
 from primprep.negatives.slots import Slot
-from primprep.negatives.usage import Usage, topic_of
+from primprep.negatives.usage import LEAST_AFFINITY, Usage, topic_of
 
-# An attribute with no more than this share of its class, for a noun, is unlikely to be true.
-_RARE = 0.15
+# A thing is seldom one of these colours when no text says so.
+_BRIGHT = frozenset({"red", "yellow", "green", "orange", "pink", "purple"})
+_AFTER_A_SUBJECT = ("VBZ", "VBP", "VBG")
 # An object is too likely to be there if other texts name it this often, given a word of this one.
 _LIKELY = 0.1
 _NEED_A_PLACE = frozenset({"put", "place", "set", "lay", "take", "get", "make", "keep", "be"})
 
 
 def added_attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
-    contrasts = sentence.contrasts
     for phrase in sentence.phrases:
-        noun, place = sentence.words[phrase.head], phrase.name
-        is_bare = all(sentence.tags[each] == "CD" for each in phrase.modifiers)
-        if noun in contrasts.objects and place and is_bare and not phrase.is_idiom:
-            context = f"is _ {sentence.vague(noun)}"
-            words = set(_false_attributes(sentence, noun, context, facts, usage))
-            yield Slot("add_attribute", place, place, phrase.head, "JJ", words, [context])
+        if words := false_attributes(sentence, facts, phrase) - facts.attributes:
+            head = phrase.head
+            contexts = [attribute_context(sentence, phrase)]
+            yield Slot("add_attribute", head, head, head, "JJ", words, contexts)
 
 
-def _false_attributes(
-    sentence: Sentence, noun: str, context: str, facts: Facts, usage: Usage
-) -> Iterator[str]:
-    attributes, seen = sentence.contrasts.attributes, usage.seen(context)
-    ruled_out = set[str]().union(
-        *(
-            attributes.rivals(said)
-            for said in facts.said_of(noun)
-            if said in attributes and sentence.contrasts.suits(said, noun)
-        )
+def attribute_context(sentence: Sentence, phrase: Phrase) -> str:
+    noun = sentence.words[phrase.head]
+    return f"is _ {'dyed' if sentence.contrasts.is_dyed(noun) else sentence.vague(noun)}"
+
+
+def false_attributes(sentence: Sentence, facts: Facts, phrase: Phrase) -> set[str]:
+    """For a noun with no attribute: those that the other texts rule out, or that are unlikely."""
+    contrasts, noun = sentence.contrasts, sentence.words[phrase.head]
+    attributes = contrasts.attributes
+    is_bare = all(sentence.tags[each] == "CD" for each in phrase.modifiers)
+    is_plain = noun in contrasts.objects and noun not in contrasts.vague and not phrase.is_idiom
+    is_countable = phrase.start < phrase.head or sentence.tags[phrase.head] == "NNS"
+    if not (is_bare and is_plain and is_countable and phrase.name == phrase.head > 0):
+        return set()
+    said = facts.said_of(noun)
+    false = set(
+        _BRIGHT if contrasts.is_dyed(noun) and noun not in contrasts.objects.general else ()
     )
-    for its_class in attributes.classes.values():
-        total = sum(seen.get(word, 0) for word in its_class.words)
-        for word in its_class.insertable - facts.attributes if its_class.name != "numbers" else ():
-            share = sum(seen.get(each, 0) for each in attributes.similar(word)) / max(total, 1)
-            is_rare = its_class.evident and 0 < share <= _RARE
-            if (word in ruled_out or is_rare) and sentence.contrasts.suits(word, noun):
-                yield word
+    for word in said:
+        if attributes.class_name(word) not in (None, "numbers") and contrasts.suits(word, noun):
+            false |= attributes.rivals(word)
+    return {
+        word
+        for word in false.difference(*map(attributes.similar, said))
+        if contrasts.suits(word, noun) and f"{word} {noun}" not in contrasts.idioms
+    }
 
 
 def added_objects(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
-    topics, absent = topic_of(sentence), sentence.contrasts.conspicuous - facts.objects
+    topics, objects = topic_of(sentence), sentence.contrasts.objects
+    unsaid = sentence.contrasts.conspicuous - facts.objects
+    absent = [word for word in unsaid if objects.class_name(word) not in facts.unnamed_classes]
     for phrase in sentence.phrases:
-        for joint, context in _joints(sentence, phrase):
-            for word, weight in sorted(usage.fitting(absent, [context, "a NN _"]).items()):
-                if all(usage.unsaid_share(word, topic) < _LIKELY for topic in topics):
+        for joint, contexts in _joints(sentence, phrase):
+            for word, weight in sorted(usage.fitting(absent, contexts).items()):
+                affinity = usage.affinity(word, topics)
+                if affinity >= LEAST_AFFINITY and usage.unsaid_share(word, *topics) < _LIKELY:
                     place = phrase.head + 1
                     edit = Edit(place, place, f"{joint} {article_for(word)} {word}")
-                    yield Proposal((edit,), (phrase.head,), weight * usage.affinity(word, topics))
+                    yield Proposal((edit,), (phrase.head,), weight * affinity)
 
 
-def _joints(sentence: Sentence, phrase: Phrase) -> Iterator[tuple[str, str]]:
-    """The words that can join another noun to this one, each with that noun's context."""
-    noun, after = sentence.words[phrase.head], sentence.tag(phrase.head + 1)
-    if phrase.is_idiom or not (after == "." or after.startswith("VB")):
+def _joints(sentence: Sentence, phrase: Phrase) -> Iterator[tuple[str, list[str]]]:
+    """The word that can join another noun to this one, and that noun's contexts."""
+    words, after = sentence.words, sentence.tag(phrase.head + 1)
+    noun, subject = words[phrase.head], sentence.vague(words[sentence.phrases[0].head])
+    if phrase.is_idiom or not (after == "." or after in _AFTER_A_SUBJECT):
         return
     its_class = sentence.contrasts.objects.class_name(noun)
+    joint = "" if phrase.preposition is None else words[phrase.preposition]
     if its_class in ("people", "animals"):
-        if "with" not in sentence.words[max(phrase.start - 1, 0) : phrase.start]:
-            yield "with", f"at {sentence.vague(noun)} with _"
-    elif phrase.governor is not None:  # A second subject would need a plural verb.
-        yield "and", f"and {noun} _"
-        is_a_place = its_class in ("terrain", "rooms")
-        if after == "." and is_a_place and "with" not in sentence.words:
-            yield "with", f"at {noun} with _"
+        if "with" not in words and sentence.tags[phrase.head] == "NN" and joint != "of":
+            yield "with", [f"at {sentence.vague(noun)} with _"]
+    elif its_class in ("terrain", "rooms"):
+        if "with" not in words and after == ".":
+            yield "with", [f"at {subject} with _", f"at {noun} with _"]
+    elif its_class and phrase.governor is not None:  # A second subject would need a plural verb.
+        governor = sentence.vague(words[phrase.governor])
+        context = f"at {governor} {joint} _" if joint else f"takes {governor} _"
+        yield "and", [f"and {noun} _", context]
 
 
 def omissions(sentence: Sentence, target: int) -> list[Edit]:
@@ -95,4 +108,4 @@ def _is_adjunct(sentence: Sentence, phrase: Phrase, preposition: int) -> bool:
         verbs = [sentence.words[verb] for verb in sentence.verbs]
         return bool(verbs) and verbs[-1] not in _NEED_A_PLACE
     is_being = sentence.words[phrase.governor] in sentence.contrasts.people
-    return is_being and word in ("in", "with") and after in ("VBZ", "VBP", "VBG")
+    return is_being and word in ("in", "with") and after in _AFTER_A_SUBJECT

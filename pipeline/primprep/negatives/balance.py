@@ -19,9 +19,13 @@ _GRADES = 3
 
 
 def mark_evaluation(
-    texts: pa.Table, baselines: BlindBaselines, per_kind: int, seed: int
+    texts: pa.Table, baselines: BlindBaselines, size: int, per_kind: int, seed: int
 ) -> pa.Table:
-    """Mark a balanced set of a split's negatives, and keep `per_kind` of a kind for each text."""
+    """Mark a balanced set of a split's negatives, and keep `per_kind` of a kind for each text.
+
+    The set has at most `size` negatives of each kind and novelty.
+    """
+    random = np.random.default_rng(seed % 2**64)
     lists = texts["negatives"].combine_chunks()
     negatives, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     true = baselines.scores(texts["text"].to_pylist())
@@ -37,7 +41,9 @@ def mark_evaluation(
         rows = np.flatnonzero(kinds == kind)
         # Seen and novel pairs are scored apart, so each must be balanced by itself.
         cells = np.column_stack([novelties[rows], _grades(margins[rows])])
-        chosen[rows[_matched(cells.tolist(), owners[rows].tolist(), seed)]] = True
+        pairs = rows[random.permutation(_matched(cells.tolist(), owners[rows].tolist(), random))]
+        for novelty in np.unique(novelties[rows]):
+            chosen[pairs[novelties[pairs[:, 0]] == novelty][: size // 2]] = True
 
     kept = _first_of_each(owners * len(negatives) + kinds, chosen, per_kind)
     fields = {field.name: negatives.field(field.name) for field in NEGATIVE}
@@ -57,13 +63,15 @@ def _grades(margins: NDArray[np.float64]) -> NDArray[np.int64]:
     return grades
 
 
-def _matched(cells: Sequence[Sequence[int]], owners: Sequence[int], seed: int) -> list[int]:
-    """As many rows of each cell as of its mirror image, and at most one of each owner.
+def _matched(
+    cells: Sequence[Sequence[int]], owners: Sequence[int], random: np.random.Generator
+) -> NDArray[np.int64]:
+    """Pairs of rows from a cell and its mirror image. No owner has more than one row in them.
 
     A cell is a stratum followed by grades. Its mirror image has the opposite grades.
     """
     rows_in: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
-    for row in np.random.default_rng(seed % 2**64).permutation(len(cells)).tolist():
+    for row in random.permutation(len(cells)).tolist():
         rows_in[tuple(cells[row])].append(row)
     used = set[int]()
 
@@ -83,7 +91,7 @@ def _matched(cells: Sequence[Sequence[int]], owners: Sequence[int], seed: int) -
             takes = len(few) // 2 if few is many else len(few)
             waiting += [(row, many) for _ in range(takes) if (row := take(few)) is not None]
     pairs = [(first, take(many)) for first, many in waiting]
-    return [row for first, second in pairs if second is not None for row in (first, second)]
+    return np.array([pair for pair in pairs if None not in pair], np.int64).reshape(-1, 2)
 
 
 def _first_of_each(

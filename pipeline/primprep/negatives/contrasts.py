@@ -20,6 +20,7 @@ class WordClass:
     general: str = ""
     also: tuple[str, ...] = ()
     evident: bool = False
+    dyed: bool = False
     of: str | None = None
 
     @cached_property
@@ -108,9 +109,11 @@ class Contrasts:
         self.actions = Words(tables["actions"], synonyms.get("verbs", {}).values())
         self.relations = Relations(tables["relations"])
         self.conspicuous = frozenset(tables["conspicuous"].split())
+        self.vague = frozenset(tables["vague"].split())
         self.idioms = frozenset(tables["idioms"])
         people = self.objects.classes["people"]
         self.people = frozenset([*people.words, *people.general.split()])
+        self._ageless = self.objects.similar("child") | {"crowd", "group", "family"}
         self.listed = frozenset().union(
             self.objects.class_of,
             self.attributes.class_of,
@@ -120,9 +123,17 @@ class Contrasts:
 
     def suits(self, attribute: str, noun: str) -> bool:
         """Whether the attribute has its listed sense. Of people, "black" and "little" do not."""
-        return self.attributes.class_of[attribute].of != (
-            "things" if noun in self.people else "people"
-        )
+        its_class = self.attributes.class_of[attribute]
+        if noun in self.people:
+            is_ageless = its_class.name == "ages" and noun in self._ageless
+            return its_class.of != "things" and not is_ageless
+        return its_class.of != "people"
+
+    def is_dyed(self, noun: str) -> bool:
+        return noun in self.objects and self.objects.class_of[noun].dyed
+
+    def is_worn(self, noun: str) -> bool:
+        return self.objects.class_name(noun) in ("garments", "legwear", "footwear", "accessories")
 
 
 def _words(group: str) -> list[str]:

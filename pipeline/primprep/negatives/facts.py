@@ -30,6 +30,9 @@ class Facts:
         self.objects = self._implied(contrasts.objects)
         self.attributes = self._implied(contrasts.attributes)
         self.actions = self._implied(contrasts.actions)
+        # "A toy" may be a ball, and "something" may be any small thing.
+        unnamed = self.words & contrasts.objects.general
+        self.unnamed_classes = set(map(contrasts.objects.class_name, unnamed))
 
     def _implied(self, words: Words) -> set[str]:
         """The words that are said, and those that may be true because of them."""

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Set
 
 from primprep.negatives.edits import Edit, Proposal
 from primprep.negatives.facts import Facts
-from primprep.negatives.sentence import Sentence
+from primprep.negatives.sentence import Phrase, Sentence
 from primprep.negatives.slots import Slot
 from primprep.negatives.usage import Usage
 
 # If other people say one word this often where someone said another, the two are near synonyms.
 _INTERCHANGEABLE = 0.2
 _VERB_TAGS = ("VB", "VBP", "VBZ", "VBG", "VBD")
+_PRONOUNS = frozenset(
+    {"he", "him", "his", "himself", "she", "her", "herself", "its", "itself", "another", "who"}
+)
 
 
 def attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
@@ -39,30 +42,44 @@ def _predicates(sentence: Sentence) -> Iterator[int]:
 def object_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
     for phrase in sentence.phrases:
         head, word = phrase.head, sentence.words[phrase.head]
-        if phrase.is_idiom or sentence.tags[head] not in ("NN", "NNS"):
+        if not is_movable(sentence, phrase):
             continue
         words = _distinct(sentence.contrasts.objects.rivals(word) - facts.objects, word, usage)
-        if words and not is_referred_to(sentence, head):
+        if word in sentence.contrasts.people and _speaks_of_clothes(sentence):
+            words &= sentence.contrasts.people
+        if words := {noun for noun in words if sentence.can_describe(phrase, noun)}:
             tag, contexts = sentence.tags[head], sentence.contexts(head)
             yield Slot("replace_object", phrase.name, head + 1, head, tag, words, contexts)
 
 
-def is_referred_to(sentence: Sentence, head: int) -> bool:
+def _speaks_of_clothes(sentence: Sentence) -> bool:
+    words = sentence.words
+    return "wear" in words or "dress" in words or any(map(sentence.contrasts.is_worn, words))
+
+
+def is_movable(sentence: Sentence, phrase: Phrase) -> bool:
+    """Whether another noun can take the place of this one."""
+    return (
+        not phrase.is_idiom
+        and sentence.words[phrase.head] not in sentence.contrasts.vague
+        and all(tag in ("NN", "NNS") for tag in sentence.tags[phrase.name : phrase.head + 1])
+        and phrase.head - phrase.name < 2
+        and not _is_referred_to(sentence, phrase.head)
+    )
+
+
+def _is_referred_to(sentence: Sentence, head: int) -> bool:
     """Whether a later word, such as "her" or "another", may have to agree with this noun."""
     is_being = sentence.contrasts.objects.class_name(sentence.words[head]) in ("people", "animals")
     return is_being and not _PRONOUNS.isdisjoint(sentence.forms[head + 1 :])
 
 
-_PRONOUNS = frozenset(
-    {"he", "him", "his", "himself", "she", "her", "herself", "its", "itself", "another", "who"}
-)
-
-
 def action_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
     for verb in sentence.verbs:
         word, tag = sentence.words[verb], sentence.tags[verb]
-        words = _distinct(sentence.contrasts.actions.rivals(word) - facts.actions, word, usage)
-        if words and tag in _VERB_TAGS and "HYPH" not in map(sentence.tag, (verb - 1, verb + 1)):
+        is_bound = "HYPH" in map(sentence.tag, (verb - 1, verb + 1)) or sentence.ends_idiom(verb)
+        if tag in _VERB_TAGS and word not in sentence.contrasts.vague and not is_bound:
+            words = _distinct(sentence.contrasts.actions.rivals(word) - facts.actions, word, usage)
             yield Slot("replace_action", verb, verb + 1, verb, tag, words, sentence.contexts(verb))
 
 
@@ -75,6 +92,10 @@ def replaced_relations(sentence: Sentence, facts: Facts, usage: Usage) -> Iterat
     for phrase in sentence.phrases:
         if (place := phrase.preposition) is None or phrase.governor is None:
             continue
+        if phrase.start == phrase.head or phrase.is_idiom:  # "In bed"
+            continue
+        if "ride" in sentence.words and sentence.words[place] in ("on", "in"):
+            continue  # Nobody rides beside their own bicycle.
         old, noun = sentence.words[place], sentence.words[phrase.head]
         words = contrasts.relations.opposites(old, noun, contrasts.objects.class_name(noun))
         for said in facts.relations_to(noun) if words else ():

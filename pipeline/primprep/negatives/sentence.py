@@ -10,12 +10,13 @@ from primprep.language.rules import find_pairs
 from primprep.language.tokens import Token
 from primprep.negatives.contrasts import Contrasts
 
-Link = tuple[str | int, ...]
+Link = tuple[str, *tuple[int, ...]]
 """Words that go together: a label, and then positions."""
 
 _MODIFIERS = frozenset({"JJ", "JJR", "JJS", "VBN", "VBG"})
 _PREPOSITIONS = frozenset({"IN", "TO", "RP"})
 _LONGEST_PREPOSITION = 3
+_YOUNG = ("young", "little", "small")
 
 
 @dataclass
@@ -79,21 +80,41 @@ class Sentence:
 
     def contexts(self, place: int, changed: Mapping[int, str] = MappingProxyType({})) -> list[str]:
         """What a word must have been seen with, to stand here. Such as "takes ride _"."""
-        return [
-            " ".join(
-                part
-                if isinstance(part, str)
-                else "_"
-                if part == place
-                else self.vague(changed.get(part) or self.words[part])
-                for part in link
+        contexts = []
+        for label, *places in self._links.get(place, ()):
+            words = [changed.get(each) or self.words[each] for each in places]
+            if label == "is" and (sort := self._sort_that_fits_any(*words)):
+                contexts.append("is _ dyed" if place == places[0] else f"is {sort} _")
+                continue
+            if label == "before a" and place == places[0] and self.contrasts.is_dyed(words[1]):
+                words[1] = self.contrasts.objects.class_of[words[1]].name
+            gaps = (
+                "_" if at == place else self.vague(w) for at, w in zip(places, words, strict=True)
             )
-            for link in self._links.get(place, ())
-        ]
+            contexts.append(" ".join([label, *gaps]))
+        return contexts
+
+    def _sort_that_fits_any(self, modifier: str, noun: str) -> str | None:
+        """A made thing can have any colour or size, whether or not one has been seen with it."""
+        sort = self.contrasts.attributes.class_name(modifier)
+        is_free = sort == "colours" or (sort == "sizes" and not self.contrasts.is_worn(noun))
+        return sort if is_free and self.contrasts.is_dyed(noun) else None
 
     def vague(self, word: str) -> str:
         """What one person has been seen to do, any other can."""
         return "person" if word in self.contrasts.people else word
+
+    def can_describe(self, phrase: Phrase, noun: str) -> bool:
+        """Whether the phrase's attributes would keep their sense before another noun."""
+        words, contrasts = (self.words[place] for place in phrase.modifiers), self.contrasts
+        return all(
+            contrasts.suits(word, noun) or (word in _YOUNG and noun in contrasts.people)
+            for word in words
+            if word in contrasts.attributes
+        )
+
+    def ends_idiom(self, place: int) -> bool:
+        return f"{self.form(place - 1)} {self.forms[place]}" in self.contrasts.idioms
 
     def object_of(self, verb: int) -> Phrase | None:
         direct = (each for each in self.phrases if each.preposition is None)
@@ -140,7 +161,7 @@ class Sentence:
         if self.tag(start - 1) in ("DT", "PRP$"):
             start -= 1
         phrase = Phrase(start, name, head, modifiers)
-        phrase.is_idiom = f"{self.form(head - 1)} {self.forms[head]}" in self.contrasts.idioms
+        phrase.is_idiom = self.ends_idiom(head)
         if not phrase.is_idiom:
             phrase.attributes = [place for place in modifiers if self._stands_alone(place, head)]
         return phrase
@@ -161,6 +182,10 @@ class Sentence:
         word = self.words[place]
         return (
             word in self.contrasts.attributes
+            and (
+                self.tags[place] in ("JJ", "JJR", "CD")
+                or word in self.contrasts.attributes.insertable
+            )
             and self.contrasts.suits(word, self.words[head])
             and self.tag(place - 1) not in ("HYPH", "NN", "NNS", "RB")
             and self.tag(place + 1) != "HYPH"
@@ -189,14 +214,12 @@ class Sentence:
         for verb in self.verbs:
             its_object = self.object_of(verb)
             after = self._kind_of(its_object.head + 1 if its_object else verb + 1)
-            yield ("transitive" if its_object else "intransitive", verb, after), (verb,)
+            yield (f"{'transitive' if its_object else 'intransitive'} {after}", verb), (verb,)
 
     def _links_of_phrase(self, phrase: Phrase) -> Iterator[tuple[Link, Sequence[int]]]:
         head, governor, preposition = phrase.head, phrase.governor, phrase.preposition
-        yield (
-            (determiner(self.form(phrase.start), self.tag(phrase.start)), self.tags[head], head),
-            (head,),
-        )
+        opening = determiner(self.form(phrase.start), self.tag(phrase.start))
+        yield (f"{opening} {self.tags[head]}", head), (head,)
         named = [*phrase.modifiers, *range(phrase.name, head)]
         for first, second in pairwise(named):
             if second < phrase.name and self.tags[first] != "CD":
@@ -206,14 +229,18 @@ class Sentence:
         if preposition is None:
             if governor is not None:
                 yield ("takes", governor, head), (governor, head)
-        elif governor is None:
-            yield ("after", preposition, head), (preposition, head)
-        elif governor in self.verbs or self.words[preposition] == "of":
-            yield ("at", governor, preposition, head), (governor, preposition, head)
-        else:
-            # The phrase may belong to an earlier word, so this noun may be new to it.
-            yield ("at", governor, preposition, head), (preposition, head)
-            yield ("before", governor, preposition), (governor,)
+            return
+        yield ("before a", preposition, head), (preposition, head)
+        if governor is None:
+            return
+        # After a noun, the phrase may well belong to an earlier word.
+        is_tight = (
+            governor in self.verbs
+            or self.words[preposition] in ("of", "with")
+            or self.contrasts.is_worn(self.words[head])
+        )
+        yield ("at", governor, preposition, head), (governor, head) if is_tight else (head,)
+        yield ("followed by", governor, preposition), (governor, preposition)
 
     def _kind_of(self, place: int) -> str:
         tag = self.tag(place)

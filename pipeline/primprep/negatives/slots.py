@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
 from primprep.negatives.sentence import Sentence
-from primprep.negatives.usage import Usage, topic_of
+from primprep.negatives.usage import LEAST_AFFINITY, Usage, topic_of
 
 
 class Slot(NamedTuple):
@@ -39,7 +39,8 @@ class AttestedWords:
         usage, replaced = self._usage, sentence.words[slot.first : slot.end]
         kept = [topic for topic in topics if topic not in replaced]
         return {
-            form: weight * usage.affinity(word, kept)
+            form: weight * affinity
             for word, weight in sorted(usage.fitting(slot.false_words, slot.contexts).items())
             if (form := word if slot.tag == "JJ" else usage.form(word, slot.tag))
+            and (affinity := usage.affinity(word, kept)) >= LEAST_AFFINITY
         }

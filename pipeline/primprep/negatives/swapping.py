@@ -1,109 +1,169 @@
 """Swap two attributes, or two objects. The negative has the same words as the true text."""
 
-from collections.abc import Iterator
-from itertools import combinations, product
+from collections.abc import Iterator, Mapping
+from itertools import combinations, permutations, product
 
-from primprep.negatives.edits import Edit, Proposal
+from primprep.negatives.adding import attribute_context, false_attributes
+from primprep.negatives.edits import Edit, Proposal, article_for
 from primprep.negatives.facts import Facts
-from primprep.negatives.replacing import is_referred_to
-from primprep.negatives.sentence import Phrase, Sentence
+from primprep.negatives.replacing import is_movable
+from primprep.negatives.sentence import Phrase, Sentence, determiner
 from primprep.negatives.usage import Usage
+
+# If one is so to the other, the other is so to it.
+_MUTUAL = frozenset(
+    {"with", "next to", "beside", "near", "by", "alongside", "against", "of", "among", "to", "at"}
+    | {"hug", "kiss", "embrace", "face", "meet", "greet", "fight", "wrestle", "pass", "play"}
+)
 
 
 def swapped_attributes(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
-    words, attributes = sentence.words, sentence.contrasts.attributes
+    words, contrasts = sentence.words, sentence.contrasts
     for one, other in combinations(sentence.phrases, 2):
         for first, second in product(one.attributes, other.attributes):
-            moves = (words[second], words[one.head]), (words[first], words[other.head])
+            swapped = {first: words[second], second: words[first]}
+            moves = (first, one), (second, other)
             if (
-                attributes.differ(words[first], words[second])
-                and _are_alike(sentence, first, second)
-                and all(sentence.contrasts.suits(*move) for move in moves)
-                and all(_is_unsaid(*move, sentence, facts) for move in moves)
-                and _fit_swapped(sentence, first, second, usage)
-            ):
-                edits = (
-                    Edit(first, first + 1, words[second]),
-                    Edit(second, second + 1, words[first]),
+                contrasts.attributes.differ(words[first], words[second])
+                and (sentence.tags[first] == "CD") == (sentence.tags[second] == "CD")
+                and all(_can_join(sentence, swapped[place], place, to) for place, to in moves)
+                and any(
+                    _is_false(sentence, facts, swapped[place], place, to) for place, to in moves
                 )
+                and _fit(sentence, swapped, usage)
+            ):
+                edits = tuple(Edit(place, place + 1, word) for place, word in swapped.items())
                 yield Proposal(edits, (first, second))
 
 
-def _are_alike(sentence: Sentence, first: int, second: int) -> bool:
-    """Whether each attribute rules the other out, or at least would be plain to see."""
-    one, other = (
-        sentence.contrasts.attributes.class_of[sentence.words[p]] for p in (first, second)
+def moved_attributes(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
+    """A swap with a noun that has no attribute: "a shirt and a red hat"."""
+    described = [each for each in sentence.phrases if each.attributes == [each.name - 1] != [0]]
+    for phrase, to in product(described, sentence.phrases):
+        [place] = phrase.attributes
+        word = sentence.words[place]
+        if (
+            phrase.modifiers == [place]
+            and word in false_attributes(sentence, facts, to)
+            and usage.fitting([word], [attribute_context(sentence, to)])
+        ):
+            edits = Edit(place, place + 1, ""), Edit(to.head, to.head, word)
+            yield Proposal(edits, (place, to.head))
+
+
+def _can_join(sentence: Sentence, attribute: str, place: int, phrase: Phrase) -> bool:
+    others = (sentence.words[each] for each in phrase.modifiers if each != place)
+    noun = sentence.words[phrase.head]
+    return attribute not in others and sentence.contrasts.suits(attribute, noun)
+
+
+def _is_false(sentence: Sentence, facts: Facts, attribute: str, place: int, phrase: Phrase) -> bool:
+    """Whether it contradicts the attribute that it replaces, or at least would be plain to see."""
+    class_of = sentence.contrasts.attributes.class_of
+    is_telling = (
+        class_of[attribute].evident or class_of[attribute] is class_of[sentence.words[place]]
     )
-    if "numbers" in (one.name, other.name):
-        return one is other
-    return one is other or one.evident or other.evident
+    return is_telling and _is_unsaid(sentence, facts, attribute, phrase)
 
 
-def _is_unsaid(modifier: str, noun: str, sentence: Sentence, facts: Facts) -> bool:
+def _is_unsaid(sentence: Sentence, facts: Facts, modifier: str, phrase: Phrase) -> bool:
     contrasts = sentence.contrasts
     similar = contrasts.attributes.similar(modifier) | contrasts.actions.similar(modifier)
-    return similar.isdisjoint(facts.said_of(noun))
+    return similar.isdisjoint(facts.said_of(sentence.words[phrase.head]))
 
 
 def swapped_objects(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
     words, objects = sentence.words, sentence.contrasts.objects
-    movable = [
-        phrase
-        for phrase in sentence.phrases
-        if not phrase.is_idiom and not is_referred_to(sentence, phrase.head)
-    ]
+    movable = [phrase for phrase in sentence.phrases if is_movable(sentence, phrase)]
     for one, other in combinations(movable, 2):
+        moves = (one, other), (other, one)
         if (
             objects.differ(words[one.head], words[other.head])
-            and _can_trade_number(sentence, one, other)
-            and _fit_swapped(sentence, one.head, other.head, usage)
-            and (
-                _is_telling(sentence, one, other, facts) or _is_telling(sentence, other, one, facts)
-            )
+            and any(_is_telling(sentence, facts, *move) for move in moves)
+            and (first := _moved(sentence, usage, one, other))
+            and (second := _moved(sentence, usage, other, one))
         ):
-            edits = tuple(
-                Edit(to.name, to.head + 1, " ".join(sentence.forms[of.name : of.head + 1]))
-                for to, of in ((one, other), (other, one))
-            )
-            yield Proposal(edits, (one.head, other.head))
+            yield Proposal((first, second), (one.head, other.head))
 
 
-def _can_trade_number(sentence: Sentence, one: Phrase, other: Phrase) -> bool:
-    return sentence.tags[one.head] == sentence.tags[other.head] in ("NN", "NNS")
+def _moved(sentence: Sentence, usage: Usage, phrase: Phrase, to: Phrase) -> Edit | None:
+    """Put one phrase's noun in the other's place, if it is plausible there."""
+    words, contrasts = sentence.words, sentence.contrasts
+    noun, old = words[phrase.head], words[to.head]
+    contexts = sentence.contexts(to.head, {phrase.head: old})
+    name = sentence.forms[phrase.name : phrase.head + 1]
+    if contrasts.is_worn(noun) and contrasts.is_worn(old):
+        # Each keeps its number and article: "a red shirt and blue jeans", "red jeans and a ...".
+        openings = {
+            determiner(sentence.forms[p.start], sentence.tags[p.start]) for p in (phrase, to)
+        }
+        if openings <= {"a", "bare"} and usage.fitting([noun], _about(contexts, "is ")):
+            return _with_own_article(sentence, phrase, to)
+    if noun in contrasts.people and old in contrasts.people:
+        contexts = _about(contexts, "is ", "at _ in ", "a NN", "bare NN")
+    if not (sentence.can_describe(to, noun) and usage.fitting([noun], contexts)):
+        return None
+    if (tag := sentence.tags[to.head]) != sentence.tags[phrase.head]:
+        name[-1] = usage.form(noun, tag) or ""
+    return Edit(to.name, to.head + 1, " ".join(name)) if name[-1] else None
 
 
-def _is_telling(sentence: Sentence, phrase: Phrase, other: Phrase, facts: Facts) -> bool:
+def _about(contexts: list[str], *labels: str) -> list[str]:
+    return [context for context in contexts if context.startswith(labels)]
+
+
+def _with_own_article(sentence: Sentence, phrase: Phrase, to: Phrase) -> Edit | None:
+    name = " ".join(sentence.forms[phrase.name : phrase.head + 1])
+    has_article, had_article = (sentence.forms[each.start] in ("a", "an") for each in (phrase, to))
+    if sentence.tags[phrase.head] == "NN" and not has_article:  # "A red shirt and hat"
+        has_article = had_article or sentence.tags[to.head] == "NNS"
+    if "CD" in (sentence.tags[phrase.start], sentence.tags[to.start]):
+        return None
+    if has_article == had_article:
+        return Edit(to.name, to.head + 1, name)
+    tokens = sentence.tokens
+    words = sentence.text[tokens[to.start + had_article].start : tokens[to.name].start] + name
+    return Edit(to.start, to.head + 1, f"{article_for(words)} {words}" if has_article else words)
+
+
+def _is_telling(sentence: Sentence, facts: Facts, phrase: Phrase, other: Phrase) -> bool:
     """Whether the text says something of one noun that is unlikely to be true of the other.
 
     "A man sits by a woman" does not, and stays true when they are swapped.
     """
-    words, contrasts, noun = sentence.words, sentence.contrasts, sentence.words[other.head]
+    words, contrasts = sentence.words, sentence.contrasts
     for place in phrase.attributes:
-        its_class = contrasts.attributes.class_of[words[place]]
-        if its_class.evident and _is_unsaid(words[place], noun, sentence, facts):
-            return True
-    if sentence.tag(other.start - 1) == "CC" and other.start - 2 == phrase.head:
-        return False
-    if sentence.tag(phrase.start - 1) == "CC" and phrase.start - 2 == other.head:
-        return False
-    for verb, subject in sentence.pairs:
-        if subject == phrase.head and verb in sentence.verbs and sentence.object_of(verb):
-            is_mutual = words[verb] in _MUTUAL
-            if not is_mutual and _is_unsaid(words[verb], noun, sentence, facts):
+        word, class_name = words[place], contrasts.attributes.class_name
+        has_rival = any(class_name(words[each]) == class_name(word) for each in other.attributes)
+        if has_rival or class_name(word) == "numbers":
+            if _is_unsaid(sentence, facts, word, other):
                 return True
-    # "A man in a red coat"
-    return noun in contrasts.people and any(
-        each.governor == phrase.head and each.attributes and each is not other
-        for each in sentence.phrases
-        if contrasts.objects.class_name(words[each.head]) in ("garments", "accessories")
+        elif word in false_attributes(sentence, facts, other):
+            return True
+    if _is_dressed(sentence, phrase) and words[other.head] in contrasts.people:
+        return True
+    between = set(words[phrase.head + 1 : other.start])
+    if other.start < phrase.start or not _MUTUAL.isdisjoint(between):
+        return False
+    verbs = [
+        verb for verb, noun in sentence.pairs if noun == phrase.head and verb in sentence.verbs
+    ]
+    return any(
+        verb < other.start and _is_unsaid(sentence, facts, words[verb], other) for verb in verbs
     )
 
 
-_MUTUAL = frozenset({"hug", "kiss", "embrace", "face", "meet", "greet", "fight", "pass", "have"})
+def _is_dressed(sentence: Sentence, phrase: Phrase) -> bool:
+    """Such as "a man in a red coat"."""
+    return any(
+        each.attributes
+        and sentence.contrasts.is_worn(sentence.words[each.head])
+        and each.start - phrase.head == 2
+        for each in sentence.phrases
+    )
 
 
-def _fit_swapped(sentence: Sentence, first: int, second: int, usage: Usage) -> bool:
-    swapped = {first: sentence.words[second], second: sentence.words[first]}
+def _fit(sentence: Sentence, swapped: Mapping[int, str], usage: Usage) -> bool:
     return all(
         usage.fitting([word], sentence.contexts(place, swapped)) for place, word in swapped.items()
     )

@@ -12,11 +12,16 @@ from primprep.splits.val_compositions import Tagged, compositions_of
 
 USES = pa.schema([("context", pa.string()), ("word", pa.string())])
 
+LEAST_AFFINITY = 0.5
+"""A word with less is out of place among the others."""
+
 _NONE: Mapping[str, int] = MappingProxyType({})
-# Rarer uses of a word than this are more often slips of the pen or of the parser.
-_LEAST_SHARE = 0.002
-_LEAST_SHARE_OF_DETERMINER = 0.03
-_DETERMINERS = ("a NN", "bare NN")
+# The share of a word's uses that a context must have, and how many more. Rarer ones are often
+# slips of the pen or of the parser. Many captions leave out an article.
+_OF_A_CONTEXT = (0.001, 0)
+_OF_DETERMINERS = {"a NN _": (0.05, 1), "bare NN _": (0.15, 1)}
+_DISCOUNT = 0.75
+_FEW_MEDIA = 5
 
 
 def uses_in(sentences: Sequence[Sentence], with_compositions: bool) -> Iterator[tuple[str, str]]:
@@ -74,11 +79,11 @@ class Usage:
         weights = {word: float(self._all[word]) for word in words if word in self._all}
         for context in contexts:
             seen = self.seen(context)
-            least = _LEAST_SHARE_OF_DETERMINER if context.startswith(_DETERMINERS) else _LEAST_SHARE
+            least, slack = _OF_DETERMINERS.get(context, _OF_A_CONTEXT)
             weights = {
-                word: weight * share
+                word: weight * (seen[word] - _DISCOUNT) / self._all[word]
                 for word, weight in weights.items()
-                if word in seen and (share := seen[word] / self._all[word]) >= least
+                if word in seen and seen[word] > least * self._all[word] + slack
             }
         return weights
 
@@ -92,6 +97,12 @@ class Usage:
         )
         return math.sqrt(math.prod(lifts))  # The words are far from independent.
 
-    def unsaid_share(self, word: str, said: str) -> float:
-        """Of the pictures with a text that has `said`, the share where only others have `word`."""
-        return self.seen(f"elsewhere {said}").get(word, 0) / (self.seen("media").get(said, 0) + 5)
+    def unsaid_share(self, word: str, *said: str) -> float:
+        """How often a picture's other texts have `word` when one text has only a `said` word."""
+        media = self.seen("media")
+        shares = (
+            self.seen(f"elsewhere {each}").get(word, 0) / (media[each] + _FEW_MEDIA)
+            for each in said
+            if each in media
+        )
+        return max(shares, default=0)

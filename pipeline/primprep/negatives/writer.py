@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from math import log
 from random import Random
@@ -33,17 +34,20 @@ _SLOT_FINDERS = (
     replacing.action_slots,
     adding.added_attribute_slots,
 )
-_PROPOSERS = {
-    "swap_attribute": swapping.swapped_attributes,
-    "swap_object": swapping.swapped_objects,
-    "replace_relation": replacing.replaced_relations,
-    "add_object": adding.added_objects,
-}
+_PROPOSERS = (
+    ("swap_attribute", swapping.swapped_attributes),
+    ("swap_attribute", swapping.moved_attributes),
+    ("swap_object", swapping.swapped_objects),
+    ("replace_relation", replacing.replaced_relations),
+    ("add_object", adding.added_objects),
+)
 # A preposition has no effect, but is all that some kinds can change.
 _LEAST_EFFECT = 0.01
 _SHORTENED_SHARE = 0.6
 # Swaps grow with the square of a text's length.
 _MOST_TOKENS = 100
+# A change inside a denial or an alternative can leave the text true.
+_NEGATIONS = frozenset({"no", "not", "n't", "without", "or", "nobody", "never"})
 
 
 class TrueText(NamedTuple):
@@ -71,6 +75,7 @@ class Restrictions:
     synonyms: Mapping[str, Any]
     test_pairs: Pairs
     val_pairs: Pairs
+    cautious: bool
     no_new_compositions: bool
 
 
@@ -79,11 +84,17 @@ class NegativeWriter:
         self._usage, self._filler = usage, filler or AttestedWords(usage)
         self._parser, self._contrasts = BuiltinParser(), Contrasts(restrictions.synonyms)
         self._banned: dict[str, HeldOutPairs | NewCompositions] = {}
+        finder = partial(
+            HeldOutPairs,
+            parser=self._parser,
+            contrasts=self._contrasts,
+            cautious=restrictions.cautious,
+        )
         if pairs := restrictions.test_pairs:
             # Validation chooses checkpoints, so it must not have the test's pairs either.
-            self._banned = dict.fromkeys(VALIDATION_SPLITS, HeldOutPairs(pairs, self._parser))
+            self._banned = dict.fromkeys(VALIDATION_SPLITS, finder(pairs))
         if pairs := {**restrictions.test_pairs, **restrictions.val_pairs}:
-            self._banned["train"] = HeldOutPairs(pairs, self._parser)
+            self._banned["train"] = finder(pairs)
         elif restrictions.no_new_compositions:
             self._banned["train"] = NewCompositions(usage, self._parser)
 
@@ -135,7 +146,9 @@ class NegativeWriter:
 
     def _proposals(self, sentence: Sentence, facts: Facts) -> dict[str, list[Proposal]]:
         given = sentence, facts, self._usage
-        proposals = defaultdict(list, {kind: list(f(*given)) for kind, f in _PROPOSERS.items()})
+        proposals: dict[str, list[Proposal]] = {kind: [] for kind in KINDS}
+        for kind, propose in _PROPOSERS:
+            proposals[kind] += propose(*given)
         slots = [slot for find in _SLOT_FINDERS for slot in find(*given) if slot.false_words]
         for slot, weights in zip(slots, self._filler.fill(sentence, slots), strict=True):
             proposals[slot.kind] += [
@@ -143,9 +156,6 @@ class NegativeWriter:
                 for word, weight in weights.items()
             ]
         return proposals
-
-
-_NEGATIONS = frozenset({"no", "not", "n't", "without", "or", "nobody", "never"})
 
 
 def _effects(sentence: Sentence, true: TrueText) -> list[float]:

@@ -37,6 +37,8 @@ class LayerSettings(MediaSettings):
     masked language model as mlm[:MODEL]."""
     per_kind: int = Field(default=2, ge=1, le=100)
     """The most negatives of one kind that a text gets."""
+    evaluation_size: int = Field(default=400, ge=2)
+    """The most negatives to evaluate on, for each split, kind and novelty."""
     seed: int = 0
     """The seed of every random choice."""
 
@@ -47,7 +49,7 @@ class LayerSettings(MediaSettings):
             raise ValueError("`image_size=` is for a layer of images")
         if (computes or self.features) and self.kind != "features":
             raise ValueError("`regions=` and `features=` are for a layer of features")
-        given = sorted(self.model_fields_set & {"filler", "per_kind", "seed"})
+        given = sorted(self.model_fields_set & {"filler", "per_kind", "evaluation_size", "seed"})
         if given and self.kind != "negatives":
             raise ValueError(f"`{given[0]}=` is for a layer of negatives")
         if computes and self.features:

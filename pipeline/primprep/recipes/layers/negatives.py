@@ -65,7 +65,9 @@ class Negatives(LayerMaker):
             ]
             table = pa.concat_tables([NEGATIVES.empty_table(), *tables])
             if split != "train":
-                table = mark_evaluation(table, baselines, settings.per_kind, settings.seed)
+                table = mark_evaluation(
+                    table, baselines, settings.evaluation_size, settings.per_kind, settings.seed
+                )
             statistics[split], done = _statistics(table), 0
             for shard, count in zip(shards, map(len, tables), strict=True):
                 part, done = table.slice(done, count), done + count
@@ -80,6 +82,7 @@ class Negatives(LayerMaker):
             kind="negatives",
             settings={
                 "per_kind": settings.per_kind,
+                "evaluation_size": settings.evaluation_size,
                 "seed": settings.seed,
                 "read_source": records is not None,
             },
@@ -149,6 +152,7 @@ def _restrictions(dataset: Dataset) -> Restrictions:
         synonyms=settings.get("synonym_lists", {}),
         test_pairs=settings.get("heldout_pairs", {}),
         val_pairs=settings.get("val_pairs", {}),
+        cautious=settings.get("cautious", False),
         no_new_compositions=dataset.manifest.task == "tvg",
     )
 
