@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from primtrain.masking.pixels import regions_to_patches, regions_to_pixels, transform_boxes
     from primtrain.models import ModelConfig
     from primtrain.models.moment_maps import MomentMap, map_loss
+    from primtrain.objectives.clip_losses import clip_loss, hard_negative_loss
     from primtrain.objectives.effect_losses import (
         answer_ssl_loss,
         contrastive_loss,
@@ -55,12 +56,14 @@ __all__ = [
     "ZeroShot",
     "answer_ssl_loss",
     "apply_mask",
+    "clip_loss",
     "clips_to_frames",
     "collate",
     "compare",
     "contrastive_loss",
     "evaluate",
     "fomaml_loss",
+    "hard_negative_loss",
     "maml_loss",
     "map_loss",
     "map_ssl_loss",
@@ -92,6 +95,7 @@ _HOMES = {
     "masking.pixels": ["regions_to_patches", "regions_to_pixels", "transform_boxes"],
     "models": ["ModelConfig"],
     "models.moment_maps": ["MomentMap", "map_loss"],
+    "objectives.clip_losses": ["clip_loss", "hard_negative_loss"],
     "objectives.effect_losses": [
         "answer_ssl_loss",
         "contrastive_loss",

@@ -28,9 +28,9 @@ def train(settings: RunSettings) -> "Run":
 
     If the run is interrupted, the same call resumes it. `model=` may also be an `nn.Module` class.
     """
-    from primtrain.runs.experiment import Experiment
+    from primtrain.runs.kinds import new_experiment
 
-    return Experiment(settings).run()
+    return new_experiment(settings).run()
 
 
 @keywords_of(EvalSettings)

@@ -147,7 +147,7 @@ class _TrainingSettings(HardwareSettings):
     profile: Literal["default", "paper"] = "default"
     """paper chooses the published model size and hyperparameters. Other settings override it."""
     model: _Model = default(None)
-    """vlbert, lxmert, span-conv, 2d-tan, ms-2d-tan, glt, or your own as module:Class.
+    """vlbert, lxmert, span-conv, 2d-tan, ms-2d-tan, glt, clip[:SPEC], or your own as module:Class.
     [default: vlbert, span-conv (2d-tan in the paper profile) or glt, by the task]"""
     init: _OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
@@ -198,7 +198,7 @@ class _TrainingSettings(HardwareSettings):
 
     epochs: PositiveInt | None = None
     """Passes over the training items. With `init=` and a method that uses episodes, passes over
-    the episodes. [default: 3 to 30, fewer for a larger dataset]"""
+    the episodes. For CLIP, over the images. [default: 3 to 30, fewer for a larger dataset]"""
     batch_size: PositiveInt | None = None
     """The items in a step, counted over all ranks. [default: by the model]"""
     learning_rate: PositiveFloat | None = None
@@ -206,7 +206,8 @@ class _TrainingSettings(HardwareSettings):
     weight_decay: NonNegativeFloat | None = None
     """AdamW's weight decay, which applies to matrices only. [default: by the model]"""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """auto is bf16 on a GPU that has it. Episodes and evaluation always use fp32."""
+    """auto is bf16 on a GPU that has it. Episodes and evaluation always use fp32. A CLIP model is
+    also scored in this precision, and for it auto is bf16 on a CPU that has it too."""
     schedule: Literal["linear", "constant"] | None = None
     """The learning rate schedule. linear warms up and then decays to zero.
     [default: linear, but constant in the paper profile]"""
@@ -242,7 +243,8 @@ class _TrainingSettings(HardwareSettings):
 class RunSettings(_TrainingSettings):
     method: str | None = None
     """For compositions: pretrain, or pre-training followed by maml, fomaml, reptile or finetune.
-    For VQA and grounding: effects or baseline. [default: maml or effects, by the task]"""
+    For VQA and grounding: effects or baseline. For CLIP: negatives or contrastive.
+    [default: maml, effects or negatives]"""
     shots: PositiveInt | None = None
     """Use only this many items from each of an episode's three lists."""
 
@@ -290,6 +292,19 @@ class RunSettings(_TrainingSettings):
     token. [default: skip, but mask in the paper profile and for your own model]"""
     max_answers: PositiveInt | None = None
     """A VQA model chooses among this many of the commonest training answers. [default: 3129]"""
+
+    towers: Literal["text", "both"] | None = None
+    """Which of a CLIP model's towers train. both needs a layer of images. [default: text]"""
+    tuned_layers: PositiveInt | None = None
+    """How many of a tower's top layers train. With as many as it has, its embeddings train too.
+    [default: 4]"""
+    negatives: str | None = None
+    """The layer of negatives for a CLIP model, if the dataset has several."""
+    negatives_per_caption: PositiveInt | None = None
+    """The most negatives that a caption brings to a step. [default: 1]"""
+    negative_weight: NonNegativeFloat | None = None
+    """The weight of the loss between a caption and its own negative. With 0, the loss is
+    NegCLIP's. [default: 1]"""
 
 
 class SweepSettings(RunSettings):

@@ -15,12 +15,10 @@ from primschema._shared.pretrained.clip import find_clip_files, load_clip
 from primschema._shared.pretrained.clip.files import ClipFiles
 from primschema._shared.pretrained.hub import HubError
 from primschema.manifest import ModelRecord
+from primtrain.clip import is_clip
+from primtrain.clip.image_tower import same_image_tower
 
 _BATCH_SIZE = 64
-
-
-def is_clip(model: object) -> bool:
-    return isinstance(model, str) and model.partition(":")[0] == "clip"
 
 
 def find_files(spec: str) -> ClipFiles:
@@ -44,10 +42,10 @@ def find_files(spec: str) -> ClipFiles:
 
 
 def made(files: ClipFiles, record: ModelRecord | None) -> bool:
-    """Whether this model is the one that a dataset records, by whatever name it was asked for."""
+    """Whether this model has the image tower that a dataset records, whatever its name."""
     return (
         record is not None
-        and record.weights_sha256 == files.weights.sha256
+        and record.weights_sha256 in same_image_tower(files)
         and all(record.options.get(key) == value for key, value in files.options.items())
     )
 

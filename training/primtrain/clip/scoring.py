@@ -19,7 +19,7 @@ from primtrain.data.fingerprint import digest_columns
 from primtrain.evaluation import retrieval
 from primtrain.evaluation.benchmark import Tables
 from primtrain.evaluation.bootstrap import figures_of
-from primtrain.evaluation.choices import ChoiceBenchmark
+from primtrain.evaluation.choices import NOVELTIES, ChoiceBenchmark
 from primtrain.evaluation.prediction_columns import DIGEST, IDS
 from primtrain.evaluation.results import ItemScores, Results
 from primtrain.tasks import find_task
@@ -48,6 +48,7 @@ class ClipTests:
         negatives: str | None = None,
         with_retrieval: bool = True,
     ) -> None:
+        self.dataset = dataset
         known = [name for name, size in dataset.sizes.items() if size and name != "train"]
         if unknown := [name for name in splits or () if name not in known]:
             raise PrimError(f"`split=` has {unknown[0]!r:.50}. Choose among {', '.join(known)}.")
@@ -68,6 +69,14 @@ class ClipTests:
             self.digest = digest({name: digest_columns(captions[name], names) for name in known})
         if not (self.captions or any(map(self._items, self.splits))):
             raise PrimError(f"{dataset.root} has no choices in {', '.join(self.splits)}.")
+
+    @property
+    def groups(self) -> list[str]:
+        """The keys of the metrics."""
+        of_choices = self.choices.groups if self.choices else {}
+        scored = {f"{split}_{part}" for split in self.splits for part in NOVELTIES}
+        names = [name for name in of_choices if name in scored or name in self.splits]
+        return names + [split + retrieval.SUFFIX for split in self.captions]
 
     def score(self, clip: Clip, images_of: Callable[[str], ImageRows]) -> Scored:
         """`images_of` gives the embeddings of a split's images."""
@@ -101,7 +110,7 @@ class ClipTests:
         groups = {
             name: items
             for name, items in (self.choices.groups if self.choices else {}).items()
-            if items["item_id"][0].as_py() in predicted
+            if name in self.groups
         }
         predictions = {
             name: pa.table({"scores": [predicted[each] for each in items["item_id"].to_pylist()]})
@@ -123,6 +132,12 @@ class ClipTests:
             if (items := self._items(split))
             for row in items.select([*IDS, "choices"]).to_pylist()
         ]
+
+
+def predict_choices(clip: Clip, items: pa.Table, images: ImageRows) -> pa.Table:
+    """The predictions for some items of `ChoiceBenchmark`."""
+    texts = _TextRows(clip, "choices", _texts_of(items))
+    return pa.table({"scores": list(_similarities(items, texts, images).values())})
 
 
 class _TextRows:

@@ -18,7 +18,7 @@ from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.bootstrap import figures_of
 from primtrain.evaluation.prediction_columns import columns_with
 
-VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel")
+VALIDATION_GROUPS = (*VALIDATION_SPLITS, "val_seen", "val_novel", "val_retrieval")
 """The groups of items on which settings may be chosen."""
 
 Tables = dict[str, pa.Table]

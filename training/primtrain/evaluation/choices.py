@@ -21,7 +21,7 @@ from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import distinct_measures
 from primtrain.evaluation.prediction_columns import columns_with
 
-_NOVELTIES = ("seen", "novel", "unseen")
+NOVELTIES = ("seen", "novel", "unseen")
 
 
 class ChoiceBenchmark(Benchmark):
@@ -65,7 +65,7 @@ class ChoiceBenchmark(Benchmark):
         """Each split, and then its seen, novel and unseen pairs."""
         groups = {}
         for split, items in self.splits.items():
-            parts = {f"{split}_{n}": items.filter(pc.field("novelty") == n) for n in _NOVELTIES}
+            parts = {f"{split}_{n}": items.filter(pc.field("novelty") == n) for n in NOVELTIES}
             groups |= {name: part for name, part in {split: items, **parts}.items() if part}
         return groups
 

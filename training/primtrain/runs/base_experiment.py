@@ -1,18 +1,20 @@
 """What every kind of run does: open its folder, train or resume its phases, and score them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
+import torch
+from pydantic import JsonValue
 from torch import nn
 
-from primschema import PrimError
+from primschema import Dataset, PrimError
 from primschema._shared.console import say, warn
+from primschema._shared.version import VERSION
 from primtrain.data.episodes import Episodes
 from primtrain.evaluation import PRETRAINED, Metrics
-from primtrain.evaluation.benchmark import Benchmark
 from primtrain.evaluation.results import Results, refuse_inside_dataset
 from primtrain.loop.hardware import Hardware
 from primtrain.loop.phases import Phase
@@ -23,6 +25,16 @@ from primtrain.runs.record import RunRecord
 from primtrain.runs.run import Run
 from primtrain.runs.writer import RunRecorder, RunWriter
 from primtrain.settings import RunSettings
+
+
+class ScoredItems(Protocol):
+    """A `Benchmark`, or the tests of a CLIP model."""
+
+    dataset: Dataset
+    digest: str
+
+    @property
+    def groups(self) -> Collection[str]: ...
 
 
 class ModelScorer(Protocol):
@@ -36,7 +48,7 @@ class BaseExperiment(ABC):
 
     _settings: RunSettings
     hardware: Hardware
-    benchmark: Benchmark
+    benchmark: ScoredItems
     record: RunRecord
     ignored: frozenset[str]
     """The given settings that have no effect on this run."""
@@ -51,7 +63,7 @@ class BaseExperiment(ABC):
     def phases(self) -> list[Phase]: ...
 
     @abstractmethod
-    def _predictor(self) -> ModelScorer: ...
+    def scorer(self) -> ModelScorer: ...
 
     @abstractmethod
     def _default_name(self) -> str:
@@ -86,7 +98,7 @@ class BaseExperiment(ABC):
         """Replace the metrics of this experiment's finished run, as when they lack the tests."""
         folder, model = RunFolder(path), self.initial_model()
         folder.load_checkpoint(model)
-        predictor = self._predictor()
+        predictor = self.scorer()
         predictor.results(model, folder.read_pretrained()).write(path)
 
     def _train(
@@ -97,7 +109,7 @@ class BaseExperiment(ABC):
         resume: ResumePoint | None,
         pretrained: Tensors | None,
     ) -> None:
-        predictor = self._predictor()
+        predictor = self.scorer()
         validation = predictor.validation()
         if not validation:
             warn("val has no item that can choose a checkpoint, so the last epoch is kept.")
@@ -121,6 +133,15 @@ class BaseExperiment(ABC):
         results = predictor.results(model, pretrained)
         # The other ranks wait, as a study's next run reads this one's files.
         self.hardware.ranks.on_leader(lambda: recorder.finish(results, kept, chosen_by))
+
+    def _environment(self) -> dict[str, JsonValue]:
+        return {
+            "primprep": VERSION,
+            "torch": str(torch.__version__),
+            "device": self.hardware.device.type,
+            "threads": torch.get_num_threads(),
+            "ranks": self.hardware.ranks.count,
+        }
 
     def _path(self) -> Path:
         settings, root = self._settings, Path(self.record.dataset)

@@ -7,7 +7,6 @@ from torch import nn
 
 from primschema import Dataset
 from primschema._shared.console import warn
-from primschema._shared.version import VERSION
 from primschema.hashing import digest, draw, file_sha256
 from primschema.storage import as_url
 from primtrain.data.episodes import Episodes
@@ -15,6 +14,7 @@ from primtrain.data.fingerprint import digest_columns, digest_layout
 from primtrain.data.layer_features import with_features
 from primtrain.data.masks import EFFECT_COLUMNS, mask_rates
 from primtrain.data.similarity import digest_similarity
+from primtrain.evaluation.benchmark import Benchmark
 from primtrain.loop.hardware import Hardware
 from primtrain.loop.phases import Phase, plan_phases
 from primtrain.models import ModelConfig
@@ -33,6 +33,8 @@ from primtrain.tasks.predictor import Predictor
 
 class Experiment(BaseExperiment):
     """A run of one of a task's own models, or of a user's."""
+
+    benchmark: Benchmark
 
     def __init__(self, settings: RunSettings, validation_only: bool = False) -> None:
         self.hardware = Hardware.choose(settings.device, settings.workers, settings.precision)
@@ -100,7 +102,7 @@ class Experiment(BaseExperiment):
             )
         )
 
-    def _predictor(self) -> Predictor:
+    def scorer(self) -> Predictor:
         recorded = self.record.settings
         return Predictor(self.task, self.benchmark, self.config, self.hardware, recorded)
 
@@ -149,13 +151,7 @@ class Experiment(BaseExperiment):
             init=self._init.as_origin(self._settings.init_stage) if self._init else None,
             model=self.config,
             settings=self.task.settle(self.benchmark, recorded),
-            environment={
-                "primprep": VERSION,
-                "torch": str(torch.__version__),
-                "device": self.hardware.device.type,
-                "threads": torch.get_num_threads(),
-                "ranks": self.hardware.ranks.count,
-            },
+            environment=self._environment(),
         )
 
     def _with_streaming(self, record: RunRecord) -> RunRecord:

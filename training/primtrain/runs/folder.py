@@ -21,6 +21,7 @@ VOCABULARY = "vocabulary.json"
 WEIGHTS = "model.safetensors"
 PRETRAINED_WEIGHTS = "pretrained.safetensors"
 PREDICTIONS = "predictions.jsonl"
+TUNED_CLIP = "clip"
 ZERO_SHOT = "zero-shot.json"
 SENSITIVITY = "sensitivity.csv"
 

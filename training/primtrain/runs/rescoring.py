@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from primschema import Dataset, PrimError
 from primschema._shared.console import warn
 from primschema.tasks import VALIDATION_SPLITS
+from primtrain.clip import is_clip
 from primtrain.data.layer_features import with_features
 from primtrain.data.similarity import SIMILARITY, digest_similarity
 from primtrain.evaluation.benchmark import Benchmark
@@ -16,12 +18,16 @@ from primtrain.evaluation.result_formats import RESULT_FORMATS, ResultFormat
 from primtrain.evaluation.results import refuse_inside_dataset
 from primtrain.evaluation.sensitivity import sensitivity_test
 from primtrain.loop.hardware import Hardware
+from primtrain.loop.ranks import Ranks
 from primtrain.runs.folder import PREDICTIONS, SENSITIVITY, RunFolder
 from primtrain.runs.outputs import Evaluation, Predictions, Sensitivity
 from primtrain.runs.record import RunRecord
 from primtrain.settings import EvalSettings, PredictSettings, SavedRunSettings
 from primtrain.tasks import find_task
 from primtrain.tasks.predictor import Predictor
+
+if TYPE_CHECKING:
+    from primtrain.clip.scoring import Scored
 
 
 class _LoadedRun:
@@ -31,16 +37,12 @@ class _LoadedRun:
         hardware = Hardware.choose(settings.device, settings.workers)
         self.is_leader = hardware.ranks.is_leader
         self.folder = RunFolder(settings.run)
-        record = self.folder.read_verified()
-        if not record.outcome:
-            warn(f"{settings.run} has not finished: using the checkpoint that it has kept so far.")
+        record = _read_record(settings)
         task = find_task(record.task)
         self.model = task.build_model(record.model).to(hardware.device)
         self.folder.load_checkpoint(self.model)
 
-        dataset = Dataset(settings.dataset) if settings.dataset else _find_dataset(record)
-        if dataset.manifest.task != record.task:
-            raise PrimError(f"{dataset.root} is not a {record.task} dataset, as the run's was.")
+        dataset = _find_dataset(settings, record)
         self.benchmark = task.benchmark(with_features(dataset, record.features))
         remedy = "Name the run's own dataset with `dataset=`, or train on this one."
         record.refuse_other_data(self.benchmark.fingerprints, dataset, remedy)
@@ -53,6 +55,11 @@ class _LoadedRun:
 
 
 def evaluate(settings: EvalSettings) -> Evaluation:
+    if _is_of_clip(settings):
+        if settings.sensitivity:
+            raise PrimError("A CLIP model has no sensitivity test. See its scores by kind.")
+        results = _score_clip(settings, None).results
+        return Evaluation(results.metrics, results.scores.measure)
     run = _LoadedRun(settings)
     # First, since scoring leaves the pre-trained weights in the model.
     sensitivity = _test_sensitivity(run, settings) if settings.sensitivity else None
@@ -61,13 +68,39 @@ def evaluate(settings: EvalSettings) -> Evaluation:
 
 
 def predict(settings: PredictSettings) -> Predictions:
-    run, out = _LoadedRun(settings), settings.out or settings.run / PREDICTIONS
+    out = settings.out or settings.run / PREDICTIONS
+    if _is_of_clip(settings):
+        return _predict_with_clip(settings, out)
+    run = _LoadedRun(settings)
     refuse_inside_dataset(out, run.benchmark.dataset)
     result_format = _result_format(settings, out, run.benchmark.dataset.manifest.task)
     groups = _chosen_groups(run.benchmark, settings.split or (), tests_only=bool(result_format))
     predictions = run.predictor.predict_groups(run.model, groups)
     rows = (result_format.of if result_format else prediction_rows)(run.benchmark, predictions)
     if run.is_leader:
+        write_predictions(out, rows)
+    return Predictions(rows, out)
+
+
+def _is_of_clip(settings: SavedRunSettings) -> bool:
+    return is_clip(RunFolder(settings.run).read_record().model.name)
+
+
+def _score_clip(settings: SavedRunSettings, splits: Sequence[str] | None) -> "Scored":
+    from primtrain.clip.tuning.rescoring import score_checkpoint
+
+    record = _read_record(settings)
+    return score_checkpoint(settings, record, _find_dataset(settings, record), splits)
+
+
+def _predict_with_clip(settings: PredictSettings, out: Path) -> Predictions:
+    record = RunFolder(settings.run).read_record()
+    refuse_inside_dataset(out, _find_dataset(settings, record))
+    _result_format(settings, out, record.task)  # It refuses those of other tasks.
+    if not record.settings["negatives"]:
+        raise PrimError(f"The dataset of {settings.run} had no negatives, so it has no choices.")
+    rows = _score_clip(settings, settings.split).predictions
+    if Ranks.current().is_leader:
         write_predictions(out, rows)
     return Predictions(rows, out)
 
@@ -110,8 +143,20 @@ def _test_sensitivity(run: _LoadedRun, settings: EvalSettings) -> Sensitivity:
     return Sensitivity(rows, plot)
 
 
-def _find_dataset(record: RunRecord) -> Dataset:
+def _read_record(settings: SavedRunSettings) -> RunRecord:
+    record = RunFolder(settings.run).read_verified()
+    if not record.outcome:
+        warn(f"{settings.run} has not finished: using the checkpoint that it has kept so far.")
+    return record
+
+
+def _find_dataset(settings: SavedRunSettings, record: RunRecord) -> Dataset:
     try:
-        return Dataset(record.dataset)
+        dataset = Dataset(settings.dataset or record.dataset)
     except PrimError as error:
+        if settings.dataset:
+            raise
         raise PrimError(f"{error} If the run's dataset has moved, give `dataset=`.") from error
+    if dataset.manifest.task != record.task:
+        raise PrimError(f"{dataset.root} is not a {record.task} dataset, as the run's was.")
+    return dataset

@@ -19,6 +19,7 @@ _SHAPE = {"width", *SHAPE_DEFAULTS, *INPUT_FIELDS}
 _STRENGTHS = {"discount", "phrase_weight"}
 _OF_SOME_MODELS = {*_SHAPE, *WORD_SOURCES, "max_answers", "correction", *_STRENGTHS}
 """A model uses one of these only if its preset names it."""
+_OF_CLIP = {"towers", "tuned_layers", "negatives", "negatives_per_caption", "negative_weight"}
 _NOT_RECORDED = {
     "dataset",
     "out",
@@ -136,7 +137,7 @@ def choose_episodes(dataset: Dataset, count: int | None, shots: int | None) -> t
 
 def _unused(settings: RunSettings, preset: Preset, method: Method) -> set[str]:
     """The settings that have no effect with this model and method."""
-    names = _OF_SOME_MODELS - preset.default.keys()
+    names = _OF_CLIP | _OF_SOME_MODELS - preset.default.keys()
     if settings.init:
         names |= {*WORD_SOURCES, "max_answers"}
     else:

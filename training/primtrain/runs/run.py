@@ -6,8 +6,10 @@ from typing import Any
 
 from torch import nn
 
+from primtrain.clip import is_clip
+from primtrain.evaluation.results import ItemScores
 from primtrain.evaluation.tables import as_text, main_metric_table
-from primtrain.runs.folder import RunFolder
+from primtrain.runs.folder import TUNED_CLIP, RunFolder
 from primtrain.runs.logs import read_log
 from primtrain.tasks import find_task
 
@@ -33,7 +35,6 @@ class Run:
         self.settings: dict[str, Any] = record.settings
         self.task = record.task
         self.dataset = record.dataset
-        self._metric = find_task(record.task).metric
 
     def history(self) -> list[dict[str, Any]]:
         """A record of each epoch, with its loss and its scores on val, from log.jsonl."""
@@ -41,6 +42,11 @@ class Run:
 
     def load_model(self) -> nn.Module:
         """The checkpoint that the run kept, on the CPU and in evaluation mode."""
+        if is_clip(self.settings["model"]):
+            from primtrain.clip.model import Clip
+
+            module: nn.Module = Clip.load(f"clip:local-dir:{self.path / TUNED_CLIP}").module
+            return module
         folder = RunFolder(self.path)
         model = find_task(self.task).build_model(folder.read_finished().model)
         folder.load_checkpoint(model)
@@ -51,5 +57,9 @@ class Run:
 
     def __repr__(self) -> str:
         about = ", ".join(f"{name} {self.settings[name]}" for name in ("model", "method", "seed"))
-        table = as_text(main_metric_table(self.metrics, self._metric))
+        if is_clip(self.settings["model"]):
+            metric = ItemScores.read(self.path).measure
+        else:
+            metric = find_task(self.task).metric
+        table = as_text(main_metric_table(self.metrics, metric))
         return f"Run({os.fspath(self)!r}): task {self.task}, {about}\n{table}"

@@ -1,5 +1,6 @@
 """Write a run's folder, from the start or from where an earlier attempt stopped."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import count, takewhile
@@ -13,6 +14,7 @@ from primschema import PrimError
 from primschema._shared.console import say, warn
 from primschema._shared.files import atomic_path
 from primschema.hashing import digest, file_sha256
+from primtrain.clip import is_clip
 from primtrain.evaluation.result_files import write_json
 from primtrain.evaluation.results import METRICS, PAIRS, SCORES, Results
 from primtrain.loop.snapshots import ResumePoint, Snapshot, Tensors
@@ -22,6 +24,7 @@ from primtrain.runs.folder import (
     PRETRAINED_WEIGHTS,
     RECORD,
     SENSITIVITY,
+    TUNED_CLIP,
     VOCABULARY,
     WEIGHTS,
     RunFolder,
@@ -150,6 +153,9 @@ class RunWriter(RunRecorder):
             # Delete the results first, so that they never lie beside another run's record.
             for name in _RUN_FILES:
                 (self.path / name).unlink(missing_ok=True)
+            with suppress(PrimError, FileNotFoundError):
+                if is_clip(self._folder.read_record().model.name):
+                    shutil.rmtree(self.path / TUNED_CLIP)
         self._write_record(self._record)
         write_json(self.path / VOCABULARY, self._record.model.vocabulary)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from primschema import PrimError
-from primtrain.runs.experiment import Experiment
+from primtrain.runs.kinds import new_experiment
 from primtrain.runs.own_code import is_importable
 from primtrain.settings import RunSettings
 from primtrain.tasks import register_task
@@ -30,7 +30,7 @@ class RunJob:
             register_task(self.own_task)
         vars(sys.modules["__main__"]).update(self.script_objects)
         settings = RunSettings(**self.keywords).model_copy(update={"device": device})
-        experiment = Experiment(settings, self.validation_only)
+        experiment = new_experiment(settings, self.validation_only)
         classes = experiment.own_classes
         if experiment.record.code != self.code and all(map(is_importable, classes)):
             raise PrimError("The code of your model or task was edited during the sweep.")

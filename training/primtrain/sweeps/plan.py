@@ -12,8 +12,8 @@ from primtrain.evaluation.benchmark import Benchmark
 from primtrain.evaluation.metric_names import refuse_unknown_metrics
 from primtrain.evaluation.results import ItemScores, refuse_inside_dataset
 from primtrain.runs.base_experiment import BaseExperiment
-from primtrain.runs.experiment import Experiment
 from primtrain.runs.folder import RunFolder
+from primtrain.runs.kinds import new_experiment
 from primtrain.runs.record import RunRecord
 from primtrain.runs.writer import numbered_paths
 from primtrain.settings import RunSettings, SweepSettings
@@ -54,7 +54,7 @@ class Planner:
                 keywords: Changes = variant.settings(seed) | {"out": self._out / name}
                 settings = RunSettings(**keywords)
                 try:
-                    experiment = Experiment(settings, self._settings.validation_only)
+                    experiment = new_experiment(settings, self._settings.validation_only)
                     self._add(variant, settings, experiment)
                 except (PrimError, OSError) as error:
                     self._plan.failures[name] = str(error)

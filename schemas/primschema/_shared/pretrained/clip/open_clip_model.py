@@ -22,7 +22,7 @@ def load_model(files: ClipFiles) -> LoadedClip:
     config = ClipConfig.model_validate(files.config)
     plain = ignores_padding(config)
     with files.linked(*WEIGHTS_FILES) as folder:
-        _write_config(config, folder)
+        write_config(config, folder)
         # CustomTextCLIP has the same text tower, and accepts fewer tokens than the context length.
         model, _, preprocess = open_clip.create_model_and_transforms(
             f"local-dir:{folder}", require_pretrained=True, force_custom_text=plain
@@ -46,7 +46,7 @@ def ignores_padding(config: ClipConfig) -> bool:
     return config.text.keys() <= _PLAIN_TEXT_SETTINGS and "multimodal_cfg" not in config.model_cfg
 
 
-def _write_config(config: ClipConfig, folder: Path) -> None:
+def write_config(config: ClipConfig, folder: Path) -> None:
     config = config.model_copy(deep=True)
     if config.text.get("hf_model_name"):
         config.text["hf_model_name"] = str(folder / TEXT_TOWER_FOLDER)
