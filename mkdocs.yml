@@ -19,6 +19,7 @@ nav:
       - training.md
       - sweeps.md
       - zero-shot.md
+      - tuning.md
       - export.md
       - python.md
       - streaming.md
