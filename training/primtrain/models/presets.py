@@ -67,13 +67,16 @@ _METAVL: Values = {
 PLAIN_BERT = Preset(VLBert, _MASKED_WORDS, _METAVL)
 """A user's own model for compositions is trained as this is."""
 
-_GROUNDING: Values = {
+# In small models the effect losses do nothing or do harm: see docs/results.md.
+_WITHOUT_EFFECTS: Values = {"method": "baseline", "unknown_words": "skip"}
+_AS_LI_ET_AL: Values = {"method": "effects", "unknown_words": "mask"}
+
+_GROUNDING: Values = _WITHOUT_EFFECTS | {
     "width": 32,
     "word_dim": 64,
     "kernel": 3,
     "dropout": 0.0,
     "similarity": False,
-    "unknown_words": "skip",
     "glove": None,
     "word_model": None,
     "batch_size": 32,
@@ -82,8 +85,7 @@ _GROUNDING: Values = {
     "clip_norm": 10.0,
 }
 _TAN = _GROUNDING | {"lstm_layers": 1, "initialisation": "balanced"}
-_PAPER_GROUNDING: Values = {
-    "unknown_words": "mask",
+_PAPER_GROUNDING: Values = _AS_LI_ET_AL | {
     "width": 512,
     "word_dim": 300,
     "initialisation": "published",
@@ -126,14 +128,16 @@ PRESETS = {
         _GROUNDING
         | {"width": 64, "depth": 2, "clips": 16, "dropout": 0.1, "similarity": True}
         | {"epochs": 6},
-        checks=[_check_kernel],
+        _AS_LI_ET_AL,
+        [_check_kernel],
     ),
     "glt": Preset(
         GLT,
         {"width": 48, "lstm_layers": 0, "dropout": 0.0, "max_tokens": 30, "max_answers": 3129}
-        | {"unknown_words": "skip"}
+        | _WITHOUT_EFFECTS
         | {"batch_size": 64, "learning_rate": 4e-3, "weight_decay": 0.075, "clip_norm": 0.6},
-        {"width": 400, "lstm_layers": 1, "dropout": 0.25, "unknown_words": "mask"}
+        {"width": 400, "lstm_layers": 1, "dropout": 0.25}
+        | _AS_LI_ET_AL
         | {"epochs": 40, "batch_size": 32, "learning_rate": 5e-4, "schedule": "constant"},
         [_check_bilstm],
     ),
