@@ -155,3 +155,8 @@ def test_a_split_that_a_layout_has_no_place_for_is_named(
 ):
     read_corpus(write(tmp_path, dict.fromkeys(names, content)), Ledger(), kind=kind)
     assert f"are not read: {names[1]}." in capsys.readouterr().err
+
+
+def test_a_faulty_table_is_blamed_and_not_the_list_beside_it(tmp_path, write):
+    with pytest.raises(PrimError, match=r"mine\.csv has no column titled caption"):
+        splits_of(write(tmp_path, {"mine.csv": "image,words\n1.jpg,A", "test.txt": "1.jpg"}))

@@ -88,7 +88,7 @@ def open_tables(source: Path, columns: Columns, *, named_tests: bool = True) -> 
         else:
             opened[file] = table
     # The file most likely to be meant comes first.
-    for file in sorted(failed, key=lambda file: not split_in(file.stem)):
+    for file in sorted(failed, key=lambda f: (_format(f) == ".txt", not split_in(f.stem))):
         _pass_over(file, failed[file], list(opened))
     splits = name_splits([file.stem for file in opened], named_tests=named_tests)
     return list(map(SplitTable, opened, splits, opened.values()))

@@ -21,7 +21,8 @@ _PUBLISHED_NAME = re.compile(
     r"_(?P<part>val|test)\.json"
 )
 _UNREAD_NAME = re.compile(r"\w+_baseline\.json|closure_train_questions\.json")
-_OWN_PLACES = ("closure", "CLOSURE", "CLOSURE-master", "closure.zip", "CLOSURE.zip")
+# A browser calls a second download "closure (1).zip".
+_OWN_PLACE = re.compile(r"closure(-master)?( ?\(\d+\))?(\.zip)?", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -53,7 +54,7 @@ class Place(NamedTuple):
 
 def find(clevr: Path, given: Path | None, generated: bool) -> Place | None:
     if given:
-        inside = (Place(given / name) for name in (".", *_OWN_PLACES))
+        inside = [Place(given), *_own_places(given)]
         can_hold_files = given.is_dir() or given.suffix.lower() == ".zip"
         if can_hold_files and (place := next(filter(Place.families, inside), None)):
             return place
@@ -61,10 +62,10 @@ def find(clevr: Path, given: Path | None, generated: bool) -> Place | None:
             f"`closure='{given}'` has no <family>_val.json or <family>_test.json. Name "
             "closure.zip, or the folder that holds CLOSURE's files."
         )
-    usual = [Place(clevr / name) for name in (*_OWN_PLACES, "questions", ".")]
+    usual = [*_own_places(clevr), Place(clevr / "questions"), Place(clevr)]
     # The sample's images have CLEVR's file names, so a real CLOSURE beside it would seem to match.
     if not generated:
-        usual += [Place(clevr.parent / name) for name in _OWN_PLACES]
+        usual += _own_places(clevr.parent)
         # closure.zip unpacks with no folder of its own, perhaps among other corpora's files.
         usual.append(Place(clevr.parent, _PUBLISHED_NAME))
     for place in usual:
@@ -72,6 +73,12 @@ def find(clevr: Path, given: Path | None, generated: bool) -> Place | None:
             say(f"Reading CLOSURE from {place.path}: {', '.join(families)}.")
             return place
     return None
+
+
+def _own_places(folder: Path) -> list[Place]:
+    """The folders and archives in it that are named for CLOSURE, folders first."""
+    paths = (path for path in folder.glob("*") if _OWN_PLACE.fullmatch(path.name))
+    return list(map(Place, sorted(paths, key=lambda path: (path.is_file(), path.stem.lower()))))
 
 
 def drop_step_outputs(question: dict[str, Any]) -> None:

@@ -97,7 +97,8 @@ def test_closures_own_download_is_read(clevr, read, write, tmp_path_factory, how
     folder = {"named": tmp_path_factory.mktemp("far"), "inside": clevr}.get(how, clevr.parent)
     unpacked = write(folder / "v1" if how == "with a folder" else folder, files)
     if how != "unpacked beside":
-        pack(folder / "closure.zip", folder, [unpacked / name for name in files])
+        name = "Closure (1).zip" if how == "inside" else "closure.zip"
+        pack(folder / name, folder, [unpacked / name for name in files])
     write(clevr.parent, {"captions_val.json": "another corpus's"})
     reading = read(clevr, "vqa", closure=folder / "closure.zip" if how == "named" else None)
     assert {
