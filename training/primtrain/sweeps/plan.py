@@ -11,7 +11,7 @@ from primschema._shared.console import warn
 from primtrain.evaluation.benchmark import Benchmark
 from primtrain.evaluation.metric_names import refuse_unknown_metrics
 from primtrain.evaluation.results import ItemScores, refuse_inside_dataset
-from primtrain.runs.base_experiment import BaseExperiment
+from primtrain.runs.base_experiment import BaseExperiment, ScoredItems
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.kinds import new_experiment
 from primtrain.runs.record import RunRecord
@@ -42,7 +42,7 @@ class Planner:
         self._out = out
         self._found = _runs_in(out)
         self._planned: dict[Path, RunRecord] = {}
-        self._first: Benchmark | None = None
+        self._first: ScoredItems | None = None
         self._plan = Plan()
 
     def plan(self) -> Plan:
@@ -60,7 +60,7 @@ class Planner:
                     self._plan.failures[name] = str(error)
         if grid[1:] and len(self._plan.entries) == 1 and not self._plan.failures:
             raise PrimError("Every variant is the same run. Vary a setting that this run uses.")
-        if self._first:
+        if isinstance(self._first, Benchmark):
             refuse_unknown_metrics(self._settings.metric, self._first)
         return self._plan
 
