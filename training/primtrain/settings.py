@@ -191,10 +191,10 @@ class _TrainingSettings(HardwareSettings):
     scores are reported too. [default: on, but not for your own model or in the paper profile]"""
     discount: NonNegativeFloat | None = None
     """How much the correction favours a pair that is rarer in training than by chance.
-    [default: the best on the dataset's validation pairs if it has any, and otherwise 0.5]"""
+    [default: the best on the dataset's validation pairs if it has any, and otherwise 0.7]"""
     phrase_weight: NonNegativeFloat | None = None
     """The weight of CLIP's score for the phrase, in a dataset with CLIP's features.
-    [default: the best on the dataset's validation pairs if it has any, and otherwise 40]"""
+    [default: the best on the dataset's validation pairs if it has any, and otherwise 50]"""
 
     epochs: PositiveInt | None = None
     """Passes over the training items. With `init=` and a method that uses episodes, passes over

@@ -73,3 +73,9 @@ def test_a_users_own_documents_are_spared(primtrain, runs, tmp_path):
     printed = primtrain("compare", runs["vqa"], "--split=val", "--out", tmp_path / "paper.svg")
     assert "paper.tex is left as it is" in printed.err
     assert (tmp_path / "paper.tex").read_text() == "mine"
+
+
+def test_compositions_lead_with_both_words_and_keep_their_accuracy(toy_run, tmp_path):
+    comparison = primtrain.compare([toy_run], out=tmp_path / "plot.svg")
+    assert comparison.metrics == ("both_accuracy", "harmonic_mean", "accuracy")
+    assert [row["split"] for row in comparison.rows if "harmonic_mean" in row] == ["test_novel"]

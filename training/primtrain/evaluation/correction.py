@@ -49,7 +49,7 @@ class Trial(NamedTuple):
     harmonic_mean: float
 
 
-DEFAULT_STRENGTHS = Strengths(0.5, 40.0)
+DEFAULT_STRENGTHS = Strengths(0.7, 50.0)
 """Chosen on the validation pairs of CompFlickr, with CLIP ViT-B/32."""
 
 

@@ -46,7 +46,7 @@ def compare_entries(
 ) -> Comparison:
     """A row for each split and entry. An item's score is its mean over the entry's seeds."""
     scores = _Scores(entries)
-    metrics = scores.choose_metrics(metrics)
+    given, metrics = metrics, scores.choose_metrics(metrics)
     rows: Rows = []
     for split in scores.splits if splits is None else [s for s in splits if s in scores.splits]:
         found = {name: each for name in metrics if (each := scores.figures(split, name))}
@@ -58,13 +58,15 @@ def compare_entries(
                 for (kind, end), value in figures[place].items():
                     row[getattr(names, kind) + end] = value
             rows.append(row)
-    if absent := [metric for metric in metrics if not any(metric in row for row in rows)]:
+    absent = [metric for metric in metrics if not any(metric in row for row in rows)]
+    if absent and (given or absent[0] == metrics[0]):
         raise PrimError(
             f"These runs share no split with {absent[0]}{' among those chosen' if splits else ''}."
             f" See {', '.join(map(printable, scores.metric_names()))}, on "
             f"{', '.join(scores.splits)}."
         )
 
+    metrics = tuple(metric for metric in metrics if metric not in absent)
     write_csv(plot.with_suffix(".csv"), rows)
     write_documents(rows, metrics, plot)
     plot_differences(rows, metrics, plot)
@@ -98,7 +100,9 @@ class _Scores:
         return list(dict.fromkeys([*of_items, *column_names(totals)]))
 
     def choose_metrics(self, given: Sequence[str] | None) -> tuple[str, ...]:
-        return tuple(split_names(given, self.metric_names()) or [self._first.measure])
+        first, runs = self._first, self._items.values()
+        beside = [name for name in first.beside if all(name in own.beside for own in runs)]
+        return tuple(split_names(given, self.metric_names()) or [first.measure, *beside])
 
     def figures(self, split: str, metric: str) -> list[dict[tuple[str, str], float]]:
         """Each entry's figures, by a field of `Columns` and an interval's end. Or none at all."""
