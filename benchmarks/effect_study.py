@@ -35,22 +35,22 @@ def variants(glove: str) -> dict[str, dict[str, Any]]:
     no_similarity = {"similarity": False}
     return {
         "baseline": BASELINE,
-        "light weights": LIGHT,
-        "light weights and the contrastive loss": LIGHT | {"contrastive_weight": 0.1},
+        "baseline, no similarity": BASELINE | no_similarity,
+        "baseline, 2D-TAN": BASELINE | {"model": "2d-tan"},
+        "baseline, GloVe": BASELINE | {"glove": glove},
+        "baseline, MiniLM": BASELINE | {"word_model": "sentence-transformers/all-MiniLM-L6-v2"},
+        "baseline, 18 epochs": BASELINE | {"epochs": 18},
         "paper's weights": PAPER,
         "paper's weights, no contrastive loss": PAPER | {"contrastive_weight": 0},
+        "light weights": LIGHT,
+        "light weights and the contrastive loss": LIGHT | {"contrastive_weight": 0.1},
         "paper's weights, warm-up": PAPER | {"effect_warmup": 0.5},
+        "paper's weights, 18 epochs": PAPER | {"epochs": 18},
         "paper's weights, official": PAPER | {"effect_variant": "official"},
         "paper's weights, replace": PAPER | {"effect_variant": "replace"},
-        "baseline, GloVe": BASELINE | {"glove": glove},
-        "baseline, 2D-TAN": BASELINE | {"model": "2d-tan"},
-        "baseline, no similarity": BASELINE | no_similarity,
+        "paper's weights, unknown words masked": PAPER | {"unknown_words": "mask"},
         "paper's weights, no similarity": PAPER | no_similarity,
         "paper's weights, no similarity, random": PAPER | no_similarity | {"scorer": "random"},
-        "paper's weights, unknown words masked": PAPER | {"unknown_words": "mask"},
-        "paper's weights, 18 epochs": PAPER | {"epochs": 18},
-        "baseline, 18 epochs": BASELINE | {"epochs": 18},
-        "baseline, MiniLM": BASELINE | {"word_model": "sentence-transformers/all-MiniLM-L6-v2"},
     }
 
 

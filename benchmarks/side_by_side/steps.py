@@ -133,7 +133,7 @@ def steps(bench: Bench) -> Iterator[Row]:
 
 
 def _step(bench: Bench, work: str, target: str, dataset: Path, **flags: Any) -> Row:
-    run = _experiment(bench, dataset, **flags)
+    run = _experiment(bench, dataset, method="effects", **flags)
     task, train, model = run.task.format.name, run.benchmark.train, run.initial_model()
     objective, rates = run.phases()[0].objective, mask_rates(run.benchmark.dataset)
     rows = objective.steps(epoch=0, ranks=1)[0][0].request.rows

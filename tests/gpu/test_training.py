@@ -13,7 +13,7 @@ from training.toy_effects import SMALL, question_world, video_world
 pytestmark = pytest.mark.gpu
 
 TASKS = {"vlbert": "compositions", "lxmert": "compositions", "glt": "vqa"}
-TASKS |= {"2d-tan": "tvg", "ms-2d-tan": "tvg"}
+TASKS |= {"2d-tan": "tvg", "ms-2d-tan": "tvg", "span-conv": "tvg"}
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def gradient(model):
 
 
 def first_phase(model):
-    return {"method": "pretrain"} if TASKS[model] == "compositions" else {}
+    return {"method": "pretrain" if TASKS[model] == "compositions" else "effects"}
 
 
 def assert_equal_steps(loss_ratio, found, expected):

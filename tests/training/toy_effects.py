@@ -8,6 +8,7 @@ from primschema.writer import Sample
 COLOURS = ("red", "green", "blue")
 SHAPES = ("ball", "box", "kite")
 _COMMON = ("--device", "cpu", "--width", "16", "--batch-size", "16", "--learning-rate", "0.01")
+_COMMON += ("--method", "effects")
 SMALL = {
     "vqa": (*_COMMON, "--epochs", "12", "--ssl-weight", "1", "--contrastive-weight", "0.1"),
     "tvg": (*_COMMON, "--epochs", "12", "--clips", "4", "--anchors", "4", "--depth", "1"),

@@ -244,7 +244,8 @@ class RunSettings(_TrainingSettings):
     method: str | None = None
     """For compositions: pretrain, or pre-training followed by maml, fomaml, reptile or finetune.
     For VQA and grounding: effects or baseline. For CLIP: negatives or contrastive.
-    [default: maml, effects or negatives]"""
+    [default: maml, baseline or negatives. effects in the paper profile, or if you give a setting
+    of the effect losses]"""
     shots: PositiveInt | None = None
     """Use only this many items from each of an episode's three lists."""
 

@@ -13,6 +13,8 @@ from primschema import Dataset, draw_masks
 from primtrain.data.batcher import Epoch, Request
 from primtrain.data.effect_batches import QueryBatcher
 from primtrain.data.vocabulary import Vocabulary
+from primtrain.runs.experiment import Experiment
+from primtrain.settings import RunSettings
 from training.toy import read, weights, write_dataset
 from training.toy_effects import SMALL, question_world, video, video_world
 
@@ -37,7 +39,7 @@ class Net(nn.Module):
     ("task", "model", "metric", "margin"),
     [("vqa", "glt", "accuracy", 0.3), ("tvg", "2d-tan", "R1@0.7", 30)],
 )
-def test_the_default_run_learns_with_effects(primtrain, runs, task, model, metric, margin):
+def test_a_run_learns_with_effects(primtrain, runs, task, model, metric, margin):
     settings, test = (
         read(runs[task], "run.json")["settings"],
         read(runs[task], "metrics.json")["test"],
@@ -45,6 +47,23 @@ def test_the_default_run_learns_with_effects(primtrain, runs, task, model, metri
     assert (settings["model"], settings["method"]) == (model, "effects")
     assert test[metric] > test[f"baseline_{metric}"] + margin
     assert primtrain("eval", runs[task], "--json").out == (runs[task] / "metrics.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("task", "given", "expected"),
+    [
+        ("tvg", {}, ("span-conv", "baseline", "skip")),
+        ("tvg", {"anchors": 4}, ("2d-tan", "baseline", "skip")),
+        ("tvg", {"ssl_weight": 1}, ("span-conv", "effects", "skip")),
+        ("tvg", {"profile": "paper"}, ("2d-tan", "effects", "mask")),
+        ("tvg", {"profile": "paper", "model": "ms-2d-tan"}, ("ms-2d-tan", "effects", "mask")),
+        ("vqa", {}, ("glt", "baseline", "skip")),
+        ("vqa", {"profile": "paper"}, ("glt", "effects", "mask")),
+    ],
+)
+def test_the_defaults_follow_the_profile_and_what_is_given(datasets, task, given, expected):
+    settings = Experiment(RunSettings(datasets[task], **given)).record.settings
+    assert (settings["model"], settings["method"], settings["unknown_words"]) == expected
 
 
 def test_ms_2d_tan_learns_through_windows_shorter_than_the_videos(primtrain, datasets, tmp_path):
