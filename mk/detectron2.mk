@@ -8,6 +8,11 @@ DETECTRON2_ENV := $(CURDIR)/.conda/detectron2
 DETECTRON2_PYTHON := "$(DETECTRON2_ENV)/bin/python"
 DETECTRON2_CREATED := .conda/detectron2/.created-$(DETECTRON2_BUILD)
 DETECTRON2_INSTALLED := .conda/detectron2/.installed-$(DETECTRON2_BUILD)
+# The project needs PyTorch 2.9, and a CUDA build of Detectron2 would accept a PyTorch without CUDA.
+DETECTRON2_PACKAGES := 'python>=3.11,<3.13' 'detectron2=0.6=$(DETECTRON2_BUILD)*' \
+	'pytorch>=2.9=$(DETECTRON2_BUILD)*' 'setuptools<82' pip
+# Without this, the solver offers no CUDA build where it sees no driver, as on a login node.
+CONDA_OVERRIDE_CUDA ?= $(if $(filter cuda,$(DETECTRON2_BUILD)),12.9)
 
 .PHONY: install-detectron2 test-detectron2
 
@@ -18,14 +23,14 @@ test-detectron2: $(DETECTRON2_INSTALLED) ## Run the tests that need Detectron2
 	$(DETECTRON2_PYTHON) -c "import detectron2.model_zoo"
 	$(DETECTRON2_PYTHON) -m pytest -m detectron2 $(ARGS)
 
-# There is no CPU build for Python 3.11, and the model zoo imports setuptools' pkg_resources.
+# The model zoo imports setuptools' pkg_resources.
 $(DETECTRON2_CREATED):
 	@test -n "$(CONDA_TOOL)" || { echo "Detectron2 comes from conda-forge, which needs" \
 		"micromamba, mamba or conda on PATH. Install one, or see docs/backends.md for" \
 		"building Detectron2 from source." >&2; exit 1; }
 	rm -rf "$(DETECTRON2_ENV)"
-	"$(CONDA_TOOL)" create --yes --prefix "$(DETECTRON2_ENV)" --override-channels \
-		--channel conda-forge python=3.12 'detectron2=0.6=$(DETECTRON2_BUILD)*' 'setuptools<82' pip
+	CONDA_OVERRIDE_CUDA=$(CONDA_OVERRIDE_CUDA) "$(CONDA_TOOL)" create --yes \
+		--prefix "$(DETECTRON2_ENV)" --override-channels --channel conda-forge $(DETECTRON2_PACKAGES)
 	touch $@
 
 # Detectron2 is compiled against this torch, so pip is held to the versions that are there.
