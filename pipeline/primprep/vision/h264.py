@@ -1,4 +1,4 @@
-"""Which packets of an H.264 stream need decoding to get some of its frames exactly.
+"""Which packets of H.264 in an MP4 or MOV file need decoding to get some of its frames exactly.
 
 The standard gives two guarantees. No frame is predicted from one that is marked as not being a
 reference, and no frame after an IDR picture is predicted from one before it. Other keyframes, such
@@ -21,8 +21,14 @@ class Plan(NamedTuple):
     """The timestamp of the video's first frame, which is always decoded."""
     wanted: list[int]
     """The timestamp of the frame on display at each time."""
-    skips: list[str]
-    """FFmpeg's `skip_frame` for each packet, up to the last one that is needed."""
+    needed: list[bool]
+    """Whether to decode each packet, up to the last one that is needed."""
+
+
+class _Picture(NamedTuple):
+    stamp: int
+    is_reference: bool
+    is_idr: bool
 
 
 def plan_decoding(
@@ -30,37 +36,39 @@ def plan_decoding(
 ) -> Plan | None:
     """None if only decoding everything can tell which frames show. `times` are on its clock."""
     codec, header = stream.codec_context, stream.codec_context.extradata or b""
-    # MP4, Matroska and FLV have this header, and put its length before each unit of a packet.
+    # MP4 lists its packets. Other containers can lose some to damage without a sign.
+    if "mp4" not in stream.container.format.name:
+        return None
+    # With this header, each unit of a packet starts with its length.
     if codec.name != "h264" or len(header) < 5 or header[0] != 1 or not stream.time_base:
         return None
-    stamps: list[int] = []
+    pictures: list[_Picture] = []
     shown: list[int] = []
-    restarts: set[int] = set()
     for packet in filter(lambda packet: packet.size, packets):
         if packet.pts is None or packet.is_corrupt:
             return None
-        if packet.is_keyframe and _is_idr(bytes(packet), length_bytes=(header[4] & 3) + 1):
-            restarts.add(len(stamps))
-        stamps.append(packet.pts)
+        pictures.append(_picture(packet.pts, memoryview(packet), length_bytes=(header[4] & 3) + 1))
         if not packet.is_discard:  # An edit list cuts it.
             shown.append(packet.pts)
-    if not shown or not _are_display_times(stamps, codec.has_b_frames):
+    if not shown or not _are_display_times([each.stamp for each in pictures], codec.has_b_frames):
         return None
 
     shown.sort()
     tick = float(stream.time_base)
     starts = [stamp * tick for stamp in shown]
     wanted = [shown[max(bisect_right(starts, time) - 1, 0)] for time in times]
-    return Plan(shown[0], wanted, _skips(stamps, restarts, {shown[0], *wanted}))
+    return Plan(shown[0], wanted, _needed(pictures, {shown[0], *wanted}))
 
 
-def _is_idr(packet: bytes, length_bytes: int) -> bool:
+def _picture(stamp: int, packet: memoryview, length_bytes: int) -> _Picture:
+    """From the header of its first slice. One without a slice is left for the decoder to judge."""
     start = 0
     while (unit := start + length_bytes) < len(packet):
-        if _SLICE <= (kind := packet[unit] & 31) <= _IDR_SLICE:
-            return kind == _IDR_SLICE
+        importance, kind = divmod(packet[unit], 32)
+        if kind in (_SLICE, _IDR_SLICE):
+            return _Picture(stamp, is_reference=importance > 0, is_idr=kind == _IDR_SLICE)
         start = unit + int.from_bytes(packet[start:unit])
-    return False
+    return _Picture(stamp, is_reference=True, is_idr=False)
 
 
 def _are_display_times(stamps: list[int], reorders: bool) -> bool:
@@ -70,15 +78,12 @@ def _are_display_times(stamps: list[int], reorders: bool) -> bool:
     return len(rank) == len(stamps) and int(reorders) <= furthest <= REORDER_FRAMES
 
 
-def _skips(stamps: list[int], restarts: set[int], wanted: set[int]) -> list[str]:
-    backwards: list[str] = []
-    may_be_needed = False
-    for place in reversed(range(len(stamps))):
-        if stamps[place] in wanted:
-            backwards.append("DEFAULT")
-            may_be_needed = True
-        elif backwards:
-            # The decoder still reads the parameter sets in a packet that it skips.
-            backwards.append("NONREF" if may_be_needed else "ALL")
-        may_be_needed &= place not in restarts
+def _needed(pictures: list[_Picture], wanted: set[int]) -> list[bool]:
+    backwards: list[bool] = []
+    precedes_wanted = False
+    for picture in reversed(pictures):
+        precedes_wanted |= picture.stamp in wanted
+        if backwards or precedes_wanted:
+            backwards.append(picture.stamp in wanted or (precedes_wanted and picture.is_reference))
+        precedes_wanted &= not picture.is_idr
     return backwards[::-1]

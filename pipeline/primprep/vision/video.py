@@ -112,7 +112,7 @@ def _by_decoding_everything(path: Path | str, times: Sequence[float]) -> Iterato
 def _by_plan(path: Path | str, plan: Plan) -> Iterator[Frame]:
     """The wanted frames, up to the first sign of anything that the plan did not foresee."""
     with _opened(path) as (container, stream), suppress(av.FFmpegError):
-        frames = _sound_frames(_decode_with_skips(container, stream, plan.skips))
+        frames = _sound_frames(_decode_with_skips(container, stream, plan.needed))
         if (frame := next(frames, None)) is None or frame.pts != plan.first:
             return
         display = _Display.of(frame, stream)
@@ -125,12 +125,14 @@ def _by_plan(path: Path | str, plan: Plan) -> Iterator[Frame]:
 
 
 def _decode_with_skips(
-    container: InputContainer, stream: VideoStream, skips: list[str]
+    container: InputContainer, stream: VideoStream, needed: list[bool]
 ) -> Iterator[av.VideoFrame]:
     codec: Any = stream.codec_context
     packets = (packet for packet in _packets(container, stream) if packet.size)
-    for skip, packet in zip(skips, packets, strict=False):
-        codec.skip_frame = skip
+    for is_needed, packet in zip(needed, packets, strict=False):
+        # The decoder still reads the parameter sets of a packet that it skips. Its own "NONREF"
+        # would do here too, but then it says nothing of a reference frame that it cannot decode.
+        codec.skip_frame = "DEFAULT" if is_needed else "ALL"
         yield from codec.decode(packet)
     yield from codec.decode(None)
 

@@ -54,7 +54,7 @@ def assert_skips_exactly(path, monkeypatch):
     assert [pixels(decode_frames(path, times)) for times in choices] == expected
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "flv"])
+@pytest.mark.parametrize("suffix", ["mp4", "mov"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_videos(tmp_path, monkeypatch, kind, suffix):
     assert_skips_exactly(write_pan(tmp_path / f"clip.{suffix}", **KINDS[kind]), monkeypatch)
@@ -105,6 +105,17 @@ def test_streams_that_cannot_be_planned(tmp_path, write):
     path = write(tmp_path / "clip.mp4")
     for times in choices_of_times(path):
         assert pixels(decode_frames(path, times)) == from_everything(path, times)
+
+
+def test_a_lost_reference_frame_is_a_fault(tmp_path):
+    path = write_pan(tmp_path / "clip.mp4", x264="keyint=16")
+    with av.open(path) as container:
+        first_predicted = list(container.demux())[1]
+    data = bytearray(path.read_bytes())
+    data[first_predicted.pos + 5 : first_predicted.pos + 9] = b"\x80\x01\x00\x10"  # Its header.
+    path.write_bytes(data)
+    with pytest.raises(VideoFault, match="corrupt video"):
+        list(decode_frames(path, [0.8]))
 
 
 @pytest.mark.parametrize("intact", [0, 0.5])
