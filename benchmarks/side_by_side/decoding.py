@@ -2,9 +2,10 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,12 @@ from primschema.manifest import ModelRecord
 from .bench import Bench, Unavailable
 from .timing import Row, Way, require
 from .videos import checked_clips, copies, panning_video
+
+# PyAV's two ways to RGB differ several times in speed, so each is a baseline.
+_CONVERSIONS: dict[str, Callable[[av.VideoFrame], Any]] = {
+    "Video frames, against to_image": lambda frame: frame.to_image(),
+    "Video frames, against to_ndarray": lambda frame: frame.to_ndarray(format="rgb24"),
+}
 
 
 class _Checksums:
@@ -53,14 +60,14 @@ def decoding(bench: Bench) -> Iterator[Row]:
     if bench.data and not real:
         print(f"There is no {bench.data / 'activitynet-videos'}, so a generated video stands in.")
     originals = sorted(real.glob("*.mp4"))[:8] if real else [panning_video(bench)]
-    rounds = 1 if bench.miniature else max(1, round(bench.scale * 48 / len(originals)))
+    rounds = 1 if bench.miniature else max(1, round(bench.scale * 64 / len(originals)))
     videos = copies(originals, max(2, rounds * len(originals)), bench.folder())
-    few = videos[: max(1, rounds // 6) * len(originals)]
+    few = videos[: max(1, rounds // 16) * len(originals)]
     seconds = {video: int(probe_video(video).duration) for video in videos}
     count = sum(seconds.values())
 
-    def convert_every_frame() -> list[Any]:
-        return [_plain_loop(video, seconds[video]) for video in few]
+    def convert_every_frame(convert: Callable[[av.VideoFrame], Any]) -> list[Any]:
+        return [_plain_loop(video, seconds[video], convert) for video in few]
 
     def embed(cluster: Cluster, clips: dict[str, Clips] | None = None) -> list[Any]:
         engine = Engine(cluster, bench.emptied("empty-cache"))
@@ -71,29 +78,34 @@ def decoding(bench: Bench) -> Iterator[Row]:
         require(all(map(np.array_equal, expected, found)), "other pixels")
         return "the same pixels"
 
+    def way(work: str, run: Callable[[], Any], target: str) -> Way:
+        return Way(work, run, same_pixels, bench.target(target, target))
+
     with _on_cores(2), Cluster(workers=2) as cluster:
-        clips = checked_clips(seconds, Engine(cluster, bench.folder()))
         cluster.client.run(exec, f"import {__name__}")
-        target = bench.target("3x", "3x")
-        ours = Way("Video frames, files to cache", partial(embed, cluster), same_pixels, target)
-        yield Row(convert_every_frame, [ours], count, "frames", sum(seconds[each] for each in few))
+        clips = checked_clips(seconds, Engine(cluster, bench.folder()))
+        first = dict(islice(clips.items(), 1))
+        embed(cluster, first)
+        for work, convert in _CONVERSIONS.items():
+            ours = way(work, partial(embed, cluster), "3x")
+            in_few = sum(seconds[video] for video in few)
+            yield Row(partial(convert_every_frame, convert), [ours], count, "frames", in_few)
 
     with _gpu_worker(cores=1) as one, _gpu_worker(cores=2) as two:
-        target = bench.target("1.7x", "1.7x")
-        ours = Way(
-            "  one model worker, 2 cores against 1", partial(embed, two, clips), same_pixels, target
-        )
+        for cluster in (one, two):
+            embed(cluster, first)
+        ours = way("One model worker, 2 cores against 1", partial(embed, two, clips), "1.7x")
         yield Row(partial(embed, one, clips), [ours], count, "frames")
 
 
-def _plain_loop(video: Path, seconds: int) -> Any:
+def _plain_loop(video: Path, seconds: int, convert: Callable[[av.VideoFrame], Any]) -> Any:
     """The checksum of the frame on display in the middle of each second."""
     checksums, shown = [], None
     with av.open(video) as container:
         for frame in container.decode(video=0):
             if frame.time > len(checksums) + 0.5 + 1e-6:
                 checksums.append(_checksum(shown))
-            shown = frame.to_ndarray(format="rgb24")
+            shown = convert(frame)
     return np.stack([*checksums, _checksum(shown)][:seconds])
 
 
