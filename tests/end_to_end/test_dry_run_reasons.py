@@ -29,6 +29,11 @@ def test_bad_records_are_not_blamed_on_the_features(reasons, count, said):
     assert dry == real and said in dry and "--features" not in dry
 
 
+def test_records_with_another_key_are_counted(reasons):
+    dry, real = reasons([{"query": "someone sits", "window": [1, 4]}] * 7, np.ones((4, 8)))
+    assert dry == real and "7 of 7 records are bad" in dry and "--columns" in dry
+
+
 def test_bad_features_are_named_with_their_fault(reasons):
     dry, real = reasons([SOUND] * 9, np.full((4, 8), np.nan))
     assert dry.rpartition("are bad: ")[2].strip() in real

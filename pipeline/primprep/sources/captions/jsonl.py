@@ -45,6 +45,8 @@ class CaptionLines(LineReader):
         required=[["captions"], ["image", "filepath", "media_id", "id"]],
         lists=("captions", "boxes"),
         ids=("media_id", "id", "text_id"),
+        # It enters the items' ids, which must not change for a table that built before.
+        only_if_named=("text_id",),
         numbers=("width", "height"),
     )
     BOOKKEEPING: ClassVar[Collection[str]] = ("imgid", "sentids")

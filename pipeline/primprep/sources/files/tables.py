@@ -87,6 +87,8 @@ def open_tables(source: Path, columns: Columns, *, named_tests: bool = True) -> 
             )
         else:
             opened[file] = table
+    if not opened:
+        _refuse_unknown_keys(failed)
     # The file most likely to be meant comes first.
     for file in sorted(failed, key=lambda f: (_format(f) == ".txt", not split_in(f.stem))):
         _pass_over(file, failed[file], list(opened))
@@ -104,6 +106,15 @@ def warn_of_lost_splits(source: Path, splits: Collection[str]) -> None:
             of_other_splits((path.relative_to(source).as_posix() for path in others), splits),
             ' Give each split a CSV, JSON or Parquet table there, or give every row a "split".',
         )
+
+
+def _refuse_unknown_keys(failed: dict[TableFile, PrimError]) -> None:
+    """JSON Lines has no header, so its fault is in the records. Say how many there are."""
+    files = [file for file in failed if _format(file) == JSON_LINES[0]]
+    if files and all(isinstance(failed[file], MissingColumnError) for file in files):
+        lines = (line for file in files for line in read_file(file.path).splitlines())
+        count = sum(bool(line.strip()) for line in lines)
+        raise MissingColumnError(f"{count:,} of {count:,} records are bad: {failed[files[0]]}")
 
 
 def _annotations_near(source: Path, splits: Collection[str]) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 INTERRUPTED = 128 + signal.SIGINT
-_TIDYING_SECONDS = 3.5
+_TIDYING_SECONDS = 3
 
 
 def run_as_process(name: str, main: Callable[[], int]) -> NoReturn:

@@ -28,6 +28,8 @@ class Columns:
     """The columns in which a CSV cell may have a decimal comma."""
     ids: Collection[str] = ()
     """The columns in which a CSV cell of 42.0 is the id 42."""
+    only_if_named: Collection[str] = ()
+    """The columns that are read only if the user gives their titles."""
     remedy: str = "Rename the column, or name it with `columns=`, as in {column}=TITLE."
     """Ends the message about a missing column."""
     named: Mapping[str, str] = field(default_factory=dict)
@@ -40,7 +42,8 @@ class Columns:
         named: dict[str, str] = {}
         for entry in names:
             name, _, title = entry.partition("=")
-            if (column := self.column_titled(name)) is None:
+            column = name if name in self.only_if_named else self.column_titled(name)
+            if column is None:
                 known = ", ".join(titles[0] for titles in self.titles.values())
                 raise PrimError(f"`columns=` names {name!r:.40}, which is not one of {known}.")
             if column in named or _folded(title) in map(_folded, named.values()):
@@ -87,7 +90,8 @@ class Columns:
 
     @cached_property
     def _accepted(self) -> dict[str, Sequence[str]]:
-        others = {column: self.titles[column] for column in self.titles if column not in self.named}
+        left_out = {*self.named, *self.only_if_named}
+        others = {column: self.titles[column] for column in self.titles if column not in left_out}
         # The user's titles come last, so that they win.
         return others | {column: [title] for column, title in self.named.items()}
 

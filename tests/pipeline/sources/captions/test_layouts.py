@@ -120,7 +120,8 @@ def test_a_huge_id_is_dropped_and_not_stored(tmp_path, write, key):
         {"image": "a.jpg", "caption": "A"},
         {"image": "b.jpg", "caption": "B", key: "x" * 99_999},
     ]
-    found, rejects = read(write(tmp_path, {"a.json": rows}))
+    columns = ["text_id=text_id"] if key == "text_id" else []
+    found, rejects = read(write(tmp_path, {"a.json": rows}), columns=columns)
     assert "99,999 characters, over the limit of 1,000" in str(rejects)
     assert len(str((found, rejects))) < 3_000
 
