@@ -176,7 +176,10 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
             if not any(images for images, _ in counts.values())
         )
         if absent and self.settings.holdout not in NAMED:
-            yield f"No caption has these held-out pairs (write them as lemmas): {absent}."
+            yield (
+                f"No caption has these held-out pairs (write them as lemmas): {absent}. The "
+                "modifier comes first, unless a table's columns are titled noun and modifier."
+            )
         if not splits.images["val"]:
             yield "The val split is empty, so nothing can choose a checkpoint."
         if (novel := splits.novelty_counts("test")["novel"]) < _FEW_NOVEL_ITEMS:
