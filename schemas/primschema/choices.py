@@ -22,7 +22,7 @@ def choice_columns(item_id: str, true: str, false: Iterable[str]) -> dict[str, o
 
 
 def has_choices(dataset: Dataset) -> bool:
-    return dataset.task is CHOICES or bool(negative_layers(dataset))
+    return dataset.manifest.task == CHOICES.name or bool(negative_layers(dataset))
 
 
 def read_choices(dataset: Dataset, split: str, negatives: str | None = None) -> pa.Table:
@@ -36,7 +36,7 @@ def read_choices(dataset: Dataset, split: str, negatives: str | None = None) -> 
         split: The split's name.
         negatives: The layer's name, if the dataset has several.
     """
-    if dataset.task is CHOICES and not negatives:
+    if dataset.manifest.task == CHOICES.name and not negatives:
         rows = dataset.items(split, _SCHEMA.names[:-1]).to_pylist()
     else:
         rows = [

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import torch
-from PIL.Image import Image
 from torch import Tensor
 from torch.nn import functional
 
@@ -103,7 +102,7 @@ class ImageSource:
             rows = functional.normalize(torch.from_numpy(first_rows).view(-1, clip.files.width))
         return ImageRows(rows, {media_id: place for place, media_id in enumerate(samples)})
 
-    def _read(self, split: str, samples: list[dict[str, Any]]) -> Iterator[Image | Any]:
+    def _read(self, split: str, samples: list[dict[str, Any]]) -> Iterator[Any]:
         """Each sample's picture, or its rows of features."""
         layer = self.dataset.layer(self.layer) if self.layer else None
         if layer:

@@ -1,10 +1,10 @@
 """Score a CLIP-like model on a dataset's choices, and on retrieval among its captions."""
 
+import math
 from collections.abc import Callable, Sequence
 from textwrap import shorten
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
@@ -160,11 +160,9 @@ def _texts_of(table: pa.Table | None) -> list[str]:
 
 
 def _similarities(items: pa.Table, texts: _TextRows, images: ImageRows) -> dict[str, list[float]]:
-    """Each item's cosines. They are summed row by row, so that equal rows tie exactly."""
+    """Each item's cosines. They are summed exactly, so that equal rows tie."""
     rows = zip(items.select(["item_id", "choices"]).to_pylist(), images.of(items), strict=True)
     return {
-        item["item_id"]: np.sum(
-            texts.of(item["choices"]).numpy() * image.numpy(), axis=1, dtype=np.float64
-        ).tolist()
+        item["item_id"]: list(map(math.fsum, (texts.of(item["choices"]) * image).tolist()))
         for item, image in rows
     }

@@ -63,7 +63,7 @@ class ChoiceBenchmark(Benchmark):
 
     def _groups(self) -> Tables:
         """Each split, and then its seen, novel and unseen pairs."""
-        groups = {}
+        groups: Tables = {}
         for split, items in self.splits.items():
             parts = {f"{split}_{n}": items.filter(pc.field("novelty") == n) for n in NOVELTIES}
             groups |= {name: part for name, part in {split: items, **parts}.items() if part}

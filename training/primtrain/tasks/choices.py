@@ -1,6 +1,6 @@
 """Choose the true caption among false ones. It scores models, and has none to train."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from primschema import Dataset, PrimError
 from primschema.tasks import CHOICES
@@ -8,7 +8,7 @@ from primtrain.evaluation.choices import ChoiceBenchmark
 from primtrain.tasks.base import BaseTask
 
 
-class ChoiceTask(BaseTask[ChoiceBenchmark, None]):
+class ChoiceTask(BaseTask[ChoiceBenchmark, Any]):
     format = CHOICES
     metric = criterion = ChoiceBenchmark.measures[0]
     methods = ()
@@ -22,5 +22,5 @@ class ChoiceTask(BaseTask[ChoiceBenchmark, None]):
             "`primtrain zero-shot`, or its predictions with `primtrain score`."
         )
 
-    models = property(_refuse)  # type: ignore[assignment]
+    models = property(_refuse)
     batcher = predict_batch = _refuse
