@@ -233,14 +233,15 @@ def _packets(container: InputContainer, *streams: Stream) -> "Iterator[av.Packet
 def _measure(container: InputContainer, video: VideoStream) -> float:
     """The time at which the last frame ends. Raises `VideoFault` if the file is truncated."""
     last_start = last_end = file_end = -math.inf
-    frame_seconds = 1 / video.guessed_rate if video.guessed_rate else 0
+    frame_seconds = float(1 / video.guessed_rate) if video.guessed_rate else 0
     for packet in _packets(container):
         if packet.is_corrupt:
             raise VideoFault("truncated or damaged video: a packet is incomplete")
         if packet.pts is None or packet.is_discard:
             continue
-        start = float(packet.pts * packet.time_base)
-        end = start + float((packet.duration or 0) * packet.time_base or frame_seconds)
+        seconds, ticks = packet.time_base.as_integer_ratio()
+        start = packet.pts * seconds / ticks  # Multiplying fractions takes longer than reading.
+        end = start + ((packet.duration or 0) * seconds / ticks or frame_seconds)
         file_end = max(file_end, end)
         if packet.stream.index == video.index and start > last_start:
             last_start, last_end = start, end
