@@ -9,6 +9,7 @@ from primprep.audit.findings import Audit, Finding
 from primprep.audit.layers import check_layers
 from primprep.audit.media_files import find_media_files
 from primprep.audit.models import check_models
+from primprep.audit.negatives import check_negatives
 from primprep.audit.overlap import check_duplicates, check_shared_media
 from primprep.audit.task_checks import TaskChecks
 from primprep.settings import AuditSettings
@@ -55,4 +56,5 @@ def _findings(
     yield from checks.run(contents, settings)
     if contents.manifest.layers:
         yield check_layers(contents.dataset)
+        yield from check_negatives(contents.dataset, settings.parser)
     yield check_models(contents.dataset)

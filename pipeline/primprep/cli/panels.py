@@ -1,8 +1,8 @@
 """The headings under which --help lists the flags."""
 
 _PANELS = {
-    "Input": "task source columns layer images videos closure year skip_missing stretched_images "
-    "shared_images accept_changed drop_budget",
+    "Input": "task source columns layer negatives images videos closure year skip_missing "
+    "stretched_images shared_images accept_changed drop_budget",
     "Output": "to out name image_size layers profile dry_run shard_size seed examples "
     "val_compositions",
     "Words": "parser tagger",

@@ -15,6 +15,7 @@ from primschema._shared.folders import FolderKind, replacing_folder
 from primschema._shared.text import counted, printable
 from primschema.layers import Layer
 from primschema.manifest import media_table_name
+from primschema.negatives.reader import find_negatives, negative_layers
 from primschema.writer import seal
 
 _EXPORT = FolderKind("export", "an earlier export", files_of_export)
@@ -48,11 +49,13 @@ class Export(NamedTuple):
 def export_dataset(settings: ExportSettings) -> Export:
     dataset = Dataset(settings.dataset)
     layer = _layer_of_images(dataset, settings.layer)
+    has_negatives = settings.negatives or negative_layers(dataset)
+    negatives = find_negatives(dataset, settings.negatives) if has_negatives else None
     if settings.out.resolve().is_relative_to(Path(dataset.root).resolve()):
         raise PrimError(f"`out=` {settings.out} lies inside the dataset. Name a folder elsewhere.")
     with replacing_folder(settings.out, _EXPORT) as folder:
         splits = {
-            split: _export_split(folder, layer, split, settings.shard_size)
+            split: _export_split(folder, layer, negatives, split, settings.shard_size)
             for split in dataset.splits
         }
         written = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -61,6 +64,7 @@ def export_dataset(settings: ExportSettings) -> Export:
             dataset=dataset.manifest.name,
             shards_digest=dataset.manifest.shards_digest,
             layer=layer.name,
+            negatives=negatives.name if negatives else None,
             credit=dataset.manifest.credit,
             splits=splits,
             warnings=list(_warnings(dataset, splits)),
@@ -90,8 +94,10 @@ def _layer_of_images(dataset: Dataset, name: str) -> Layer:
     return dataset.layer(name)
 
 
-def _export_split(folder: Path, layer: Layer, split: str, shard_size: int) -> SplitCounts:
-    samples = captioned_pictures(layer, split)
+def _export_split(
+    folder: Path, layer: Layer, negatives: Layer | None, split: str, shard_size: int
+) -> SplitCounts:
+    samples = captioned_pictures(layer, split, negatives)
     with progress(split, len(samples.captions)) as advance:
         tars = write_split(folder / split, layer, samples, shard_size, advance)
     return SplitCounts(

@@ -13,6 +13,7 @@ from primschema.layers.members import PICTURE_EXTENSIONS
 from primschema.storage.tar_writing import add_member, end_archive
 
 _SAMPLES_IN_A_READ = 64
+_IN_JSON = ("media_id", "text_id", "negatives")
 
 
 def write_split(
@@ -50,9 +51,9 @@ def _members(layer: Layer, captions: pa.Table, pictures: pa.Table) -> Iterator[d
     for batch in captions.to_batches(_SAMPLES_IN_A_READ):
         rows = pictures.take(batch["picture"]).to_pylist()
         for caption, stored in zip(batch.to_pylist(), layer.members_of(rows), strict=True):
-            ids = {name: caption[name] for name in ("media_id", "text_id")}
+            fields = {name: caption[name] for name in _IN_JSON if name in caption}
             yield {
                 **{name: data for name, data in stored.items() if name in PICTURE_EXTENSIONS},
                 "txt": caption["text"].encode(),
-                "json": json.dumps(ids).encode(),
+                "json": json.dumps(fields).encode(),
             }

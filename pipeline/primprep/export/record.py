@@ -29,6 +29,7 @@ class ExportRecord(BaseModel):
     dataset: str
     shards_digest: str
     layer: str
+    negatives: str | None = None
     credit: str
     splits: dict[str, SplitCounts]
     warnings: list[str]

@@ -13,14 +13,16 @@ from primschema.layers import Layer
 
 class Samples(NamedTuple):
     captions: pa.Table
-    """`media_id`, `text_id`, `text`, and `picture`, which is a row number of `pictures`."""
+    """`media_id`, `text_id`, `text`, and `picture`, which is a row number of `pictures`.
+
+    It has `negatives` too, if the dataset does."""
     pictures: pa.Table
     """The layer's index."""
     missing_images: int
     missing_captions: int
 
 
-def captioned_pictures(layer: Layer, split: str) -> Samples:
+def captioned_pictures(layer: Layer, split: str, negatives: Layer | None) -> Samples:
     """The captions come in a fixed, shuffled order.
 
     A contrastive loss takes the rest of a batch to be wrong, so an image's captions must be apart.
@@ -38,6 +40,9 @@ def captioned_pictures(layer: Layer, split: str) -> Samples:
         .add_column(0, "media_id", media["media_id"].take(owners))
         .append_column("picture", rows.take(owners))
     )
+    if negatives:
+        own = negatives.rows_for(split, captions)["negatives"]
+        captions = captions.append_column("negatives", own)
     is_stored = pictures["missing"].is_null()
     kept = captions.filter(is_stored.take(captions["picture"]))
 

@@ -6,10 +6,12 @@ from primprep.negatives.edits import Edit, Proposal, article_for
 from primprep.negatives.facts import Facts
 from primprep.negatives.sentence import Phrase, Sentence
 from primprep.negatives.slots import Slot
-from primprep.negatives.usage import LEAST_AFFINITY, Usage, topic_of
+from primprep.negatives.usage import Usage, topic_of
 
 # A thing is seldom one of these colours when no text says so.
 _BRIGHT = frozenset({"red", "yellow", "green", "orange", "pink", "purple"})
+# Most made things have some part in one of these.
+_TRIMS = frozenset({"black", "white", "gray", "grey"})
 _AFTER_A_SUBJECT = ("VBZ", "VBP", "VBG")
 # An object is too likely to be there if other texts name it this often, given a word of this one.
 _LIKELY = 0.1
@@ -45,6 +47,8 @@ def false_attributes(sentence: Sentence, facts: Facts, phrase: Phrase) -> set[st
     for word in said:
         if attributes.class_name(word) not in (None, "numbers") and contrasts.suits(word, noun):
             false |= attributes.rivals(word)
+    if contrasts.is_dyed(noun):
+        false -= _TRIMS
     return {
         word
         for word in false.difference(*map(attributes.similar, said))
@@ -60,7 +64,7 @@ def added_objects(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Pr
         for joint, contexts in _joints(sentence, phrase):
             for word, weight in sorted(usage.fitting(absent, contexts).items()):
                 affinity = usage.affinity(word, topics)
-                if affinity >= LEAST_AFFINITY and usage.unsaid_share(word, *topics) < _LIKELY:
+                if affinity >= 1 and usage.unsaid_share(word, *topics) < _LIKELY:
                     place = phrase.head + 1
                     edit = Edit(place, place, f"{joint} {article_for(word)} {word}")
                     yield Proposal((edit,), (phrase.head,), weight * affinity)

@@ -10,6 +10,9 @@ from primprep.negatives.usage import Usage
 
 # If other people say one word this often where someone said another, the two are near synonyms.
 _INTERCHANGEABLE = 0.2
+# Nobody swims next to a pond, or rides behind their own bicycle.
+_CONTACT = ("on", "in", "through")
+_NEED_CONTACT = frozenset({"ride", "swim", "swing", "splash", "wade", "paddle", "float", "drive"})
 _VERB_TAGS = ("VB", "VBP", "VBZ", "VBG", "VBD")
 _PRONOUNS = frozenset(
     {"he", "him", "his", "himself", "she", "her", "herself", "its", "itself", "another", "who"}
@@ -77,7 +80,9 @@ def _is_referred_to(sentence: Sentence, head: int) -> bool:
 def action_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
     for verb in sentence.verbs:
         word, tag = sentence.words[verb], sentence.tags[verb]
-        is_bound = "HYPH" in map(sentence.tag, (verb - 1, verb + 1)) or sentence.ends_idiom(verb)
+        is_bound = "HYPH" in map(sentence.tag, (verb - 1, verb + 1)) or any(
+            map(sentence.ends_idiom, (verb, verb + 1))
+        )
         if tag in _VERB_TAGS and word not in sentence.contrasts.vague and not is_bound:
             words = _distinct(sentence.contrasts.actions.rivals(word) - facts.actions, word, usage)
             yield Slot("replace_action", verb, verb + 1, verb, tag, words, sentence.contexts(verb))
@@ -94,8 +99,8 @@ def replaced_relations(sentence: Sentence, facts: Facts, usage: Usage) -> Iterat
             continue
         if phrase.start == phrase.head or phrase.is_idiom:  # "In bed"
             continue
-        if "ride" in sentence.words and sentence.words[place] in ("on", "in"):
-            continue  # Nobody rides beside their own bicycle.
+        if sentence.words[place] in _CONTACT and not _NEED_CONTACT.isdisjoint(sentence.words):
+            continue
         old, noun = sentence.words[place], sentence.words[phrase.head]
         words = contrasts.relations.opposites(old, noun, contrasts.objects.class_name(noun))
         for said in facts.relations_to(noun) if words else ():

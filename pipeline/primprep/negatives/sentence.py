@@ -114,7 +114,7 @@ class Sentence:
         )
 
     def ends_idiom(self, place: int) -> bool:
-        return f"{self.form(place - 1)} {self.forms[place]}" in self.contrasts.idioms
+        return f"{self.form(place - 1)} {self.form(place)}" in self.contrasts.idioms
 
     def object_of(self, verb: int) -> Phrase | None:
         direct = (each for each in self.phrases if each.preposition is None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
 from primprep.negatives.sentence import Sentence
-from primprep.negatives.usage import LEAST_AFFINITY, Usage, topic_of
+from primprep.negatives.usage import Usage, topic_of
 
 
 class Slot(NamedTuple):
@@ -42,5 +42,5 @@ class AttestedWords:
             form: weight * affinity
             for word, weight in sorted(usage.fitting(slot.false_words, slot.contexts).items())
             if (form := word if slot.tag == "JJ" else usage.form(word, slot.tag))
-            and (affinity := usage.affinity(word, kept)) >= LEAST_AFFINITY
+            and (affinity := usage.affinity(word, kept))
         }

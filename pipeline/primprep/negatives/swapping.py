@@ -1,7 +1,7 @@
 """Swap two attributes, or two objects. The negative has the same words as the true text."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 
 from primprep.negatives.adding import attribute_context, false_attributes
 from primprep.negatives.edits import Edit, Proposal, article_for
@@ -99,7 +99,7 @@ def _moved(sentence: Sentence, usage: Usage, phrase: Phrase, to: Phrase) -> Edit
         }
         if openings <= {"a", "bare"} and usage.fitting([noun], _about(contexts, "is ")):
             return _with_own_article(sentence, phrase, to)
-    if noun in contrasts.people and old in contrasts.people:
+    if noun in contrasts.people and old in contrasts.people and noun != "baby":
         contexts = _about(contexts, "is ", "at _ in ", "a NN", "bare NN")
     if not (sentence.can_describe(to, noun) and usage.fitting([noun], contexts)):
         return None
@@ -132,10 +132,12 @@ def _is_telling(sentence: Sentence, facts: Facts, phrase: Phrase, other: Phrase)
     "A man sits by a woman" does not, and stays true when they are swapped.
     """
     words, contrasts = sentence.words, sentence.contrasts
+    classes = {contrasts.objects.class_name(words[each.head]) for each in (phrase, other)}
+    are_beings = classes <= {"people", "animals"}
     for place in phrase.attributes:
         word, class_name = words[place], contrasts.attributes.class_name
         has_rival = any(class_name(words[each]) == class_name(word) for each in other.attributes)
-        if has_rival or class_name(word) == "numbers":
+        if has_rival or (class_name(word) == "numbers" and are_beings):
             if _is_unsaid(sentence, facts, word, other):
                 return True
         elif word in false_attributes(sentence, facts, other):

@@ -12,9 +12,6 @@ from primprep.splits.val_compositions import Tagged, compositions_of
 
 USES = pa.schema([("context", pa.string()), ("word", pa.string())])
 
-LEAST_AFFINITY = 0.5
-"""A word with less is out of place among the others."""
-
 _NONE: Mapping[str, int] = MappingProxyType({})
 # The share of a word's uses that a context must have, and how many more. Rarer ones are often
 # slips of the pen or of the parser. Many captions leave out an article.
@@ -22,6 +19,10 @@ _OF_A_CONTEXT = (0.001, 0)
 _OF_DETERMINERS = {"a NN _": (0.05, 1), "bare NN _": (0.15, 1)}
 _DISCOUNT = 0.75
 _FEW_MEDIA = 5
+_LEAST_AFFINITY = 0.5
+# A new word must have been in a text with all but this share of the common words around it.
+_STRANGERS = 0.25
+_COMMON = 50
 
 
 def uses_in(sentences: Sequence[Sentence], with_compositions: bool) -> Iterator[tuple[str, str]]:
@@ -63,6 +64,7 @@ class Usage:
             for context, word, count in zip(*batch.to_pydict().values(), strict=True):
                 self._counts[context][word] = count
         self._all, self._topics = self.seen("all"), self.seen("topic")
+        self._company = {topic: self.seen(f"topic {topic}") for topic in self._topics}
         self._texts = self.seen("texts").get("", 0)
 
     def seen(self, context: str) -> Mapping[str, int]:
@@ -88,14 +90,20 @@ class Usage:
         return weights
 
     def affinity(self, word: str, topics: Sequence[str]) -> float:
-        """How many times likelier a word is in a text with these other words than in any text."""
+        """How many times likelier a word is in a text with these other words than in any text.
+
+        It is 0 if the word is out of place among them.
+        """
         usual = self._topics.get(word, 1) / max(self._texts, 1)
-        lifts = (
-            (self.seen(f"topic {topic}").get(word, 0) + 0.5) / (self._topics[topic] * usual + 0.5)
-            for topic in topics
-            if topic in self._topics
-        )
-        return math.sqrt(math.prod(lifts))  # The words are far from independent.
+        lift, strangers, known = 1.0, 0, 0
+        for topic in topics:
+            if count := self._topics.get(topic):
+                together = self._company[topic].get(word, 0)
+                lift *= (together + 0.5) / (count * usual + 0.5)
+                if count >= _COMMON:
+                    known, strangers = known + 1, strangers + (not together)
+        affinity = math.sqrt(lift)  # The words are far from independent.
+        return affinity if affinity >= _LEAST_AFFINITY and strangers <= known * _STRANGERS else 0
 
     def unsaid_share(self, word: str, *said: str) -> float:
         """How often a picture's other texts have `word` when one text has only a `said` word."""

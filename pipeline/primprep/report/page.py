@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from primprep.audit import audit_dataset
 from primprep.audit.findings import Audit
+from primprep.report.negatives import negatives_section
 from primprep.report.overview import overview
 from primprep.report.pictures import SourcePictures
 from primprep.report.task_report import TaskReport
@@ -19,6 +22,7 @@ from primschema.display.drawing import draw_item
 from primschema.display.html import templates
 from primschema.display.stored_pictures import stored_thumbnails
 from primschema.manifest import MANIFEST_NAME, REJECTS_NAME
+from primschema.tables import Item
 
 # These are too long for the page's table of settings.
 _LONG_SETTINGS = {"heldout_pairs", "val_pairs", "synonym_lists"}
@@ -51,7 +55,11 @@ def write_report(settings: PageSettings) -> Report:
     contents, report = inspection.contents, TaskReport.of(dataset)
     items = report.choose_items(contents, settings.examples)
     pictures = SourcePictures(inspection.files, dataset.task.medium)
-    thumbnails = [pictures.thumbnails(item) or stored_thumbnails(dataset, item) for item in items]
+
+    def thumbnails_of(item: Item) -> list[Markup]:
+        return pictures.thumbnails(item) or stored_thumbnails(dataset, item)
+
+    thumbnails = list(map(thumbnails_of, items))
 
     template = templates("primprep.report").get_template(report.page)
     page = template.render(
@@ -61,6 +69,7 @@ def write_report(settings: PageSettings) -> Report:
         audit=inspection.audit,
         examples=[draw_item(dataset, item) for item in items],
         thumbnails=thumbnails,
+        negatives=negatives_section(dataset, inspection.audit, settings.examples, thumbnails_of),
         settings={k: v for k, v in dataset.manifest.settings.items() if k not in _LONG_SETTINGS},
         version=VERSION,
         as_flags=as_flags,

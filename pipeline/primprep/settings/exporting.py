@@ -16,5 +16,7 @@ class ExportSettings(Settings):
     """A new or empty folder, or an earlier export to replace."""
     layer: str = "images"
     """The layer that the pictures are taken from."""
+    negatives: str | None = None
+    """The layer of negatives to carry, if there are several. [default: the dataset's own]"""
     shard_size: int = Field(default=1000, ge=1)
     """The most samples in a tar. open_clip needs a tar for each worker of each GPU."""

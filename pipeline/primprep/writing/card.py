@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from primschema._shared.text import markdown_text, printable
 from primschema.manifest import Manifest, ModelRecord, media_table_name
@@ -80,9 +81,28 @@ def dataset_card(manifest: Manifest) -> str:
                 ),
             ),
         ]
+    for name, layer in layers:
+        if layer.kind == "negatives":
+            sections += _negatives(name, layer.statistics)
     if notes := [*caveats, *manifest.warnings]:
         sections += ["## Caveats", "\n".join(f"- {_text(note)}" for note in notes)]
     return "\n\n".join(sections) + "\n"
+
+
+def _negatives(name: str, statistics: Mapping[str, Any]) -> list[str]:
+    rows = (
+        [
+            split,
+            *(f"{counts[key]:,}" for key in ("texts", "without")),
+            *(f"{sum(counts[key].values()):,}" for key in ("kinds", "evaluation")),
+        ]
+        for split, counts in statistics.items()
+    )
+    return [
+        f"The layer {_text(name)} has a row for each text. Its negatives are made to be false, and "
+        "are model-labelled. Score a model only on those whose `evaluation` is true.",
+        _table(["Split", "Texts", "With no negative", "Negatives", "For evaluation"], rows),
+    ]
 
 
 def _precision_and_digest(model: ModelRecord) -> tuple[str, str]:

@@ -39,7 +39,7 @@ def check_leaks(
 
     lexicon = Lexicon()
     lemmas, total = _candidates(contents, splits, held_out, lexicon)
-    parsed = _in_parses(list(lemmas), held_out, parser) if parser else {}
+    parsed = pairs_in_parses(list(lemmas), held_out, parser) if parser else {}
     yield _judge_parses(parsed, len(lemmas), total, parser, contents)
 
     unlinked = {c: words for c, words in lemmas.items() if c not in stored and c not in parsed}
@@ -85,7 +85,9 @@ def _candidates(
     return found, len(captions)
 
 
-def _in_parses(captions: list[Caption], held_out: HeldOutPairs, parser: Backend[Parser]) -> Found:
+def pairs_in_parses(
+    captions: list[Caption], held_out: HeldOutPairs, parser: Backend[Parser]
+) -> Found:
     found: Found = defaultdict(set)
     if not captions:
         return found

@@ -148,12 +148,13 @@ def _all_that_is_said(texts: Mapping[str, Texts], records: list[Media]) -> dict[
 
 def _restrictions(dataset: Dataset) -> Restrictions:
     settings: Any = dataset.manifest.settings
+    is_grounding = dataset.manifest.task == "tvg"
     return Restrictions(
         synonyms=settings.get("synonym_lists", {}),
         test_pairs=settings.get("heldout_pairs", {}),
-        val_pairs=settings.get("val_pairs", {}),
+        val_pairs={} if is_grounding else settings.get("val_pairs", {}),
         cautious=settings.get("cautious", False),
-        no_new_compositions=dataset.manifest.task == "tvg",
+        no_new_compositions=is_grounding,
     )
 
 
