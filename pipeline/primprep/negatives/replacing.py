@@ -10,8 +10,7 @@ from primprep.negatives.usage import Usage
 
 # If other people say one word this often where someone said another, the two are near synonyms.
 _INTERCHANGEABLE = 0.2
-# Nobody swims next to a pond, or rides behind their own bicycle.
-_CONTACT = ("on", "in", "through")
+_MOTIONS = frozenset({"run", "walk", "jump", "leap", "climb", "crawl", "step", "go", "get", "move"})
 _NEED_CONTACT = frozenset({"ride", "swim", "swing", "splash", "wade", "paddle", "float", "drive"})
 _VERB_TAGS = ("VB", "VBP", "VBZ", "VBG", "VBD")
 _PRONOUNS = frozenset(
@@ -99,7 +98,7 @@ def replaced_relations(sentence: Sentence, facts: Facts, usage: Usage) -> Iterat
             continue
         if phrase.start == phrase.head or phrase.is_idiom:  # "In bed"
             continue
-        if sentence.words[place] in _CONTACT and not _NEED_CONTACT.isdisjoint(sentence.words):
+        if _is_demanded(sentence, sentence.words[place], sentence.words[phrase.governor]):
             continue
         old, noun = sentence.words[place], sentence.words[phrase.head]
         words = contrasts.relations.opposites(old, noun, contrasts.objects.class_name(noun))
@@ -108,3 +107,10 @@ def replaced_relations(sentence: Sentence, facts: Facts, usage: Usage) -> Iterat
         for word, weight in sorted(usage.fitting(words, sentence.contexts(place)).items()):
             edit = Edit(place, sentence.preposition_ends[place], word)
             yield Proposal((edit,), (place,), weight)
+
+
+def _is_demanded(sentence: Sentence, preposition: str, governor: str) -> bool:
+    """Nobody drinks into a cup, swims next to a pond, or rides behind their own bicycle."""
+    if preposition in ("into", "out of"):
+        return governor not in _MOTIONS
+    return preposition in ("on", "in", "through") and not _NEED_CONTACT.isdisjoint(sentence.words)

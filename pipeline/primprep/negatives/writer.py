@@ -36,7 +36,6 @@ _SLOT_FINDERS = (
 )
 _PROPOSERS = (
     ("swap_attribute", swapping.swapped_attributes),
-    ("swap_attribute", swapping.moved_attributes),
     ("swap_object", swapping.swapped_objects),
     ("replace_relation", replacing.replaced_relations),
     ("add_object", adding.added_objects),
@@ -141,6 +140,8 @@ class NegativeWriter:
                     }
 
         proposals = self._proposals(sentence, facts)
+        if request.split == "train":  # A larger language model sees through too many of these.
+            proposals["swap_attribute"] += swapping.moved_attributes(sentence, facts, self._usage)
         for kind in KINDS:
             yield from islice(written(kind, proposals[kind]), request.per_kind)
 
