@@ -13,6 +13,7 @@ nav:
       - compositions.md
       - effects.md
       - layers.md
+      - negatives.md
       - backends.md
       - running.md
       - checking.md

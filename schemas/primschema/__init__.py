@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from primschema.layers import Layer
     from primschema.manifest import FORMAT_VERSION, Manifest
     from primschema.masks import Masks, draw_masks
+    from primschema.negatives import blind_credits, evaluation_pairs, read_negatives
     from primschema.reader import Dataset
     from primschema.tasks import TaskFormat, register_task
 
@@ -26,8 +27,11 @@ __all__ = [
     "SettingsError",
     "TaskFormat",
     "UserCodeError",
+    "blind_credits",
     "draw_masks",
+    "evaluation_pairs",
     "read_choices",
+    "read_negatives",
     "register_task",
 ]
 
@@ -38,6 +42,7 @@ __getattr__, __dir__ = lazy_names(
         "layers": ["Layer"],
         "manifest": ["FORMAT_VERSION", "Manifest"],
         "masks": ["Masks", "draw_masks"],
+        "negatives": ["blind_credits", "evaluation_pairs", "read_negatives"],
         "reader": ["Dataset"],
         "tasks": ["TaskFormat", "register_task"],
     },

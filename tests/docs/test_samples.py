@@ -59,7 +59,16 @@ def run_page(sample, scheduler, tmp_path, monkeypatch):
 
 def test_no_other_page_has_samples():
     with_samples = {page.stem for page in PAGES if any(not t for t, _ in blocks(page, "python"))}
-    tested = {"tutorial", "effects", "python", "streaming", "masks", "extending", "layers"}
+    tested = {
+        "tutorial",
+        "effects",
+        "python",
+        "streaming",
+        "masks",
+        "extending",
+        "layers",
+        "negatives",
+    }
     assert with_samples == tested
 
 
@@ -107,3 +116,8 @@ def test_layers(run_page):
     variables = run_page("layers.md")
     assert min(variables["image"].size) == min(variables["item"]["image"].size) == 48
     assert variables["lengths"]["characters"][0].as_py() == len(variables["item"]["text"])
+
+
+def test_negatives(run_page):
+    variables = run_page("negatives.md")
+    assert variables["texts"]["text"][0].as_py() == variables["item"]["text"]

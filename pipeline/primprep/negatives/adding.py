@@ -38,7 +38,9 @@ def false_attributes(sentence: Sentence, facts: Facts, phrase: Phrase) -> set[st
     is_bare = all(sentence.tags[each] == "CD" for each in phrase.modifiers)
     is_plain = noun in contrasts.objects and noun not in contrasts.vague and not phrase.is_idiom
     is_countable = phrase.start < phrase.head or sentence.tags[phrase.head] == "NNS"
-    if not (is_bare and is_plain and is_countable and phrase.name == phrase.head > 0):
+    follows_a_space = sentence.text[: sentence.tokens[phrase.head].start][-1:].isspace()
+    has_room = phrase.name == phrase.head > 0 and follows_a_space
+    if not (is_bare and is_plain and is_countable and has_room):
         return set()
     said = facts.said_of(noun)
     false = set(

@@ -64,6 +64,6 @@ def _in_characters(sentence: Sentence, edit: Edit) -> tuple[int, int, str]:
         return tokens[first - 1].end, tokens[end - 1].end, ""
     if first == end:
         raise ValueError("Nothing can be put before the first word, which may have a capital")
-    if tokens[first].text[0].isupper():
+    if tokens[first].text[0].isupper() and sentence.tag(first - 1) == ".":
         words = words[0].upper() + words[1:]
     return tokens[first].start, tokens[end - 1].end, words

@@ -52,7 +52,9 @@ def find_filler(spec: str) -> Backend[Filler] | None:
 class MaskedModel:
     def __init__(self, files: list[Path], record: ModelRecord, device: str) -> None:
         from transformers import AutoModelForMaskedLM, AutoTokenizer
+        from transformers.utils import logging
 
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         require_sha256(files, record.weights_sha256, record.name)
         folder = files[0].parent
         try:

@@ -3,25 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from types import MappingProxyType
 
 from primprep.language.rules import find_pairs
 from primprep.language.tokens import Token
 from primprep.negatives.contrasts import Contrasts
-
-Link = tuple[str, *tuple[int, ...]]
-"""Words that go together: a label, and then positions."""
+from primprep.negatives.links import PREPOSITIONS, Link, find_links
 
 _MODIFIERS = frozenset({"JJ", "JJR", "JJS", "VBN", "VBG"})
-_PREPOSITIONS = frozenset({"IN", "TO", "RP"})
 _LONGEST_PREPOSITION = 3
 _YOUNG = ("young", "little", "small")
 
 
 @dataclass
 class Phrase:
-    """A noun phrase. The fields are positions: "a (start) red tennis (name) ball (head)"."""
+    """A noun phrase. In "a red tennis ball", start is "a", name is "tennis" and head is "ball"."""
 
     start: int
     name: int
@@ -36,9 +32,11 @@ class Phrase:
 
 
 class Sentence:
-    """Attributes:
-    words: The lemmas. A preposition of several words stands whole at the first of them.
-    pairs: The positions of each adjective or verb, and of the noun that it is said of.
+    """A parsed text. A word is known by its position among the tokens.
+
+    Attributes:
+        words: The lemmas. A preposition of several words stands whole at the first of them.
+        pairs: The positions of each adjective or verb, and of the noun that it is said of.
     """
 
     def __init__(self, text: str, tokens: Sequence[Token], contrasts: Contrasts) -> None:
@@ -63,7 +61,7 @@ class Sentence:
         self.pairs |= {(place, each.head) for each in self.phrases for place in each.modifiers}
         self._attach_phrases()
         self._links: defaultdict[int, list[Link]] = defaultdict(list)
-        for link, places in self._find_links():
+        for link, places in find_links(self):
             for place in places:
                 self._links[place].append(link)
 
@@ -137,7 +135,7 @@ class Sentence:
                     break
             else:
                 end = place + 1
-            if self.tags[place] in _PREPOSITIONS:
+            if self.tags[place] in PREPOSITIONS:
                 yield place, end
             place = end
 
@@ -152,7 +150,7 @@ class Sentence:
         while self.tag(name - 1).startswith("NN") and self.words[name - 1] not in attributes:
             name -= 1
         start = name
-        while start and self._continues(start - 1, head):
+        while start and self._continues(start - 1):
             start -= 1
         modifiers = [p for p in range(start, name) if self.tags[p] not in ("CC", ",", "HYPH")]
         if self.tag(start - 1) == "CD":
@@ -166,7 +164,7 @@ class Sentence:
             phrase.attributes = [place for place in modifiers if self._stands_alone(place, head)]
         return phrase
 
-    def _continues(self, place: int, head: int) -> bool:
+    def _continues(self, place: int) -> bool:
         """Whether this token is one of the modifiers before a noun."""
         tag, token = self.tags[place], self.tokens[place]
         if tag in ("CC", ","):
@@ -204,53 +202,3 @@ class Sentence:
                 phrase.preposition is not None and before in self.phrase_at
             ):
                 phrase.governor = before
-
-    def _find_links(self) -> Iterator[tuple[Link, Sequence[int]]]:
-        """Each link, with the words that cannot be changed without regard to it."""
-        for modifier, noun in sorted(self.pairs):
-            yield ("does" if modifier in self.verbs else "is", modifier, noun), (modifier, noun)
-        for phrase in self.phrases:
-            yield from self._links_of_phrase(phrase)
-        for verb in self.verbs:
-            its_object = self.object_of(verb)
-            after = self._kind_of(its_object.head + 1 if its_object else verb + 1)
-            yield (f"{'transitive' if its_object else 'intransitive'} {after}", verb), (verb,)
-
-    def _links_of_phrase(self, phrase: Phrase) -> Iterator[tuple[Link, Sequence[int]]]:
-        head, governor, preposition = phrase.head, phrase.governor, phrase.preposition
-        opening = determiner(self.form(phrase.start), self.tag(phrase.start))
-        yield (f"{opening} {self.tags[head]}", head), (head,)
-        named = [*phrase.modifiers, *range(phrase.name, head)]
-        for first, second in pairwise(named):
-            if second < phrase.name and self.tags[first] != "CD":
-                yield ("beside" if second == first + 1 else "and", first, second), (first, second)
-        if self.tag(phrase.start - 1) in ("CC", ",") and phrase.start - 2 in self.phrase_at:
-            yield ("and", phrase.start - 2, head), (phrase.start - 2, head)
-        if preposition is None:
-            if governor is not None:
-                yield ("takes", governor, head), (governor, head)
-            return
-        yield ("before a", preposition, head), (preposition, head)
-        if governor is None:
-            return
-        # After a noun, the phrase may well belong to an earlier word.
-        is_tight = (
-            governor in self.verbs
-            or self.words[preposition] in ("of", "with")
-            or self.contrasts.is_worn(self.words[head])
-        )
-        yield ("at", governor, preposition, head), (governor, head) if is_tight else (head,)
-        yield ("followed by", governor, preposition), (governor, preposition)
-
-    def _kind_of(self, place: int) -> str:
-        tag = self.tag(place)
-        if tag in _PREPOSITIONS or tag == "RB":
-            return self.words[place]
-        return "end" if tag in (".", ",", "CC") else tag[:2]
-
-
-def determiner(form: str, tag: str) -> str:
-    """The sort of a noun phrase's first word, which decides whether a mass noun can follow."""
-    if form in ("a", "an", "another", "one", "each"):
-        return "a"
-    return {"DT": "the", "PRP$": "its"}.get(tag, "bare")

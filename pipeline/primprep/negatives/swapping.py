@@ -6,8 +6,9 @@ from itertools import combinations, product
 from primprep.negatives.adding import attribute_context, false_attributes
 from primprep.negatives.edits import Edit, Proposal, article_for
 from primprep.negatives.facts import Facts
+from primprep.negatives.links import determiner
 from primprep.negatives.replacing import is_movable
-from primprep.negatives.sentence import Phrase, Sentence, determiner
+from primprep.negatives.sentence import Phrase, Sentence
 from primprep.negatives.usage import Usage
 
 # If one is so to the other, the other is so to it.

@@ -170,7 +170,7 @@ def _stored_words(dataset: Dataset, split: str) -> dict[tuple[str, str], TrueTex
             if key not in texts:
                 effects = item.get("word_effects") or TAG_EFFECTS.of(item["xpos"] or [])
                 texts[key] = TrueText(item["text"], list(zip(starts, effects, strict=True)), [])
-            if "noun_index" in item:
+            if dataset.manifest.task == "compositions":
                 places = item["modifier_index"], item["noun_index"]
                 texts[key].novelties.extend((starts[place], item["novelty"]) for place in places)
     return texts
