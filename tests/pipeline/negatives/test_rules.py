@@ -149,7 +149,7 @@ def test_words_are_chosen_by_their_effects(writer):
     for effects, changed in (([(2, 1.0), (13, 0.0)], "man"), ([(2, 0.0), (13, 1.0)], "banana")):
         given = TrueText(true, effects)
         drawn = [texts(writer, "replace_object", given, per_kind=1, seed=n) for n in range(20)]
-        assert sum(changed not in text for [text] in drawn) >= 18
+        assert sum(f" {changed}" not in text for [text] in drawn) >= 18
 
 
 def test_a_negative_has_the_novelty_of_the_pair_that_it_changes(writer):
