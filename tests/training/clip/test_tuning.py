@@ -113,11 +113,15 @@ def test_a_caption_with_no_negative_trains_beside_the_others(
     assert not tokens_of(model, [f"A {c} kite" for c in COLOURS]) & set(texts_trained_on)
 
 
-def test_a_rare_kind_of_negative_is_drawn_as_often_as_a_common_one():
+def test_a_rare_kind_of_negative_is_drawn_more_often():
     caption = Caption("true", {"common": list("abcde"), "rare": ["z"]})
-    assert 70 < sum(draw_negatives(caption, 1, 0, epoch) == ["z"] for epoch in range(200)) < 130
-    assert all("z" in draw_negatives(caption, 2, 0, epoch) for epoch in range(20))
-    assert sorted(draw_negatives(caption, 9, 0, 0)) == list("abcdez")
+
+    def drawn(count, seed):
+        return draw_negatives(caption, count, {"common": 300, "rare": 100}, seed)
+
+    assert sum(drawn(1, seed) == ["z"] for seed in range(1000)) == pytest.approx(750, abs=50)
+    assert all("z" in drawn(2, seed) for seed in range(20))
+    assert sorted(drawn(9, 0)) == list("abcdez")
 
 
 def test_only_the_top_layers_train(tmp_path):

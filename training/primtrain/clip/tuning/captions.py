@@ -1,6 +1,8 @@
 """The training captions, and which caption and negatives each image gets in an epoch."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from primschema import Dataset
@@ -39,21 +41,29 @@ class TrainingCaptions:
         self.media_ids = list(self._captions)
         self.all = [caption for own in self._captions.values() for caption in own]
         self.digest = digest(self._captions)
+        self._captions_with = Counter(kind for caption in self.all for kind in caption.negatives)
 
     def caption(self, media_id: str, seed: int, epoch: int) -> Caption:
         """An image's captions take turns, so that none is repeated before all have been seen."""
         own = self._captions[media_id]
         return own[(draw(seed, "caption", media_id) + epoch) % len(own)]
 
+    def negatives(self, caption: Caption, count: int, seed: int, epoch: int) -> list[str]:
+        """Up to `count` of a caption's negatives. No kind comes twice before all have come."""
+        return draw_negatives(caption, count, self._captions_with, draw(seed, "negatives", epoch))
 
-def draw_negatives(caption: Caption, count: int, seed: int, epoch: int) -> list[str]:
-    """Up to `count` negatives. Each kind is as likely, and none comes twice before all have."""
 
-    def lot(name: str) -> int:
-        return draw(seed, "negatives", epoch, caption.text, name)
+def draw_negatives(
+    caption: Caption, count: int, captions_with: Mapping[str, int], seed: int
+) -> list[str]:
+    """A kind that half as many captions allow is twice as likely, so that swaps are not drowned."""
+
+    def lot(name: str) -> float:
+        """Exponential, so the least of several comes with odds inverse to their scales."""
+        return -math.log((draw(seed, caption.text, name) + 1) / 2**64)
 
     ranked = [
-        (turn, lot(kind), text)
+        (turn, lot(kind) * captions_with[kind], text)
         for kind, texts in caption.negatives.items()
         for turn, text in enumerate(sorted(texts, key=lot))
     ]

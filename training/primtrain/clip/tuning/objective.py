@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from primschema import PrimError
 from primschema._shared.pretrained.clip.loaded import LoadedClip
 from primschema.counters import item_keys
-from primtrain.clip.tuning.captions import TrainingCaptions, draw_negatives
+from primtrain.clip.tuning.captions import TrainingCaptions
 from primtrain.clip.tuning.tuned_clip import TokenGroups, TunedClip
 from primtrain.clip.tuning.values import TuningValues
 from primtrain.data.sampler import refuse_too_many_ranks
@@ -74,7 +74,9 @@ class Contrastive:
         seed, count = self._values.seed, self._values.negatives_per_caption
         media_ids = [self._captions.media_ids[row] for row in request.rows]
         captions = [self._captions.caption(each, seed, request.epoch) for each in media_ids]
-        negatives = [draw_negatives(caption, count, seed, request.epoch) for caption in captions]
+        negatives = [
+            self._captions.negatives(each, count, seed, request.epoch) for each in captions
+        ]
         texts = [caption.text for caption in captions] + [text for own in negatives for text in own]
         return CaptionBatch(
             self._read_images(media_ids),
