@@ -5,6 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 import primprep.cli
 import primtrain.cli
 from manual import ROOT, calls, shown
@@ -24,6 +26,7 @@ def write_photos(world, folder):
         csv.writer(table).writerows([("image", "caption"), *rows])
 
 
+@pytest.mark.slow
 def test_from_a_folder_to_a_tuned_scorer(world, clip, effects, scheduler, capsys):
     write_photos(world, Path("photos"))
     commands = [call for line in shown(ROOT / "docs/tuning.md") for call in calls(line)]
