@@ -50,7 +50,8 @@ class Experiment(BaseExperiment):
         if validation_only:
             benchmark.leave_out_tests()
         earlier = self.hardware.ranks.on_leader(self._earlier_defaults)
-        self.choices = choose_values(settings, task, dataset, start and start.model, earlier)
+        shape = start.model if start else None
+        self.choices = choose_values(settings, task, dataset, shape, earlier)
         values, self.ignored = self.choices.hyperparameters, self.choices.ignored
         self.own_classes = own_classes(task, self.choices.model)
 
