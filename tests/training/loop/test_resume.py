@@ -109,6 +109,19 @@ def test_a_run_that_the_first_release_left_unfinished_resumes(primtrain, tmp_pat
     assert resumed == pytest.approx(unbroken, rel=1e-4)
 
 
+def test_a_run_on_compositions_resumes_with_the_first_releases_defaults(
+    primtrain, interrupted, toy_dataset, tmp_path
+):
+    command = ("run", toy_dataset, *BRIEFLY, "--method", "pretrain", "--out", tmp_path)
+    then = ("--depth=2", "--neighbours=0", "--learning-rate=0.001", "--patience=10")
+    interrupted(12, *command, *then, "--no-correction")
+    record = read(tmp_path, "run.json")
+    for added in ("neighbours", "text_encoder", "correction"):
+        record["settings"].pop(added, None)
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert "Resuming pretrain after step 9" in primtrain(*command).err
+
+
 def test_the_same_command_finds_its_unfinished_run(
     primtrain, interrupted, datasets, tmp_path, monkeypatch
 ):

@@ -110,10 +110,14 @@ def choose_values(
 
 
 def first_release_defaults(unfinished: RunRecord) -> Values:
-    """The defaults with which the first release began a VQA or grounding run, if it did."""
-    if unfinished.task not in ("vqa", "tvg") or "unknown_words" in unfinished.settings:
+    """The defaults with which the first release began a run, if it did."""
+    settings = unfinished.settings.keys()
+    if unfinished.task in ("vqa", "tvg") and "unknown_words" not in settings:
+        changed = settings & {"model", "method", *EFFECT_SETTINGS}
+    elif unfinished.task == "compositions" and "correction" not in settings:
+        changed = settings & {"depth", "epochs", "batch_size", "learning_rate", "patience"}
+    else:
         return {}
-    changed = unfinished.settings.keys() & {"model", "method", *EFFECT_SETTINGS}
     return dict(AS_IF_ABSENT) | {name: unfinished.settings[name] for name in changed}
 
 
