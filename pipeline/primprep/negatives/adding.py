@@ -9,13 +9,15 @@ from primprep.negatives.slots import Slot
 from primprep.negatives.usage import Usage, topic_of
 
 # A thing is seldom one of these colours when no text says so.
-_BRIGHT = frozenset({"red", "yellow", "green", "orange", "pink", "purple"})
+_BRIGHT = frozenset({"red", "yellow", "green", "pink", "purple"})
 # Most made things have some part in one of these.
 _TRIMS = frozenset({"black", "white", "gray", "grey"})
 _AFTER_A_SUBJECT = ("VBZ", "VBP", "VBG")
 # An object is too likely to be there if other texts name it this often, given a word of this one.
 _LIKELY = 0.1
-_NEED_A_PLACE = frozenset({"put", "place", "set", "lay", "take", "get", "make", "keep", "be"})
+_NEED_A_PLACE = frozenset(
+    {"put", "place", "set", "lay", "take", "get", "make", "keep", "be", "have"}
+)
 
 
 def added_attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
@@ -110,6 +112,8 @@ def _is_adjunct(sentence: Sentence, phrase: Phrase, preposition: int) -> bool:
     word, after = sentence.words[preposition], sentence.tag(phrase.head + 1)
     if phrase.governor not in sentence.phrase_at or word in ("of", "to", "as", "from"):
         return False
+    if phrase.name < phrase.head and sentence.tags[phrase.head] == "NNS":
+        return False  # The last word of "in the tube watches" may be a verb.
     if after == ".":
         verbs = [sentence.words[verb] for verb in sentence.verbs]
         return bool(verbs) and verbs[-1] not in _NEED_A_PLACE

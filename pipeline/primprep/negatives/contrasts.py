@@ -127,7 +127,9 @@ class Contrasts:
         if noun in self.people:
             is_ageless = its_class.name == "ages" and noun in self._ageless
             return its_class.of != "things" and not is_ageless
-        return its_class.of != "people"
+        # Land and water have many colours at once.
+        is_mottled = its_class.name == "colours" and self.objects.class_name(noun) == "terrain"
+        return its_class.of != "people" and not is_mottled
 
     def is_dyed(self, noun: str) -> bool:
         return noun in self.objects and self.objects.class_of[noun].dyed

@@ -20,11 +20,22 @@ _PRONOUNS = frozenset(
 
 def attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
     contrasts = sentence.contrasts
-    places = [place for phrase in sentence.phrases for place in phrase.attributes]
+    places = [
+        place
+        for phrase in sentence.phrases
+        if not _is_many_coloured(sentence, phrase)
+        for place in phrase.attributes
+    ]
     for place in sorted({*places, *_predicates(sentence)}):
         words = contrasts.attributes.rivals(sentence.words[place]) - facts.attributes
         contexts = sentence.contexts(place)
         yield Slot("replace_attribute", place, place + 1, place, "JJ", words, contexts)
+
+
+def _is_many_coloured(sentence: Sentence, phrase: Phrase) -> bool:
+    """A "red and white" shirt may well have some blue too."""
+    is_dyed = sentence.contrasts.is_dyed(sentence.words[phrase.head])
+    return is_dyed and "CC" in sentence.tags[phrase.start : phrase.head]
 
 
 def _predicates(sentence: Sentence) -> Iterator[int]:

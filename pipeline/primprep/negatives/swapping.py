@@ -98,7 +98,12 @@ def _moved(sentence: Sentence, usage: Usage, phrase: Phrase, to: Phrase) -> Edit
         openings = {
             determiner(sentence.forms[p.start], sentence.tags[p.start]) for p in (phrase, to)
         }
-        if openings <= {"a", "bare"} and usage.fitting([noun], _about(contexts, "is ")):
+        are_countable = contrasts.objects.general.isdisjoint((noun, old))  # Not "clothing"
+        if (
+            are_countable
+            and openings <= {"a", "bare"}
+            and usage.fitting([noun], _about(contexts, "is "))
+        ):
             return _with_own_article(sentence, phrase, to)
     if noun in contrasts.people and old in contrasts.people and noun != "baby":
         contexts = _about(contexts, "is ", "at _ in ", "a NN", "bare NN")
