@@ -147,7 +147,7 @@ def _phrases(listed: str) -> list[str]:
 
 
 def _neighbours(groups: Iterable[Iterable[str]]) -> dict[str, set[str]]:
-    neighbours = defaultdict(set)
+    neighbours: defaultdict[str, set[str]] = defaultdict(set)
     for group in map(set, groups):
         for word in group:
             neighbours[word] |= group

@@ -54,7 +54,7 @@ class MaskedModel:
         from transformers import AutoModelForMaskedLM, AutoTokenizer
         from transformers.utils import logging
 
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.disable_progress_bar()
         require_sha256(files, record.weights_sha256, record.name)
         folder = files[0].parent
         try:

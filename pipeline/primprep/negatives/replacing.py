@@ -12,6 +12,7 @@ from primprep.negatives.usage import Usage
 _INTERCHANGEABLE = 0.2
 _MOTIONS = frozenset({"run", "walk", "jump", "leap", "climb", "crawl", "step", "go", "get", "move"})
 _NEED_CONTACT = frozenset({"ride", "swim", "swing", "splash", "wade", "paddle", "float", "drive"})
+_AT_REST = ("sit", "stand", "lie", "lay")
 _VERB_TAGS = ("VB", "VBP", "VBZ", "VBG", "VBD")
 _PRONOUNS = frozenset(
     {"he", "him", "his", "himself", "she", "her", "herself", "its", "itself", "another", "who"}
@@ -90,12 +91,21 @@ def _is_referred_to(sentence: Sentence, head: int) -> bool:
 def action_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slot]:
     for verb in sentence.verbs:
         word, tag = sentence.words[verb], sentence.tags[verb]
+        if word in _AT_REST and _is_said_of_a_thing(sentence, verb):
+            continue
         is_bound = "HYPH" in map(sentence.tag, (verb - 1, verb + 1)) or any(
             map(sentence.ends_idiom, (verb, verb + 1))
         )
         if tag in _VERB_TAGS and word not in sentence.contrasts.vague and not is_bound:
             words = _distinct(sentence.contrasts.actions.rivals(word) - facts.actions, word, usage)
             yield Slot("replace_action", verb, verb + 1, verb, tag, words, sentence.contexts(verb))
+
+
+def _is_said_of_a_thing(sentence: Sentence, verb: int) -> bool:
+    """A vase that sits on a table also stands on it."""
+    subjects = (sentence.words[noun] for modifier, noun in sentence.pairs if modifier == verb)
+    classes = set(map(sentence.contrasts.objects.class_name, subjects))
+    return not classes <= {"people", "animals"}
 
 
 def _distinct(words: Set[str], old: str, usage: Usage) -> set[str]:

@@ -69,7 +69,8 @@ def _one_of_each_kind(dataset: Dataset, layer: str, split: str) -> Iterator[dict
 
 
 def _pieces(text: str, spans: Iterable[tuple[int, int]]) -> Pieces:
-    pieces, done = [], 0
+    pieces: Pieces = []
+    done = 0
     for start, end in spans:
         start = end - len(text[start:end].lstrip())
         pieces += (text[done:start], False), (text[start:end], True)

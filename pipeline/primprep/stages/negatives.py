@@ -91,7 +91,7 @@ def negatives_stage(
         restrictions=digest(asdict(restrictions)),
         filler=filler and filler.record.model_dump(),
     )
-    load = partial(_load_writer, counts, restrictions, filler and filler.load)
+    load = partial(_load_writer, counts, restrictions, filler.load if filler else None)
     backend = Backend(record, load, uses_gpu=bool(filler), shares_gpu=True)
     return Stage("negatives", 1, _write, digest, 50 if filler else 400, backend)
 

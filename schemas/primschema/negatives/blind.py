@@ -103,8 +103,8 @@ def blind_credits(
     folds = np.array([draw(0, "blind", media_id) % _FOLDS for media_id in media_ids])
     credits = {name: np.zeros(len(choices)) for name in BASELINES}
     for fold in np.unique(folds):
-        inside = np.flatnonzero(folds == fold)
-        others = dict.fromkeys(choices[row][0] for row in np.flatnonzero(folds != fold))
+        inside, outside = (np.flatnonzero(mask).tolist() for mask in (folds == fold, folds != fold))
+        others = dict.fromkeys(choices[row][0] for row in outside)
         for name, each in BlindBaselines(others).credits([choices[row] for row in inside]).items():
             credits[name][inside] = each
     return credits

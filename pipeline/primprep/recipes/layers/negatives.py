@@ -136,7 +136,7 @@ def _texts_of(dataset: Dataset) -> dict[str, Texts]:
 
 def _all_that_is_said(texts: Mapping[str, Texts], records: list[Media]) -> dict[str, set[str]]:
     """Each image's or video's texts. The source adds its boxes' names, and the texts left out."""
-    said = defaultdict(set)
+    said: defaultdict[str, set[str]] = defaultdict(set)
     for split in texts.values():
         for media_id, own in split.items():
             said[media_id].update(own.values())
