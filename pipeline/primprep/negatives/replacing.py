@@ -59,16 +59,9 @@ def object_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slo
         if not is_movable(sentence, phrase):
             continue
         words = _distinct(sentence.contrasts.objects.rivals(word) - facts.objects, word, usage)
-        if word in sentence.contrasts.people and _speaks_of_clothes(sentence):
-            words &= sentence.contrasts.people
         if words := {noun for noun in words if sentence.can_describe(phrase, noun)}:
             tag, contexts = sentence.tags[head], sentence.contexts(head)
             yield Slot("replace_object", phrase.name, head + 1, head, tag, words, contexts)
-
-
-def _speaks_of_clothes(sentence: Sentence) -> bool:
-    words = sentence.words
-    return "wear" in words or "dress" in words or any(map(sentence.contrasts.is_worn, words))
 
 
 def is_movable(sentence: Sentence, phrase: Phrase) -> bool:

@@ -93,6 +93,8 @@ def _moved(sentence: Sentence, usage: Usage, phrase: Phrase, to: Phrase) -> Edit
     noun, old = words[phrase.head], words[to.head]
     contexts = sentence.contexts(to.head, {phrase.head: old})
     name = sentence.forms[phrase.name : phrase.head + 1]
+    if old in contrasts.people and noun not in contrasts.people and to.modifiers:
+        return None  # What describes a person is not said of an animal or a thing.
     if contrasts.is_worn(noun) and contrasts.is_worn(old):
         # Each keeps its number and article: "a red shirt and blue jeans", "red jeans and a ...".
         openings = {

@@ -104,6 +104,11 @@ def test_the_changes_lead_from_the_true_text_to_the_negative(writer):
             assert text == negative["text"] != true
 
 
+def test_a_person_never_becomes_an_animal(writer):
+    for true in ("A black man sits on a bench.", "A man sits on a bench."):
+        assert not any("dog" in text for text in texts(writer, "replace_object", true))
+
+
 def test_only_attested_words_are_put_in_and_no_synonym(writer):
     assert texts(writer, "replace_object", "A man reads a book.") == {
         "A woman reads a book.",
