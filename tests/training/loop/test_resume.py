@@ -104,7 +104,7 @@ def test_a_run_that_the_first_release_left_unfinished_resumes(primtrain, tmp_pat
     flags = ("--width=2", "--word-dim=2", "--depth=1", "--clips=4", "--anchors=4", "--epochs=4")
     command = ("run", format_1 / "tvg", *flags, "--device=cpu", "--out")
     assert "Resuming effects after step 2" in primtrain(*command, run).err
-    primtrain(*command, whole)
+    primtrain(*command, whole, "--method=effects")
     resumed, unbroken = ([line["loss"] for line in curves(each)] for each in (run, whole))
     assert resumed == pytest.approx(unbroken, rel=1e-4)
 
