@@ -198,7 +198,7 @@ def _with_harmonic_means(
 
 
 def _spelt(words: NDArray[np.object_]) -> NDArray[np.object_]:
-    spellings = {word: canonical(word) for word in set(words.flat)}
+    spellings = {word: canonical(str(word)) for word in set(words.flat)}
     return np.array([spellings[word] for word in words.flat], object).reshape(words.shape)
 
 
