@@ -166,7 +166,7 @@ def test_a_composition_build_checks_and_records_the_features_model(build, primpr
         assert any("--features" in warning for warning in result["warnings"]) == warned
     assert Dataset("shards/compcoco").manifest.models["features"].name == "clip:local-dir"
     audit = json.dumps(primprep("audit", "shards/compcoco"))
-    assert "only said to be those of" in audit
+    assert "it is not verified that" in audit
     assert "very likely hold the held-out pairs" in audit
 
 

@@ -21,7 +21,7 @@ def rows_table(rows: Rows) -> Table:
 def main_metric_table(metrics: Metrics, metric: str) -> Table:
     """A row for each split of the final model, with its size, one metric and any harmonic mean."""
     names = ["items", metric]
-    if any("harmonic_mean" in figures for figures in metrics.values()):
+    if any({"both_accuracy", "harmonic_mean"} <= figures.keys() for figures in metrics.values()):
         names.append("harmonic_mean")
     rows = [
         [split, *(format_cell(figures, name) for name in names)]
