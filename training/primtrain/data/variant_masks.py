@@ -91,5 +91,6 @@ def _upper_half(effects: NDArray[np.float32], members: Flags) -> Flags:
 
 
 def _share(effects: NDArray[np.float32], masked: Flags) -> NDArray[np.float32]:
-    total = effects.sum(1)
-    return np.divide((effects * masked).sum(1), total, out=np.zeros_like(total), where=total > 0)
+    total, share = effects.sum(1), np.zeros(len(effects), np.float32)
+    np.divide((effects * masked).sum(1), total, out=share, where=total > 0)
+    return share

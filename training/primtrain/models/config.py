@@ -15,9 +15,9 @@ class ModelConfig(BaseModel, frozen=True):
 
     name: str
     vocabulary_size: int
-    vocabulary: tuple[str, ...] = Field((), exclude=True, repr=False)
+    vocabulary: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
     """The tokens, in the order of their ids. A run stores them in vocabulary.json."""
-    answers: tuple[str, ...] = Field((), repr=False)
+    answers: tuple[str, ...] = Field(default=(), repr=False)
     """The answer that each of a VQA model's logits stands for."""
     feature_dim: int
     """0 for a text-only model."""

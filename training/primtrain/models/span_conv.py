@@ -72,7 +72,8 @@ class SpanConv(nn.Module):
         present = norms > 0
         clips = F.linear(features, self.clip.weight) / norms.where(present, 1)
         mean = clips.sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1)
-        return _FEATURE_GAIN * resampling @ ((clips - mean) * present) + self.clip.bias
+        centred: Tensor = (clips - mean) * present
+        return _FEATURE_GAIN * resampling @ centred + self.clip.bias
 
 
 def _overlaps(counts: Tensor, parts: int, rows: int) -> Tensor:

@@ -67,7 +67,7 @@ def choose_values(settings: RunSettings, dataset: Dataset, precision: str) -> Tu
     settled = {"model": _located(settings.model), "method": method, "precision": precision}
     if has_negatives or method == "negatives":
         settled["negatives"] = find_negatives(dataset, settings.negatives).name
-    values = TuningValues(**given | settled)
+    values = TuningValues.model_validate(given | settled)
     return TuningChoices(values, values.model_dump(include=used), frozenset(ignored))
 
 
