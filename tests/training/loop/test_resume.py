@@ -113,7 +113,7 @@ def test_a_run_on_compositions_resumes_with_the_first_releases_defaults(
     primtrain, interrupted, toy_dataset, tmp_path
 ):
     command = ("run", toy_dataset, *BRIEFLY, "--method", "pretrain", "--out", tmp_path)
-    then = ("--depth=2", "--neighbours=0", "--learning-rate=0.001", "--patience=10")
+    then = ("--depth=2", "--neighbours=0", "--learning-rate=0.001")
     interrupted(12, *command, *then, "--no-correction")
     record = read(tmp_path, "run.json")
     for added in ("neighbours", "text_encoder", "correction"):

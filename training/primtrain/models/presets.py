@@ -99,9 +99,8 @@ _PAPER_GROUNDING: Values = _AS_LI_ET_AL | {
 PRESETS = {
     "vlbert": Preset(
         VLBert,
-        _BUILT_IN_BERT
-        | {"depth": 1, "neighbours": 3, "batch_size": 128, "learning_rate": 4e-3, "patience": 3},
-        _METAVL | {"neighbours": 0, "patience": 10},
+        _BUILT_IN_BERT | {"depth": 1, "neighbours": 3, "batch_size": 128, "learning_rate": 4e-3},
+        _METAVL | {"neighbours": 0},
         [_check_heads],
     ),
     "lxmert": Preset(

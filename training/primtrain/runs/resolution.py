@@ -115,7 +115,7 @@ def first_release_defaults(unfinished: RunRecord) -> Values:
     if unfinished.task in ("vqa", "tvg") and "unknown_words" not in settings:
         changed = settings & {"model", "method", *EFFECT_SETTINGS}
     elif unfinished.task == "compositions" and "correction" not in settings:
-        changed = settings & {"depth", "epochs", "batch_size", "learning_rate", "patience"}
+        changed = settings & {"depth", "epochs", "batch_size", "learning_rate"}
     else:
         return {}
     return dict(AS_IF_ABSENT) | {name: unfinished.settings[name] for name in changed}
