@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.autograd.graph import get_gradient_edge
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -106,6 +107,21 @@ def test_capturing_does_not_change_the_dropout():
         return replayed(*episode).item()
 
     assert loss(0) == loss(0) == loss(0) != loss(1)
+
+
+def test_a_capture_avoids_the_nodes_that_an_earlier_loss_keeps_alive():
+    """On a GPU they belong to the default stream, which a capture may not touch."""
+    model, nodes = torch.nn.Linear(2, 1), []
+
+    def loss(held):
+        nodes.append(get_gradient_edge(model.weight).node)
+        return model(*held).sum()
+
+    replayed = ReplayedLoss(model, loss, Recording)
+    earlier = replayed([torch.ones(1, 2)])
+    nodes.clear()
+    replayed([torch.ones(3, 2)])
+    assert nodes and set(nodes).isdisjoint(node for node, _ in earlier.grad_fn.next_functions)
 
 
 def test_a_value_that_the_graph_froze_stops_the_run():

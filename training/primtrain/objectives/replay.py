@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from primschema import PrimError
 
@@ -56,8 +57,9 @@ class ReplayedLoss:
     def __init__(
         self, model: nn.Module, loss: Callable[[Sequence[Tensor]], Tensor], capture: Capture
     ) -> None:
-        self._loss, self._capture = loss, capture
-        self._weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._loss, self._capture = _ModelLoss(model, loss), capture
+        named = {name: each for name, each in self._loss.named_parameters() if each.requires_grad}
+        self._names, self._weights = list(named), list(named.values())
         self._graphs: dict[tuple[torch.Size, ...], _Graph] = {}
         # Every graph writes here: the loss, and then all the gradients, flattened.
         self._sizes = [1, *(weight.numel() for weight in self._weights)]
@@ -84,8 +86,11 @@ class ReplayedLoss:
         return loss
 
     def _compute(self, inputs: list[Tensor]) -> None:
-        value = self._loss(inputs)
-        found = torch.autograd.grad(value, self._weights, allow_unused=True)
+        # While an earlier loss lives, the weights' own autograd nodes belong to the default stream,
+        # and a capture that reaches them fails. These aliases have the same memory and new nodes.
+        aliases = [weight.detach().requires_grad_() for weight in self._weights]
+        value = functional_call(self._loss, dict(zip(self._names, aliases, strict=True)), (inputs,))
+        found = torch.autograd.grad(value, aliases, allow_unused=True)
         self._is_used = [gradient is not None for gradient in found]
         pairs = zip(found, self._weights, strict=True)
         gradients = (torch.zeros_like(weight) if each is None else each for each, weight in pairs)
@@ -110,6 +115,17 @@ class ReplayedLoss:
     def _same_dropout_afterwards(self) -> Any:
         """So that a resumed run, which captures at other steps, draws the same numbers."""
         return torch.random.fork_rng([self._output.device] if self._output.is_cuda else [])
+
+
+class _ModelLoss(nn.Module):
+    """Lets `functional_call` exchange the model's weights for the time of a loss."""
+
+    def __init__(self, model: nn.Module, loss: Callable[[Sequence[Tensor]], Tensor]) -> None:
+        super().__init__()
+        self.model, self._loss = model, loss
+
+    def forward(self, tensors: Sequence[Tensor]) -> Tensor:
+        return self._loss(tensors)
 
 
 class _Known(torch.autograd.Function):
