@@ -299,6 +299,9 @@ class RunSettings(_TrainingSettings):
     tuned_layers: PositiveInt | None = None
     """How many of a tower's top layers train. With as many as it has, its embeddings train too.
     [default: 4]"""
+    tuned_share: float | None = Field(default=None, gt=0, le=1)
+    """The final CLIP model is this share of the tuned weights, and the rest of the original ones.
+    [default: 0.5]"""
     negatives: str | None = None
     """The layer of negatives for a CLIP model, if the dataset has several."""
     negatives_per_caption: PositiveInt | None = None

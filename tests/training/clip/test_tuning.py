@@ -35,7 +35,7 @@ def dataset(model, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tuned(model, dataset, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "tuned"
-    return primtrain.train(dataset, model=model, out=out, **BRIEFLY | {"epochs": 20})
+    return primtrain.train(dataset, model=model, out=out, **BRIEFLY | {"epochs": 20}, tuned_share=1)
 
 
 @pytest.fixture
@@ -85,6 +85,16 @@ def test_the_result_scores_the_same_on_the_originals_embeddings(model, tuned, tm
     write_tiny_clip(folder, seed=1)  # The note of its origin is now about other weights.
     with pytest.raises(PrimError, match="neither pictures nor"):
         primtrain.zero_shot(no_pictures, model=f"clip:local-dir:{folder}", out=tmp_path / "b")
+
+
+def test_the_result_is_a_blend_with_the_original(model, dataset, tmp_path):
+    options = BRIEFLY | {"epochs": 1, "tuned_share": 0.25}
+    run = primtrain.train(dataset, model=model, out=tmp_path / "run", **options)
+    original = Clip.load(model).module.text.text_projection
+    checkpoint = load_file(run.path / "model.safetensors")["text/text_projection"]
+    blend = run.load_model().text.text_projection
+    assert torch.allclose(blend, 0.25 * checkpoint + 0.75 * original, atol=1e-6)
+    assert primtrain.evaluate(run).metrics == run.metrics
 
 
 def test_its_predictions_score_the_same(dataset, tuned, tmp_path):

@@ -16,7 +16,7 @@ _PANELS = {
     "The correction, for compositions": "correction discount phrase_weight",
     "Grounding models": "clips anchors kernel moment_features initialisation word_dim",
     "Inputs for grounding and VQA": "similarity glove word_model unknown_words",
-    "Tuning CLIP": "towers tuned_layers negatives_per_caption negative_weight",
+    "Tuning CLIP": "towers tuned_layers tuned_share negatives_per_caption negative_weight",
     "Sensitivity test": "sensitivity kappa",
     "Where the work runs": "jobs device precision workers",
 }

@@ -69,6 +69,9 @@ class BaseExperiment(ABC):
     def _default_name(self) -> str:
         """The model and the method, as they stand in the name of a folder in runs/."""
 
+    def finalise(self, model: nn.Module) -> None:  # noqa: B027
+        """Turn the chosen checkpoint, in place, into the model that is scored."""
+
     def _export(self, path: Path) -> None:  # noqa: B027
         """Write any more files of the trained model into the run's folder."""
 
@@ -98,6 +101,7 @@ class BaseExperiment(ABC):
         """Replace the metrics of this experiment's finished run, as when they lack the tests."""
         folder, model = RunFolder(path), self.initial_model()
         folder.load_checkpoint(model)
+        self.finalise(model)
         predictor = self.scorer()
         predictor.results(model, folder.read_pretrained()).write(path)
 
@@ -129,6 +133,7 @@ class BaseExperiment(ABC):
             kept.append(trainer.fit(validation))
             say(f"{phase.plan.name}: kept epoch {kept[-1]}, chosen by {chosen_by}.")
 
+        self.finalise(model)
         self.hardware.ranks.on_leader(lambda: self._export(path))
         results = predictor.results(model, pretrained)
         # The other ranks wait, as a study's next run reads this one's files.

@@ -19,7 +19,8 @@ _SHAPE = {"width", *SHAPE_DEFAULTS, *INPUT_FIELDS}
 _STRENGTHS = {"discount", "phrase_weight"}
 _OF_SOME_MODELS = {*_SHAPE, *WORD_SOURCES, "max_answers", "correction", *_STRENGTHS}
 """A model uses one of these only if its preset names it."""
-_OF_CLIP = {"towers", "tuned_layers", "negatives", "negatives_per_caption", "negative_weight"}
+_OF_CLIP = {"towers", "tuned_layers", "tuned_share"}
+_OF_CLIP |= {"negatives", "negatives_per_caption", "negative_weight"}
 _NOT_RECORDED = {
     "dataset",
     "out",

@@ -101,6 +101,10 @@ class ClipExperiment(BaseExperiment):
     def scorer(self) -> ClipScorer:
         return ClipScorer(self._clip, self.benchmark, self._images.embedded)
 
+    def finalise(self, model: nn.Module) -> None:
+        assert isinstance(model, TunedClip)
+        model.blend_with_original(self._values.tuned_share)
+
     def _default_name(self) -> str:
         return f"clip-{self._values.method}"
 

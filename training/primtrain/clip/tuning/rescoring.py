@@ -28,5 +28,7 @@ def score_checkpoint(
     record.refuse_other_data(experiment.record.splits, dataset, remedy)
     if splits:
         experiment.benchmark = ClipTests(dataset, splits, keywords["negatives"])
-    RunFolder(settings.run).load_checkpoint(experiment.initial_model())
+    model = experiment.initial_model()
+    RunFolder(settings.run).load_checkpoint(model)
+    experiment.finalise(model)
     return experiment.scorer().score()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from primtrain.clip.model import Clip
 from primtrain.clip.tuning.top_layers import top_weights
+from primtrain.loop.snapshots import weights_of
 
 TokenGroups = Sequence[tuple[list[int], Tensor]]
 """Texts of like length, as their positions and their tokens."""
@@ -33,6 +34,13 @@ class TunedClip(nn.Module):
                 self.register_parameter(name.replace(".", "/"), weight)
         library_model = module.model if clip.files.layout == "transformers" else module
         self.scale: float = library_model.logit_scale.exp().item()
+        self._original = weights_of(self)
+
+    @torch.no_grad()
+    def blend_with_original(self, tuned_share: float) -> None:
+        """WiSE-FT (Wortsman et al., 2022). It keeps most of the gain, and undoes most harm."""
+        for name, weight in self.named_parameters():
+            weight.lerp_(self._original[name].to(weight.device), 1 - tuned_share)
 
     def encode_images(self, images: Tensor) -> Tensor:
         """From pixels. With a frozen image tower, `images` are its embeddings already."""

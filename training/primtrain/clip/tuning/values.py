@@ -26,6 +26,7 @@ class TuningValues(BaseModel, frozen=True):
     features: str | None = None
     towers: Literal["text", "both"] = "text"
     tuned_layers: int = 4
+    tuned_share: float = 0.5
     negatives_per_caption: int = 1
     negative_weight: float = 1.0
     seed: int = 0
