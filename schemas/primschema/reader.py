@@ -171,7 +171,8 @@ class Dataset:
         if source is None and (stored := stored_thumbnails(self, item)):
             return ItemView(self, split, item, stored, searched=True)
         pictures = self._source_pictures if source is None else self._pictures_at(source, item)
-        thumbnails = pictures.thumbnails(item) if pictures else []
+        stretched = bool(self.manifest.settings.get("stretched_images"))
+        thumbnails = pictures.thumbnails(item, stretched) if pictures else []
         return ItemView(self, split, item, thumbnails, bool(pictures or picture_layers(self)))
 
     def _pictures_at(self, source: str | os.PathLike[str], item: Item) -> "Pictures":

@@ -189,6 +189,17 @@ def test_a_vit_on_stretched_images(build, world, tmp_path):
         np.testing.assert_allclose(stretched.boxes(item), plain.boxes(original) * scale, atol=1e-3)
 
 
+def test_stretched_images_are_shown_though_the_build_opened_none(build, primprep, world, tmp_path):
+    source = shutil.copytree(world / "coco", tmp_path / "stretched")
+    for file in source.glob("*/*.jpg"):
+        Image.open(file).resize((32, 16)).save(file)
+    build("--regions", "none", "--source", source, "--stretched-images", "--out", "out")
+
+    page = Path(primprep("report", "out", "--images", source)["out"])
+    assert "data:image/jpeg" in page.read_text(encoding="utf-8")
+    assert "data:image/jpeg" in Dataset("out").show(source=source)._repr_html_()
+
+
 @pytest.mark.parametrize(("flag", "expected"), [("avx512_bf16", "bf16"), ("avx2", "fp32")])
 def test_auto_is_bf16_for_a_checked_model_on_a_cpu_that_has_it(
     effects, clip, regions, monkeypatch, flag, expected

@@ -55,9 +55,10 @@ def write_report(settings: PageSettings) -> Report:
     contents, report = inspection.contents, TaskReport.of(dataset)
     items = report.choose_items(contents, settings.examples)
     pictures = SourcePictures(inspection.files, dataset.task.medium)
+    stretched = bool(dataset.manifest.settings.get("stretched_images"))
 
     def thumbnails_of(item: Item) -> list[Markup]:
-        return pictures.thumbnails(item) or stored_thumbnails(dataset, item)
+        return pictures.thumbnails(item, stretched) or stored_thumbnails(dataset, item)
 
     thumbnails = list(map(thumbnails_of, items))
 

@@ -56,17 +56,18 @@ class Pictures:
             raise PrimError(f"{folder} is not a folder. Name the one that holds the {medium}s.")
         return cls(files_by_id(folder, medium), medium)
 
-    def thumbnails(self, item: Item) -> list[Markup]:
+    def thumbnails(self, item: Item, stretched: bool = False) -> list[Markup]:
         """Data URLs of the item's image, or of evenly spaced frames of its video.
 
         The list is empty if there is no file, and also, with a warning, if the file is unusable.
+        With `stretched`, an image of another size is taken for a copy, and given the item's shape.
         """
         if (file := self.files.get(item["media_id"])) is None:
             return []
         try:
             if self.medium == "video":
                 return [data_url(frame, FRAME_SIDE) for frame in self._frames(item, file)]
-            return [data_url(self._image(item, file), IMAGE_SIDE)]
+            return [data_url(self._image(item, file, stretched), IMAGE_SIDE)]
         except (PictureFault, OSError, Image.DecompressionBombError) as fault:
             warn(printable(f"{file} is not shown: {fault}."))
             return []
@@ -105,12 +106,15 @@ class Pictures:
             raise PictureFault(f"it cannot be decoded ({error.strerror})") from error
         return length, frames
 
-    def _image(self, item: Item, file: Path) -> Image.Image:
+    def _image(self, item: Item, file: Path, stretched: bool) -> Image.Image:
         # A build turns an image upright, unless only the stored pixels have the annotated size.
         width, height = item.get("width"), item.get("height")
-        for image in self.read_image(file):
+        images = self.read_image(file)
+        for image in images:
             if not (width and height) or image.size == (width, height):
                 return image
+        if stretched:
+            return images[0].resize((item["width"], item["height"]))
         raise PictureFault(
             f"it is {image.width}x{image.height}, and the dataset's is {width}x{height}"
         )
