@@ -133,6 +133,13 @@ def test_a_value_that_the_graph_froze_stops_the_run():
         replayed([torch.ones(2)])
 
 
+def test_a_graph_that_recorded_nothing_stops_the_run():
+    model = torch.nn.Linear(2, 1)
+    replayed = ReplayedLoss(model, lambda held: model(*held).sum(), lambda work: lambda: None)
+    with pytest.raises(PrimError, match="other gradients"):
+        replayed([torch.ones(2)])
+
+
 def test_work_that_cannot_be_captured_names_the_remedy():
     model = torch.nn.Linear(2, 1)
     replayed = ReplayedLoss(

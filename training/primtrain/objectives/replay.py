@@ -25,10 +25,11 @@ class CudaCapture:
     """Its graphs share their working memory, since only one runs at a time."""
 
     def __init__(self) -> None:
-        self._pool = torch.cuda.graph_pool_handle()
+        # A pool reuses memory only for the stream that freed it.
+        self._pool, self._side = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
 
     def __call__(self, work: Work) -> Work:
-        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        side, graph = self._side, torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(_WARM_UP_STEPS):
@@ -108,6 +109,7 @@ class ReplayedLoss:
         with self._same_dropout_afterwards():
             self._compute(graph.inputs)
         expected = self._output.clone()
+        self._output.zero_()  # Otherwise an empty graph would pass.
         graph.replay()
         if (self._output - expected).norm() > _TOLERANCE * expected[1:].norm():
             raise PrimError(f"A CUDA graph gives other gradients than eager PyTorch. {_REMEDY}")
