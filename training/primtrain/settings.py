@@ -148,7 +148,8 @@ class _TrainingSettings(HardwareSettings):
     """paper chooses the published model size and hyperparameters. Other settings override it."""
     model: _Model = default(None)
     """vlbert, lxmert, span-conv, 2d-tan, ms-2d-tan, glt, clip[:SPEC], or your own as module:Class.
-    [default: vlbert, span-conv (2d-tan in the paper profile) or glt, by the task]"""
+    [default: vlbert, span-conv or glt, by the task. 2d-tan in the paper profile, or if you give
+    one of its settings]"""
     init: _OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
     init_stage: Literal["final", "pretrained"] = "final"
@@ -244,8 +245,8 @@ class RunSettings(_TrainingSettings):
     method: str | None = None
     """For compositions: pretrain, or pre-training followed by maml, fomaml, reptile or finetune.
     For VQA and grounding: effects or baseline. For CLIP: negatives or contrastive.
-    [default: maml, baseline or negatives. effects in the paper profile, or if you give a setting
-    of the effect losses]"""
+    [default: maml, baseline or negatives. effects in the paper profile, for your own model, or if
+    you give a setting of the effect losses]"""
     shots: PositiveInt | None = None
     """Use only this many items from each of an episode's three lists."""
 

@@ -89,7 +89,7 @@ def test_every_method_starts_from_init_and_ends_somewhere_else(
 def test_harm_to_val_is_reported_and_not_hidden(primtrain, toy_dataset, toy_run, tmp_path):
     flags = ("--init", toy_run, "--meta-learning-rate", "0.3")
     err = primtrain("run", toy_dataset, "--out", tmp_path, *flags).err
-    assert "maml made val worse" in err and "maml: kept epoch 1" in err
+    assert "maml raised the cross-entropy" in err and "maml: kept epoch 1" in err
     metrics = read(tmp_path, "metrics.json")
     assert metrics["test_seen"]["accuracy"] < metrics["pretrained_test_seen"]["accuracy"]
     assert metrics["test_seen"]["accuracy_change_high"] < 0

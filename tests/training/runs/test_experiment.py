@@ -205,4 +205,4 @@ def test_the_paper_profile_gives_lxmert_its_own_depths(toy_dataset):
 
 def test_larger_datasets_get_fewer_epochs():
     task = find_task("compositions")
-    assert [task.default_epochs(n) for n in (10, 3_000, 20_000, 10**7)] == [30, 30, 10, 3]
+    assert [task.default_epochs(n) for n in (10, 15_000, 100_000, 10**7)] == [30, 30, 10, 3]

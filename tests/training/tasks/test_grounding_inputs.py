@@ -18,7 +18,8 @@ from tiny_tokenizers import write_tiny_distilbert
 from training.toy import read, write_dataset
 from training.toy_effects import similar_world, video, video_world
 
-QUICK = ("--device=cpu", "--width=16", "--clips=4", "--depth=1", "--learning-rate=0.02")
+QUICK = ("--device=cpu", "--model=span-conv", "--width=16", "--clips=4", "--depth=1")
+QUICK += ("--learning-rate=0.02",)
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,7 @@ def user_preset(reference: str, like: Preset) -> Preset:
         raise PrimError(f"The model {reference} is not a subclass of torch.nn.Module.")
     # Pretrained vectors are copied into a layer that only our own models are known to have.
     default = {k: v for k, v in like.default.items() if k not in WORD_SOURCES}
+    default.pop("method", None)  # What did not help our models may help theirs.
     if "unknown_words" in default:
         default["unknown_words"] = "mask"  # As the manual promises such a model.
     return Preset(found, {**SHAPE_DEFAULTS, **default}, like.paper)

@@ -167,6 +167,6 @@ def _warn_if_episodes_harmed(metrics: Metrics, method: str) -> None:
     if metrics.get("val", {}).get("cross_entropy_change", 0) > 0:
         before, after = (metrics[split]["cross_entropy"] for split in (f"{PRETRAINED}val", "val"))
         warn(
-            f"{method} made val worse: its cross-entropy rose from {before:.4f} to "
-            f"{after:.4f}. Both models are reported."
+            f"{method} raised the cross-entropy on val from {before:.4f} to {after:.4f}. "
+            "Both models are reported."
         )

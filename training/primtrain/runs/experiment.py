@@ -23,7 +23,12 @@ from primtrain.runs.base_experiment import BaseExperiment
 from primtrain.runs.folder import RunFolder
 from primtrain.runs.own_code import digest_classes, own_classes
 from primtrain.runs.record import RunRecord
-from primtrain.runs.resolution import STREAM_SETTINGS, choose_values, first_release_defaults
+from primtrain.runs.resolution import (
+    STREAM_SETTINGS,
+    choose_values,
+    defaults_after,
+    first_release_defaults,
+)
 from primtrain.runs.writer import earlier_runs
 from primtrain.settings import RunSettings
 from primtrain.tasks import find_task
@@ -50,6 +55,8 @@ class Experiment(BaseExperiment):
         if validation_only:
             benchmark.leave_out_tests()
         earlier = self.hardware.ranks.on_leader(self._earlier_defaults)
+        if start:
+            earlier = defaults_after(start, settings.profile) | earlier
         shape = start.model if start else None
         self.choices = choose_values(settings, task, dataset, shape, earlier)
         values, self.ignored = self.choices.hyperparameters, self.choices.ignored

@@ -34,6 +34,8 @@ _NOT_RECORDED = {
 """Settings that do not affect the result, or of whose content run.json stores a digest."""
 STREAM_SETTINGS = {"stream", "shuffle_buffer", "cache", "cache_gb"}
 """Only a run that streams records any of these, so other runs are as earlier releases wrote."""
+_PACE_WITH_NEIGHBOURS = 5
+"""A VL-BERT with neighbours needs this many times fewer items than the other models."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,6 @@ def choose_values(
         method = task.default_method(dataset, bool(settings.episodes or settings.shots))
 
     values: Values = {  # A later entry wins.
-        "epochs": task.default_epochs(dataset.manifest.splits["train"].items),
         **method.defaults,
         **preset.values(settings.profile),
         **task.dataset_defaults(dataset),
@@ -82,6 +83,8 @@ def choose_values(
         "model": model,
         "method": method.name,
     }
+    pace = _PACE_WITH_NEIGHBOURS if values.get("neighbours") else 1
+    values.setdefault("epochs", task.default_epochs(dataset.manifest.splits["train"].items * pace))
     if method.uses_episodes:
         values["episodes"], values["shots"] = choose_episodes(
             dataset, settings.episodes, settings.shots
@@ -112,14 +115,27 @@ def choose_values(
 
 def first_release_defaults(unfinished: RunRecord) -> Values:
     """The defaults with which the first release began a run, if it did."""
-    settings = unfinished.settings.keys()
-    if unfinished.task in ("vqa", "tvg") and "unknown_words" not in settings:
-        changed = settings & {"model", "method", *EFFECT_SETTINGS}
-    elif unfinished.task == "compositions" and "correction" not in settings:
-        changed = settings & {"depth", "epochs", "batch_size", "learning_rate"}
-    else:
+    if not _is_of_first_release(unfinished):
         return {}
-    return dict(AS_IF_ABSENT) | {name: unfinished.settings[name] for name in changed}
+    names = {"model", "method", *EFFECT_SETTINGS}
+    if unfinished.task == "compositions":
+        names = {"depth", "epochs", "batch_size", "learning_rate"}
+    return dict(AS_IF_ABSENT) | {k: v for k, v in unfinished.settings.items() if k in names}
+
+
+def defaults_after(start: RunRecord, profile: str) -> Values:
+    """A run from one of the first release's trains and is scored as it would have been then."""
+    if profile == "paper" or not _is_of_first_release(start):
+        return {}
+    if start.task == "compositions":
+        return {"correction": False, "batch_size": 64, "learning_rate": 1e-3}
+    return {"method": "effects"}
+
+
+def _is_of_first_release(run: RunRecord) -> bool:
+    """Every later run of these tasks records a setting that the first release lacked."""
+    added = {"compositions": "correction", "vqa": "unknown_words", "tvg": "unknown_words"}
+    return run.task in added and added[run.task] not in run.settings
 
 
 def choose_episodes(dataset: Dataset, count: int | None, shots: int | None) -> tuple[int, int]:

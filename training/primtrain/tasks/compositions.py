@@ -40,7 +40,6 @@ class CompositionTask(BaseTask[CompositionBenchmark, PairBatch]):
     criterion = "cross_entropy"  # It is less noisy than accuracy on a small split.
     higher_is_better = False
     max_default_epochs = 30
-    items_per_run = 200_000
     models = select_presets("vlbert", "lxmert")
     methods = (
         _PRETRAIN,

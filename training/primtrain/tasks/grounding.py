@@ -24,6 +24,8 @@ from primtrain.objectives.with_effects import effect_methods
 from primtrain.tasks.base import BaseTask, Lexicon, check_logits
 
 _NMS_THRESHOLD = 0.5
+_OF_TAN = {"anchors", "clips", "initialisation", "kernel", "lstm_layers", "moment_features"}
+"""Commands from when 2D-TAN was the default give these, and do not name the model."""
 _NUMBERS = pa.list_(pa.float64())
 _PREDICTIONS = pa.schema([("moments", pa.list_(_NUMBERS)), ("probabilities", _NUMBERS)])
 
@@ -40,8 +42,7 @@ class GroundingTask(BaseTask[MomentBenchmark, EffectBatch]):
         return MomentBenchmark(dataset)
 
     def default_model(self, profile: str, given: Set[str]) -> str:
-        only_tan = self.models["2d-tan"].default.keys() - self.models["span-conv"].default.keys()
-        return "2d-tan" if profile == "paper" or given & only_tan else "span-conv"
+        return "2d-tan" if profile == "paper" or given & _OF_TAN else "span-conv"
 
     def dataset_defaults(self, dataset: Dataset) -> Values:
         return {} if has_similarity(dataset) else {"similarity": False}
