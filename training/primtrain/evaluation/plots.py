@@ -103,16 +103,18 @@ def _draw_band(
 
 def _draw_panel(axes: Axes, results: dict[tuple[str, int], Metrics], split: str) -> None:
     shots = sorted({count for _, count in results})
+    start = next(iter(results.values()))[PRETRAINED + split]
+    # The paper's measure is of the model's own words.
+    metric = "uncorrected_accuracy" if "uncorrected_accuracy" in start else "accuracy"
     for method in dict.fromkeys(method for method, _ in results):
         change, low, high = (
             [100 * results[method, count][split].get(name, math.nan) for count in shots]
-            for name in ("accuracy_change", "accuracy_change_low", "accuracy_change_high")
+            for name in (f"{metric}_change", f"{metric}_change_low", f"{metric}_change_high")
         )
         _draw_band(axes, shots, change, low, high, method)
     axes.axhline(0, color="grey", linestyle="--", linewidth=1, label="pre-trained")
 
-    start = next(iter(results.values()))[PRETRAINED + split]
-    accuracy = f", pre-trained {start['accuracy']:.1%}" if start["items"] else ""
+    accuracy = f", pre-trained {start[metric]:.1%}" if start["items"] else ""
     axes.set_title(f"{_PANELS[split]}: {start['items']:,} items{accuracy}", fontsize="medium")
     axes.set_xlabel("Shots (K)")
     axes.set_xlim(shots[0] / 1.2, shots[-1] * 1.2)
