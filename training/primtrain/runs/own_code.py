@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from primschema._shared.code.modules import package_of
+from primschema._shared.code.modules import is_library, package_of
 from primschema._shared.code.objects import ObjectDigest
 from primschema._shared.code.sources import Definition, digest_sources
 from primschema._shared.plugins import import_object
@@ -29,7 +29,7 @@ def is_importable(kind: type) -> bool:
 
 
 def _digest_class(kind: type) -> str:
-    if not is_importable(kind):
+    if is_library(kind.__module__) or not is_importable(kind):
         return ObjectDigest(kind).digest
     # The source is preferred, as a live class changes with its caches and with PyTorch's version.
     definition = Definition(kind.__module__, kind.__qualname__)
