@@ -5,6 +5,7 @@ import open_clip
 import pytest
 import timm
 import torch
+from open_clip.tokenizer import HFTokenizer
 from transformers import AutoModel, AutoProcessor
 
 from models.conversion import write_in_transformers_layout
@@ -43,6 +44,11 @@ def assert_ours_are(published, request_):
     return check
 
 
+def downloaded_tokenizer(repository, **options):
+    """By name, transformers would take a mirror's 404 for config.json to be a lost connection."""
+    return HFTokenizer(str(hub_file(repository, "tokenizer.json").parent), **options)
+
+
 @pytest.mark.parametrize(
     ("spec", "name", "tag"),
     [
@@ -51,7 +57,8 @@ def assert_ours_are(published, request_):
     ],
 )
 @torch.no_grad()
-def test_open_clip(published, assert_ours_are, crops, spec, name, tag):
+def test_open_clip(published, assert_ours_are, crops, monkeypatch, spec, name, tag):
+    monkeypatch.setattr("open_clip.factory.HFTokenizer", downloaded_tokenizer)
     published(spec)
     model, _, preprocess = open_clip.create_model_and_transforms(name, tag)
     pictures = model.eval().encode_image(torch.stack(list(map(preprocess, crops))))
