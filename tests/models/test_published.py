@@ -58,11 +58,13 @@ def downloaded_tokenizer(repository, **options):
 )
 @torch.no_grad()
 def test_open_clip(published, assert_ours_are, crops, monkeypatch, spec, name, tag):
-    monkeypatch.setattr("open_clip.factory.HFTokenizer", downloaded_tokenizer)
     published(spec)
     model, _, preprocess = open_clip.create_model_and_transforms(name, tag)
     pictures = model.eval().encode_image(torch.stack(list(map(preprocess, crops))))
-    assert_ours_are(spec, pictures, model.encode_text(open_clip.get_tokenizer(name)(TEXTS)))
+    with monkeypatch.context() as patch:
+        patch.setattr("open_clip.factory.HFTokenizer", downloaded_tokenizer)
+        tokens = open_clip.get_tokenizer(name)(TEXTS)
+    assert_ours_are(spec, pictures, model.encode_text(tokens))
 
 
 @torch.no_grad()
