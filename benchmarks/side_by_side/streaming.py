@@ -1,5 +1,6 @@
 """ShardStream beside plain webdataset, over HTTP beside a folder, and as the shards grow."""
 
+import gc
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -62,7 +63,12 @@ def _memory(bench: Bench, images: int) -> Row:
 
     def peak(root: Path) -> float:
         stream = ShardStream(root, "train", _BATCH).compose(_own_megabytes)
-        return max(DataLoader(stream, batch_size=None, num_workers=1))
+        # Otherwise the worker's first full collection would copy the pages that it inherited.
+        gc.freeze()
+        try:
+            return max(DataLoader(stream, batch_size=None, num_workers=1))
+        finally:
+            gc.unfreeze()
 
     def finding(before: float, after: float) -> str:
         return f"a worker's peak: {before:.0f} MB, then {after:.0f} MB"

@@ -30,6 +30,8 @@ SILENCE_SECONDS = 15.0
 _SLOWEST_BYTES_PER_SECOND = 50_000
 _REQUESTS_IN_FLIGHT = 16
 _CHUNKS_IN_FLIGHT = 8
+_RECEIVED_BYTES = 256 << 10
+"""What asyncio receives at a time. To give more, aiohttp would have to join its buffers."""
 _HTTP = ("http://", "https://")
 # Independent of the generator that users seed, and different in each forked process.
 _jitter = random.SystemRandom()
@@ -134,7 +136,9 @@ class RemoteStorage(Storage):
                 # `cat_file` would gather the body and then copy it, which takes twice as long.
                 wanted = {"Range": f"bytes={span.offset}-{end - 1}"}
                 headers = {**filesystem.kwargs.get("headers", {}), **wanted}
-                filesystem.get_file(span.path, body, headers=headers, **limit)
+                filesystem.get_file(
+                    span.path, body, chunk_size=_RECEIVED_BYTES, headers=headers, **limit
+                )
             else:
                 body.write(filesystem.cat_file(span.path, start=span.offset, end=end, **limit))
         except Exception as error:
