@@ -1,12 +1,14 @@
 """What every back end promises."""
 
 import pickle
+import shutil
 import subprocess
 import sys
 import unicodedata
 from importlib.util import find_spec
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -30,9 +32,13 @@ CAPTIONS = [
 
 
 @pytest.fixture(scope="module", params=["builtin", "spacy", "stanza"])
-def spec(request):
+def spec(request, tmp_path_factory):
     if request.param == "stanza":
-        return f"stanza:{request.getfixturevalue('shared') / 'models/stanza-tiny'}"
+        folder = tmp_path_factory.mktemp("stanza") / "tiny"
+        shutil.copytree(request.getfixturevalue("shared") / "models/stanza-tiny", folder)
+        for file in folder.rglob("*.pt"):  # Stanza saves in a format that PyTorch 2.16 refuses.
+            torch.save(torch.load(file, weights_only=False), file)
+        return f"stanza:{folder}"
     if request.param == "spacy" and not (find_spec("spacy") and find_spec("en_core_web_md")):
         pytest.skip("needs spaCy and its en_core_web_md model")
     return request.param

@@ -48,6 +48,12 @@ class StanzaParser:
         except PrimError:
             raise
         except Exception as error:  # A damaged checkpoint can raise nearly anything.
+            if "not in the zipfile format" in str(error):
+                raise PrimError(
+                    f"The Stanza models in {folder} are in PyTorch's old file format, which this "
+                    "PyTorch refuses to load safely. Install PyTorch 2.14, or choose builtin. If "
+                    "you trust the files, you can also save each again with torch.save."
+                ) from error
             raise PrimError(
                 f"Cannot load the Stanza models in {folder} ({error!r}). "
                 "Fetch them again for this Stanza release, or choose builtin."

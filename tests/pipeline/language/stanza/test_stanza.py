@@ -109,6 +109,14 @@ def test_lack_of_memory_is_explained_in_loading_and_parsing(tmp_path, monkeypatc
         parser.parse(["a red bus"])
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="older releases read the old format")
+def test_models_in_the_format_that_torch_refuses(tmp_path):
+    for file in write_models(tmp_path).rglob("*.pt"):
+        torch.save({}, file, _use_new_zipfile_serialization=False)
+    with pytest.raises(PrimError, match=r"old file format.* Install PyTorch 2\.14"):
+        find_parser(f"stanza:{tmp_path}").load("cpu")
+
+
 @pytest.fixture
 def fetch_from(tmp_path, monkeypatch):
     """Point Stanza's downloader at a local port, and give it an empty folder."""
