@@ -44,6 +44,7 @@ def test_the_pairs_figures_add_up_to_their_splits(toy_run):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("visual_input", ["all", "image"])
 def test_lxmert_learns_colours_only_if_it_sees_regions(
     primtrain, toy_dataset, tmp_path, visual_input

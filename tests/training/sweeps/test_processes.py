@@ -14,7 +14,7 @@ from primschema import PrimError
 from primtrain.sweeps.pool import run_jobs
 
 STALLED = """
-import os, subprocess, sys, time
+import os, signal, subprocess, sys, time
 from pathlib import Path
 from primtrain.sweeps.pool import run_jobs
 
@@ -23,6 +23,8 @@ def stall(device):
     Path(f"{os.getpid()}-{loader.pid}.pids").touch()
     time.sleep(600)
 
+# A shell's background jobs inherit an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 run_jobs(dict.fromkeys("abc", stall), ["cpu", "cpu"], 1, print)
 """
 SCRIPT = """

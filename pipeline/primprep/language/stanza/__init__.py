@@ -50,9 +50,9 @@ class StanzaParser:
         except Exception as error:  # A damaged checkpoint can raise nearly anything.
             if "not in the zipfile format" in str(error):
                 raise PrimError(
-                    f"The Stanza models in {folder} are in PyTorch's old file format, which this "
-                    "PyTorch refuses to load safely. Install PyTorch 2.14, or choose builtin. If "
-                    "you trust the files, you can also save each again with torch.save."
+                    f"Cannot load the Stanza models in {folder}. They are damaged, or in the old "
+                    "file format that this PyTorch refuses to load safely. Install PyTorch 2.14, "
+                    "save files that you trust again with torch.save, or choose builtin."
                 ) from error
             raise PrimError(
                 f"Cannot load the Stanza models in {folder} ({error!r}). "
