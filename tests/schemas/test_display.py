@@ -15,8 +15,8 @@ from primschema.writer import Sample
 from schemas.small_datasets import write
 
 # No other test may register this name, since the format is to be inferred from the columns.
-TALLYING = TaskFormat(
-    "tallying", "Tallying", [pa.field(name, pa.int32()) for name in ("count", "width", "height")]
+CENSUS = TaskFormat(
+    "census", "Census", [pa.field(name, pa.int32()) for name in ("count", "width", "height")]
 )
 
 
@@ -29,14 +29,14 @@ def scene(media_id, count):
 @pytest.fixture
 def dataset(tmp_path):
     train = [scene("a", 1), scene("b", 2), scene("c", 3)]
-    return Dataset(write(tmp_path / "set", TALLYING, train=train, val=[], test=[scene("d", 4)]))
+    return Dataset(write(tmp_path / "set", CENSUS, train=train, val=[], test=[scene("d", 4)]))
 
 
 def test_splits_sizes_and_repr(dataset):
     assert dataset.splits == ["train", "val", "test"]
     assert dataset.sizes == {"train": 3, "val": 0, "test": 1}
     assert repr(dataset) == (
-        f"<Dataset 't' (tallying) at {dataset.root}: 4 items (train 3, val 0, test 1), "
+        f"<Dataset 't' (census) at {dataset.root}: 4 items (train 3, val 0, test 1), "
         "features of width 3>"
     )
     text = " ".join(

@@ -19,7 +19,7 @@ EXTRAS = [
     pa.field("vector", pa.list_(pa.float32())),
     pa.field("origin", pa.struct([("site", pa.string()), ("year", pa.int64())])),
 ]
-COUNTING = TaskFormat("counting", "Counting", [pa.field("count", pa.int32())])
+TALLYING = TaskFormat("tallying", "Tallying", [pa.field("count", pa.int32())])
 
 
 def with_values(media_id, **values):
@@ -36,7 +36,7 @@ def counting_sample(media_id, **values):
 @pytest.fixture
 def registered(monkeypatch):
     monkeypatch.setattr(FORMATS, "_registered", {})
-    register_task(COUNTING)
+    register_task(TALLYING)
 
 
 def test_extra_columns_are_written_read_and_verified(tmp_path):
@@ -100,15 +100,15 @@ def test_a_key_that_is_not_a_column_is_not_lost_silently(tmp_path):
 
 
 def test_a_registered_task_is_checked_against_its_format(tmp_path, registered):
-    dataset = Dataset(write(tmp_path, COUNTING, train=[counting_sample("1", count=3)]))
-    assert dataset.task is COUNTING and verify(dataset) == []
-    register_task(COUNTING.with_columns([pa.field("colour", pa.string())]))
+    dataset = Dataset(write(tmp_path, TALLYING, train=[counting_sample("1", count=3)]))
+    assert dataset.task is TALLYING and verify(dataset) == []
+    register_task(TALLYING.with_columns([pa.field("colour", pa.string())]))
     (problem,) = verify(Dataset(tmp_path))
     assert "has no column colour" in problem
 
 
 def test_a_task_that_is_not_registered_still_opens(tmp_path):
-    task = COUNTING.with_columns([pa.field("duration", pa.float64())])
+    task = TALLYING.with_columns([pa.field("duration", pa.float64())])
     dataset = Dataset(write(tmp_path, task, val=[], train=[counting_sample("1", count=3)]))
     (item,) = dataset.items("train").to_pylist()
     assert item["count"] == 3 and dataset.features(item).shape == (2, 3)
