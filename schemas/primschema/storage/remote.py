@@ -133,7 +133,7 @@ class RemoteStorage(Storage):
         end = span.offset + span.size
         try:
             if span.size and span.path.startswith(_HTTP):
-                # `cat_file` would gather the body and then copy it, which takes twice as long.
+                # `cat_file` would gather the body and then copy it.
                 wanted = {"Range": f"bytes={span.offset}-{end - 1}"}
                 headers = {**filesystem.kwargs.get("headers", {}), **wanted}
                 filesystem.get_file(

@@ -16,6 +16,7 @@ from primtrain.data.vocabulary import Vocabulary, lower_words
 from primtrain.evaluation import PRETRAINED, Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import Bootstrap
+from primtrain.evaluation.choices import NOVELTIES
 from primtrain.evaluation.normalisation import canonical
 from primtrain.evaluation.prediction_columns import columns_with
 
@@ -28,7 +29,6 @@ UNCORRECTED = ("uncorrected_modifier", "uncorrected_noun")
 STRENGTHS = ("discount", "phrase_weight")
 """Those of the correction. Every row has the same."""
 
-_NOVELTIES = ("seen", "novel", "unseen")
 _SEEN_OF_NOVEL = {"test_novel": "test_seen", "val_novel": "val"}
 
 
@@ -153,17 +153,17 @@ class CompositionBenchmark(Benchmark):
     def _groups(self) -> Tables:
         for split, table in self.splits.items():
             # Such items would belong to no group, and be silently left out of every metric.
-            if strange := set(table["novelty"].unique().to_pylist()).difference(_NOVELTIES):
+            if strange := set(table["novelty"].unique().to_pylist()).difference(NOVELTIES):
                 raise DatasetError(
                     f"The {split} split of {self.dataset.root} has items whose novelty is "
-                    f"{strange.pop()!r}, not one of {', '.join(_NOVELTIES)}. Build it again."
+                    f"{strange.pop()!r}, not one of {', '.join(NOVELTIES)}. Build it again."
                 )
         novelty, val, test = pc.field("novelty"), self.splits["val"], self.splits["test"]
         groups = {"val": val.filter(novelty != "novel")}
         # Without pairs of its own, val's novel items would be the test's, and must choose nothing.
         if self.dataset.manifest.settings.get("val_pairs"):
             groups["val_novel"] = val.filter(novelty == "novel")
-        return groups | {f"test_{name}": test.filter(novelty == name) for name in _NOVELTIES}
+        return groups | {f"test_{name}": test.filter(novelty == name) for name in NOVELTIES}
 
     @cached_property
     def _commonest_words(self) -> dict[str, str]:
