@@ -4,14 +4,11 @@ The right value of many depends on the model, and so on the dataset's task. Thos
 A run records the values that it used, as `Run.settings`.
 """
 
-import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -32,78 +29,19 @@ from primschema._shared.settings import (
 )
 from primschema._shared.suggestions import suggestion
 from primtrain.models import VisualInput
-
-if TYPE_CHECKING:
-    from primschema._shared.settings import Converted
-
-    _PathLike = str | os.PathLike[str]
-    _ResultPath = PathSetting
-    _OptionalResultPath = OptionalPath
-    _ResultPaths = Converted[Sequence[_PathLike], list[Path]]
-    _Model = Converted[str | type | None, str | None]
-    _Counts = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
-    _Shares = Converted[Sequence[float] | str, tuple[float, ...]]
-    _Seeds = Converted[Sequence[int] | str | None, tuple[int, ...] | None]
-    _Names = Converted[Sequence[str] | str | None, list[str] | None]
-    _Splits = _Names
-    _Models = Converted[Sequence[str] | str, list[str]]
-    _Grid = Converted[Mapping[str, Any] | Sequence[str] | str | None, dict[str, list[Any]] | None]
-else:
-
-    def _path_of(given: object) -> object:
-        """A `Run` or `Predictions` stands for its path."""
-        return os.fspath(given) if isinstance(given, os.PathLike) else given
-
-    def _reference_to(given: object) -> object:
-        return f"{given.__module__}:{given.__qualname__}" if isinstance(given, type) else given
-
-    def _split_at_commas(given: object) -> object:
-        return given.split(",") if isinstance(given, str) else given
-
-    def _as_list(given: object) -> object:
-        return [given] if isinstance(given, str) else given
-
-    def _split_models(given: object) -> object:
-        """A comma may also be a part of a folder's name."""
-        texts = _as_list(given)
-        if not isinstance(texts, list | tuple):
-            return given
-        return [spec for text in texts for spec in re.split(r",\s*(?=clip\b)", str(text))]
-
-    def _as_grid(given: object) -> object:
-        """From a mapping, or from texts such as "method=baseline,effects"."""
-        given = _as_list(given)
-        if isinstance(given, Mapping):
-            pairs = list(given.items())
-        elif isinstance(given, list | tuple) and all("=" in str(text) for text in given):
-            pairs = [str(text).split("=", 1) for text in given]
-        else:
-            raise ValueError("write a setting and its values, as in method=baseline,effects")
-        grid = {}
-        for name, values in pairs:
-            if isinstance(values, str):
-                values = [value.strip() for value in values.split(",")]
-            listed = values if isinstance(values, Iterable) else [values]
-            own = grid.setdefault(str(name).strip().lstrip("-").replace("-", "_"), [])
-            own += [_path_of(_reference_to(value)) for value in listed]
-        return grid
-
-    _Seeds = Annotated[
-        Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None,
-        BeforeValidator(_split_at_commas),
-    ]
-    _Names = Annotated[list[str] | None, BeforeValidator(_as_list)]
-    _Models = Annotated[list[str], BeforeValidator(_split_models), Field(min_length=1)]
-    _Splits = Annotated[tuple[str, ...] | None, BeforeValidator(_split_at_commas)]
-    _Grid = Annotated[dict[str, list[Any]] | None, BeforeValidator(_as_grid)]
-    _ResultPath = Annotated[PathSetting, BeforeValidator(_path_of)]
-    _OptionalResultPath = _ResultPath | None
-    _ResultPaths = list[_ResultPath]
-    _Model = Annotated[str | None, BeforeValidator(_reference_to)]
-    _Counts = Annotated[tuple[PositiveInt, ...] | None, BeforeValidator(_split_at_commas)]
-    _Share = Annotated[float, Field(ge=0, le=1)]
-    _Shares = Annotated[tuple[_Share, ...], BeforeValidator(_split_at_commas)]
-
+from primtrain.setting_types import (
+    Counts,
+    Grid,
+    ModelName,
+    ModelSpecs,
+    Names,
+    OptionalResultPath,
+    ResultPath,
+    ResultPaths,
+    Seeds,
+    Shares,
+    Splits,
+)
 
 SHUFFLE_BUFFER = 1024
 CACHE_GB = 20.0
@@ -146,11 +84,11 @@ class _TrainingSettings(HardwareSettings):
     """The most that `cache=` may hold, in gigabytes."""
     profile: Literal["default", "paper"] = "default"
     """paper chooses the published model size and hyperparameters. Other settings override it."""
-    model: _Model = default(None)
+    model: ModelName = default(None)
     """vlbert, lxmert, span-conv, 2d-tan, ms-2d-tan, glt, clip[:SPEC], or your own as module:Class.
     [default: vlbert, span-conv or glt, by the task. 2d-tan in the paper profile, or if you give
     one of its settings]"""
-    init: _OptionalResultPath = default(None)
+    init: OptionalResultPath = default(None)
     """A finished run on the same items to start from. It replaces pre-training."""
     init_stage: Literal["final", "pretrained"] = "final"
     """Which of that run's models to start from. pretrained is the one before its episodes."""
@@ -317,17 +255,17 @@ class SweepSettings(RunSettings):
     """The folder for the runs, their tables and their plot. [default: a folder in runs/]"""
     overwrite: bool = False
     """Train every run afresh, even one that has finished."""
-    seeds: _Seeds = default(None)
+    seeds: Seeds = default(None)
     """The seeds of each variant, such as 0,1,2. {seed} in `init=` stands for each of them.
     [default: `seed=` alone]"""
-    vary: _Grid = default(None)
+    vary: Grid = default(None)
     """A setting and its values, such as method=baseline,effects. With several, every combination
     is run. The value default leaves the setting open."""
     preset: (
         Literal["effect-losses", "meta-learning", "visual-input", "episodes", "shots"] | None
     ) = None
     """One of the papers' ablations."""
-    metric: _Names = default(None)
+    metric: Names = default(None)
     """The metrics to compare, such as R1@0.5,mIoU. [default: the task's main one]"""
     validation_only: bool = False
     """Score and show only the validation splits, to choose settings by. Without it, the same sweep
@@ -352,12 +290,12 @@ class SweepSettings(RunSettings):
 
 
 class StudySettings(_TrainingSettings):
-    shots: _Counts = default(None)
+    shots: Counts = default(None)
     """The numbers of shots to try, such as 2,4,8. [default: 2, 4, 8, ... up to the dataset's]"""
 
 
 class SavedRunSettings(HardwareSettings):
-    run: _ResultPath = Field(kw_only=False)
+    run: ResultPath = Field(kw_only=False)
     """A run's folder."""
     dataset: OptionalDataset = default(None)
     """Where the run's dataset is now, if it has moved."""
@@ -367,7 +305,7 @@ class EvalSettings(SavedRunSettings):
     sensitivity: bool = False
     """Test how predictions change when nouns, verbs, adjectives and adverbs are replaced. This
     writes sensitivity.csv and sensitivity.png into the run."""
-    kappa: _Shares = default((0.1, 0.25, 0.5, 0.75, 1))
+    kappa: Shares = default((0.1, 0.25, 0.5, 0.75, 1))
     """The shares of those words to replace. [default: 0.1,0.25,0.5,0.75,1]"""
     split: str | None = None
     """The split that the test uses. [default: novel_composition, closure, test_b or test]"""
@@ -385,7 +323,7 @@ class PredictSettings(SavedRunSettings):
     format: Literal["primtrain", "vqa", "moment-detr"] | None = None
     """vqa is the VQA challenge's result file, and moment-detr is Moment-DETR's, with scores. Both
     use the source's ids. [default: vqa for a VQA run's .json file, otherwise primtrain]"""
-    split: _Splits = default(None)
+    split: Splits = default(None)
     """The splits to predict, such as val,test. [default: val and the test splits, but no val in a
     result file]"""
 
@@ -399,7 +337,7 @@ class PredictSettings(SavedRunSettings):
 class ScoreSettings(Settings):
     dataset: DatasetSetting = Field(kw_only=False)
     """The dataset's folder or URL."""
-    predictions: _ResultPath = Field(kw_only=False)
+    predictions: ResultPath = Field(kw_only=False)
     """A .jsonl, .json, .csv or .parquet file, with a row for each item of the splits to score."""
     out: OptionalPath = default(None)
     """A folder for metrics.json and each item's scores. It can then be compared like a run."""
@@ -413,12 +351,12 @@ class ScoreSettings(Settings):
 class ZeroShotSettings(DeviceSettings):
     dataset: DatasetSetting = Field(kw_only=False)
     """A choices dataset, or a composition dataset with negatives, as a folder or URL."""
-    model: _Models = default(["clip"])
+    model: ModelSpecs = default(["clip"])
     """clip, clip:MODEL:TAG, clip:hf-hub:REPOSITORY or clip:local-dir:DIR. Give several to compare
     them. [default: clip, which is OpenAI's ViT-B/32]"""
     out: OptionalPath = default(None)
     """The folder to write. Several models each get a folder in it. [default: a folder in runs/]"""
-    split: _Splits = default(None)
+    split: Splits = default(None)
     """The splits to score, such as val,test. [default: all but train]"""
     layer: str | None = None
     """The layer of images, or of the model's own embeddings, to read. [default: embeddings that
@@ -432,11 +370,11 @@ class ZeroShotSettings(DeviceSettings):
 
 
 class CompareSettings(Settings):
-    runs: _ResultPaths = Field(kw_only=False, min_length=1)
+    runs: ResultPaths = Field(kw_only=False, min_length=1)
     """Runs, or folders of scored predictions. Each is compared with the first."""
-    metric: _Names = default(None)
+    metric: Names = default(None)
     """The metrics to compare, such as R1@0.5,mIoU. [default: the task's main one]"""
-    split: _Splits = default(None)
+    split: Splits = default(None)
     """The splits to show, such as val,test. [default: all]"""
     out: PathSetting = default(Path("comparison.png"))
     """The plot to write: .png, .pdf or .svg. Its numbers go beside it, as CSV, Markdown and
