@@ -269,33 +269,42 @@ class Dataset:
         ]
 
     def _arrays(self, items: Sequence[Item], member: Member) -> list[NDArray[Any]]:
-        spans = [self._span(item, member) for item in items]
-        distinct = list(dict.fromkeys(spans))
-        try:
-            read = dict(zip(distinct, self.storage.read_spans(distinct), strict=True))
-        except FileNotFoundError as error:
-            raise DatasetError(f"{error.filename} is missing. {_REMEDY}") from None
-
+        spans = self._spans(items, member)
         arrays = []
-        served: set[Span] = set()
-        for item, span in zip(items, spans, strict=True):
-            # A copy, so that masking one item in place cannot change another of its sample.
-            data = read[span].copy() if span in served else read[span]
-            served.add(span)
+        for item, span, data in zip(items, spans, self._read_once(spans), strict=True):
             try:
                 arrays.append(member.decode(data, item))
             except ValueError as fault:
                 raise DatasetError(f"{span.path} {fault}. {_REMEDY}") from None
         return arrays
 
-    def _span(self, item: Item, member: Member) -> Span:
-        name, offset, size = item["shard"], item[member.offset], item[member.size]
-        if offset is None or not 0 <= offset < offset + size <= self._record(name).size:
-            raise DatasetError(
-                f"The {member.field} of sample {item['sample_key']} do not lie within "
-                f"{self.path(name)}. {_REMEDY}"
-            )
-        return Span(self.path(name), offset, size)
+    def _read_once(self, spans: list[Span]) -> list[NDArray[np.uint8]]:
+        """Each span's bytes. Items of one sample have the same span, which is read only once."""
+        distinct = list(dict.fromkeys(spans))
+        try:
+            buffers = self.storage.read_spans(distinct)
+        except FileNotFoundError as error:
+            raise DatasetError(f"{error.filename} is missing. {_REMEDY}") from None
+        if len(distinct) == len(spans):
+            return buffers
+        read = dict(zip(distinct, buffers, strict=True))
+        unserved = dict(read)
+        # A copy, so that masking one item in place cannot change another of its sample.
+        return [unserved.pop(span) if span in unserved else read[span].copy() for span in spans]
+
+    def _spans(self, items: Sequence[Item], member: Member) -> list[Span]:
+        names = {item["shard"] for item in items}
+        tars = {name: (self.path(name), self._record(name).size) for name in names}
+        spans = []
+        for item in items:
+            (path, end), offset, size = tars[item["shard"]], item[member.offset], item[member.size]
+            if offset is None or not 0 <= offset < offset + size <= end:
+                raise DatasetError(
+                    f"The {member.field} of sample {item['sample_key']} do not lie within "
+                    f"{path}. {_REMEDY}"
+                )
+            spans.append(Span(path, offset, size))
+        return spans
 
     def _record(self, name: str) -> FileRecord:
         """A file's manifest entry. Only listed files are opened, so none is outside the dataset."""

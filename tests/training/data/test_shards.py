@@ -63,6 +63,21 @@ def test_batches_are_padded_and_can_be_lean(tmp_path):
         ShardDataset(root, "train", columns=["caption"])
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.bfloat16])
+def test_a_batch_and_its_items_are_plain_dicts_that_share_no_memory(tmp_path, dtype):
+    train = [image(str(n), "old red bus", (0, 2), (1, 2), features=[[n]]) for n in range(1, 9)]
+    dataset = ShardDataset(write_dataset(tmp_path, train), "train", dtype=dtype)
+    items = dataset.__getitems__(range(16))
+    batch = collate(items)
+    assert {type(batch), *map(type, items)} == {dict}
+    assert batch["features"].flatten().tolist() == [1 + n // 2 for n in range(16)]
+    assert batch["features"].dtype == dtype
+    batch["features"].zero_()
+    items[0]["features"].zero_()
+    items[0]["words"].clear()
+    assert (items[1]["features"].item(), items[1]["words"]) == (1, ["old", "red", "bus"])
+
+
 def test_an_open_dataset_or_a_filtered_table_can_be_served(toy_dataset):
     dataset = Dataset(toy_dataset)
     whole = ShardDataset(dataset, "test")

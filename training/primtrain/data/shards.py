@@ -19,7 +19,7 @@ from primtrain.data.table_rows import TableRows
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
 _MASKING = "_masking"
-_NUMPY_FLOATS = (torch.float16, torch.float32)
+_NUMPY_FLOATS = {torch.float16: np.float16, torch.float32: np.float32}
 
 
 class Visit(NamedTuple):
@@ -187,7 +187,8 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     Frames are then padded too, with their numbers in `frames_counts`.
     """
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
-    batch["row_counts"] = torch.tensor([features.shape[0] for features in batch["features"]])
+    counts = [features.shape[0] for features in batch["features"]]
+    batch["row_counts"] = torch.from_numpy(np.array(counts, np.int64))
     for name in ("features", "boxes"):
         batch[name] = _padded(batch[name])
     for name in batch.pop(LAYER_KEYS, [()])[0]:
@@ -218,7 +219,10 @@ def _can_pad(values: list[Any]) -> bool:
 def _padded(arrays: list[torch.Tensor]) -> torch.Tensor:
     if len({array.shape for array in arrays}) > 1:
         return pad_sequence(arrays, batch_first=True)
-    if any(a.dtype not in _NUMPY_FLOATS or a.requires_grad or not a.is_cpu for a in arrays):
+    shape, dtype = arrays[0].shape, arrays[0].dtype
+    are_plain = all(a.dtype is dtype and a.is_cpu and not a.requires_grad for a in arrays)
+    if not are_plain or dtype not in _NUMPY_FLOATS:
         return torch.stack(arrays)
     # NumPy asks for huge pages. With torch's memory, page faults take longer than the copy.
-    return torch.from_numpy(np.array([array.numpy() for array in arrays]))
+    batch = np.empty((len(arrays), *shape), _NUMPY_FLOATS[dtype])
+    return torch.stack(arrays, out=torch.from_numpy(batch))

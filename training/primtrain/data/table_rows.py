@@ -1,22 +1,83 @@
-"""Rows of an Arrow table as dicts. Only the rows that are asked for leave Arrow."""
+"""Rows of an Arrow table as dicts. Only the rows that are asked for become Python objects.
 
-from collections.abc import Sequence
+Arrow's `take` and `to_pylist` would copy each word of a batch twice, and cost more than reading its
+features. So numbers are picked straight from Arrow's buffers, and words from a vocabulary.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-_FEW_ROWS = 24
-"""Arrow's `take` has a fixed cost for each column, which fewer rows do not repay."""
+from primtrain.data.shuffling import Rows
+
+_Picker = Callable[[Rows], list[Any]]
+"""Gives what `column.take(rows).to_pylist()` would."""
+
+_FEW_ROWS = 4
+"""A picker has a fixed cost for each call, which fewer rows do not repay."""
+_REPEATS = 10
+"""Strings get a vocabulary if they occur this often on average, as each worker may copy it."""
 
 
 class TableRows:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
         self._columns = dict(zip(table.column_names, table.columns, strict=True))
+        self._pickers = [
+            _picker(column.chunk(0)) if column.num_chunks == 1 else _arrow_picker(column)
+            for column in self._columns.values()
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._table,)
 
     def take(self, rows: Sequence[int]) -> list[dict[str, Any]]:
         if len(rows) <= _FEW_ROWS:
             columns = self._columns.items()
             return [{name: column[row].as_py() for name, column in columns} for row in rows]
-        taken: list[dict[str, Any]] = self._table.take(rows).to_pylist()
-        return taken
+        wanted = np.array(rows)
+        picked = zip(*(pick(wanted) for pick in self._pickers), strict=True)
+        return [dict(zip(self._columns, values, strict=False)) for values in picked]
+
+
+def _picker(column: pa.Array) -> _Picker:
+    if column.null_count:
+        return _arrow_picker(column)
+    if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
+        numbers = column.to_numpy()
+        return lambda rows: numbers[rows].tolist()
+    if pa.types.is_string(column.type):
+        return _string_picker(column)
+    if pa.types.is_list(column.type):
+        return _list_picker(column)
+    return _arrow_picker(column)
+
+
+def _arrow_picker(column: pa.Array | pa.ChunkedArray) -> _Picker:
+    return lambda rows: column.take(rows).to_pylist()
+
+
+def _string_picker(column: pa.StringArray) -> _Picker:
+    encoded = column.dictionary_encode()
+    if len(encoded.dictionary) * _REPEATS > len(column):
+        return _arrow_picker(column)
+    vocabulary = encoded.dictionary.to_numpy(zero_copy_only=False)
+    codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(vocabulary)))
+    return lambda rows: vocabulary[codes[rows]].tolist()
+
+
+def _list_picker(column: pa.ListArray) -> _Picker:
+    offsets, pick_values = column.offsets.to_numpy(), _picker(column.values)
+    starts, stops = offsets[:-1], offsets[1:]
+
+    def pick(rows: Rows) -> list[Any]:
+        lengths = stops[rows] - starts[rows]
+        ends = lengths.cumsum()
+        places = (stops[rows] - ends).repeat(lengths)
+        values = pick_values(places + np.arange(len(places)))
+        return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+    return pick
