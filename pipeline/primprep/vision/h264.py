@@ -3,10 +3,14 @@
 The standard gives two guarantees. No frame is predicted from one that is marked as not being a
 reference, and no frame after an IDR picture is predicted from one before it. Other keyframes, such
 as those of open GOPs, promise less, so they are treated as ordinary frames.
+
+One flipped bit can forge either mark, and a decoder cannot refuse what it skips. So a mark counts
+only where the container's keyframes and timestamps agree with it.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import av
@@ -45,9 +49,10 @@ def plan_decoding(
     pictures: list[_Picture] = []
     shown: list[int] = []
     for packet in filter(lambda packet: packet.size, packets):
-        if packet.pts is None or packet.is_corrupt:
+        units = _unit_headers(memoryview(packet), length_bytes=(header[4] & 3) + 1)
+        if packet.pts is None or packet.is_corrupt or units is None:
             return None
-        pictures.append(_picture(packet.pts, memoryview(packet), length_bytes=(header[4] & 3) + 1))
+        pictures.append(_picture(packet.pts, units, packet.is_keyframe))
         if not packet.is_discard:  # An edit list cuts it.
             shown.append(packet.pts)
     if not shown or not _are_display_times([each.stamp for each in pictures], codec.has_b_frames):
@@ -57,17 +62,30 @@ def plan_decoding(
     tick = float(stream.time_base)
     starts = [stamp * tick for stamp in shown]
     wanted = [shown[max(bisect_right(starts, time) - 1, 0)] for time in times]
-    return Plan(shown[0], wanted, _needed(pictures, {shown[0], *wanted}))
+    return Plan(shown[0], wanted, _needed(_with_likely_references(pictures), {shown[0], *wanted}))
 
 
-def _picture(stamp: int, packet: memoryview, length_bytes: int) -> _Picture:
-    """From the header of its first slice. One without a slice is left for the decoder to judge."""
-    start = 0
+def _unit_headers(packet: memoryview, length_bytes: int) -> list[int] | None:
+    """The first byte of each unit, or None if the units do not fill the packet.
+
+    That is how a damaged table of packet sizes shows. FFmpeg may then have dropped the later
+    packets and the edit list without an error, so that even intact frames have the wrong times.
+    """
+    headers, start = [], 0
     while (unit := start + length_bytes) < len(packet):
-        importance, kind = divmod(packet[unit], 32)
-        if kind in (_SLICE, _IDR_SLICE):
-            return _Picture(stamp, is_reference=importance > 0, is_idr=kind == _IDR_SLICE)
+        headers.append(packet[unit])
         start = unit + int.from_bytes(packet[start:unit])
+    return headers if start == len(packet) else None
+
+
+def _picture(stamp: int, unit_headers: list[int], is_keyframe: bool) -> _Picture:
+    """From the header of its first slice. One without a slice is left for the decoder to judge."""
+    for header in unit_headers:
+        importance, kind = divmod(header, 32)
+        if kind == _SLICE:
+            return _Picture(stamp, is_reference=importance > 0, is_idr=False)
+        if kind == _IDR_SLICE:
+            return _Picture(stamp, is_reference=True, is_idr=is_keyframe)
     return _Picture(stamp, is_reference=True, is_idr=False)
 
 
@@ -76,6 +94,16 @@ def _are_display_times(stamps: list[int], reorders: bool) -> bool:
     rank = {stamp: place for place, stamp in enumerate(sorted(stamps))}
     furthest = max(abs(rank[stamp] - place) for place, stamp in enumerate(stamps))
     return len(rank) == len(stamps) and int(reorders) <= furthest <= REORDER_FRAMES
+
+
+def _with_likely_references(pictures: list[_Picture]) -> list[_Picture]:
+    """A picture counts as a reference if it shows after all earlier ones, or after the next one."""
+    stamps = [picture.stamp for picture in pictures]
+    limits = map(min, accumulate(stamps, max), [*stamps[1:], stamps[-1]])
+    return [
+        picture._replace(is_reference=True) if picture.stamp >= limit else picture
+        for picture, limit in zip(pictures, limits, strict=True)
+    ]
 
 
 def _needed(pictures: list[_Picture], wanted: set[int]) -> list[bool]:

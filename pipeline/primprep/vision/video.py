@@ -24,7 +24,7 @@ from primprep.vision.h264 import REORDER_FRAMES, Plan, plan_decoding
 from primprep.vision.images import MAX_PIXELS
 
 # For cache keys. Raise it when the choice of frames or their pixels change.
-DECODING_VERSION = 2
+DECODING_VERSION = 3
 
 # The formats that FFmpeg may open. Playlists are left out, because they make it open other files.
 CONTAINERS = ("mp4", "mov", "matroska", "webm", "avi", "flv", "mpeg", "mpegts", "ogg", "asf")

@@ -118,6 +118,17 @@ def test_a_lost_reference_frame_is_a_fault(tmp_path):
         list(decode_frames(path, [0.8]))
 
 
+def assert_a_fault_or_as_from_everything(path, times, sound):
+    """Returns whether it was a fault."""
+    try:
+        found = pixels(decode_frames(path, times))
+    except VideoFault:
+        return True
+    # A decoder tolerates some damage, and then both ways give the same smear.
+    assert found == sound or found == from_everything(path, times)
+    return False
+
+
 @pytest.mark.parametrize("intact", [0, 0.5])
 def test_damage_to_any_packet_is_a_fault_or_changes_nothing(tmp_path, intact):
     path, times = write_pan(tmp_path / "clip.mp4", range(40), x264="keyint=16"), [0.5, 1.9, 3.5]
@@ -128,11 +139,29 @@ def test_damage_to_any_packet_is_a_fault_or_changes_nothing(tmp_path, intact):
     for start, size in places:
         kept = start + int(intact * size)
         path.write_bytes(original[:kept].ljust(start + size, b"\0") + original[start + size :])
-        try:
-            found = pixels(decode_frames(path, times))
-        except VideoFault:
-            faults += 1
-        else:
-            # A decoder tolerates some damage, and then both ways give the same smear.
-            assert found == sound or found == from_everything(path, times)
-    assert 0 < faults < len(places)
+        faults += assert_a_fault_or_as_from_everything(path, times, sound)
+    # The lengths in a packet are checked even if it is skipped.
+    assert 0 < faults < len(places) if intact else faults == len(places)
+
+
+def test_a_damaged_table_of_sizes_is_a_fault(tmp_path):
+    """FFmpeg stops listing packets at the huge one, so the last that it lists would be repeated."""
+    path = write_pan(tmp_path / "clip.mp4", x264="keyint=16")
+    data = bytearray(path.read_bytes())
+    entry = data.rindex(b"stsz") + 16 + 4 * 19  # The size of a B-frame, which is skipped.
+    data[entry : entry + 8] = (9).to_bytes(4) + b"\x7f\xff\xff\xff"
+    path.write_bytes(data)
+    with pytest.raises(VideoFault, match="corrupt video"):
+        list(decode_frames(path, [0.5, 4.4]))
+
+
+@pytest.mark.parametrize("kind", ["B-frames", "no B-frames"])
+@pytest.mark.parametrize("forged", [0x01, 0x05], ids=["no reference", "IDR"])
+def test_a_forged_mark_hides_no_damage(tmp_path, kind, forged):
+    path, times = write_pan(tmp_path / "clip.mp4", range(13), **KINDS[kind]), [0.3, 1.1]
+    sound, original = from_everything(path, times), path.read_bytes()
+    with av.open(path) as container:
+        headers = [packet.pos + 4 for packet in container.demux() if packet.size][1:]
+    for place in headers:
+        path.write_bytes(original[:place] + bytes([forged]) + original[place + 1 :])
+        assert_a_fault_or_as_from_everything(path, times, sound)
