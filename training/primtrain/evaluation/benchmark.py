@@ -57,21 +57,17 @@ class Benchmark(ABC):
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        columns = ("text_id", *self.item_columns, *self.media_columns, *self.other_columns)
-        columns += tuple(field.name for field in LOCATION_FIELDS)
-        self.splits = {
-            split: dataset.items(split, list(dict.fromkeys(columns)))
-            for split in dataset.manifest.splits
-        }
-        if not self.splits.get("train"):
-            raise DatasetError(f"{dataset.root} has no training items. Build it from more data.")
-        self.train = self.splits["train"]
+        self.splits = self._read_splits()
         self.fingerprints = {
             split: Fingerprint.of(table, self._fingerprinted(table), self.media_columns)
             for split, table in self.splits.items()
         }
         self.digest = digest({split: each.items for split, each in self.fingerprints.items()})
         self.groups = self._groups()
+
+    @property
+    def train(self) -> pa.Table:
+        return self.splits["train"]
 
     @abstractmethod
     def score(self, items: pa.Table, predictions: pa.Table) -> Scores: ...
@@ -141,6 +137,17 @@ class Benchmark(ABC):
         `pretrained` holds the predictions of the model before it trained on episodes.
         """
         return self.metrics(final, scores), None
+
+    def _read_splits(self) -> Tables:
+        dataset = self.dataset
+        columns = ("text_id", *self.item_columns, *self.media_columns, *self.other_columns)
+        columns += tuple(field.name for field in LOCATION_FIELDS)
+        splits = {
+            name: dataset.items(name, list(dict.fromkeys(columns))) for name in dataset.splits
+        }
+        if not splits.get("train"):
+            raise DatasetError(f"{dataset.root} has no training items. Build it from more data.")
+        return splits
 
     def _fingerprinted(self, items: pa.Table) -> tuple[str, ...]:
         """`item_columns`, and any newer column of labels that these items make use of."""

@@ -14,8 +14,6 @@ import pyarrow.compute as pc
 from primschema import Dataset, DatasetError, PrimError
 from primschema._shared.table_files import read_table
 from primschema.choices import credits_without_images, read_choices
-from primschema.hashing import digest
-from primtrain.data.fingerprint import Fingerprint
 from primtrain.evaluation import Metrics
 from primtrain.evaluation.benchmark import Benchmark, Scores, Tables
 from primtrain.evaluation.bootstrap import distinct_measures
@@ -38,17 +36,8 @@ class ChoiceBenchmark(Benchmark):
     )
 
     def __init__(self, dataset: Dataset, negatives: str | None = None) -> None:
-        self.dataset = dataset
-        names = (split for split in dataset.splits if split != "train")
-        self.splits = {split: read_choices(dataset, split, negatives) for split in names}
-        if not any(self.splits.values()):
-            raise DatasetError(f"{dataset.root} has no choices to score, outside its train split.")
-        self.fingerprints = {
-            split: Fingerprint.of(table, self.item_columns, self.media_columns)
-            for split, table in self.splits.items()
-        }
-        self.digest = digest({split: each.items for split, each in self.fingerprints.items()})
-        self.groups = self._groups()
+        self._negatives = negatives
+        super().__init__(dataset)
         kinds = {kind for table in self.splits.values() for kind in table["kind"].to_pylist()}
         self._kinds = distinct_measures(filter(None, kinds))
 
@@ -60,6 +49,14 @@ class ChoiceBenchmark(Benchmark):
         except PrimError:
             return False
         return True
+
+    def _read_splits(self) -> Tables:
+        dataset = self.dataset
+        names = (split for split in dataset.splits if split != "train")
+        splits = {split: read_choices(dataset, split, self._negatives) for split in names}
+        if not any(splits.values()):
+            raise DatasetError(f"{dataset.root} has no choices to score, outside its train split.")
+        return splits
 
     def _groups(self) -> Tables:
         """Each split, and then its seen, novel and unseen pairs."""

@@ -14,6 +14,7 @@ from primschema._shared.files import atomic_path
 from primtrain.evaluation import Metrics, Rows
 from primtrain.evaluation.benchmark import Benchmark, Tables
 from primtrain.evaluation.result_files import write_csv, write_json
+from primtrain.evaluation.tables import defined_in
 
 METRICS, SCORES, PAIRS = "metrics.json", "scores.parquet", "pairs.csv"
 
@@ -70,8 +71,8 @@ class Results(NamedTuple):
     def of(cls, benchmark: Benchmark, final: Tables, pretrained: Tables | None = None) -> Self:
         tables = benchmark.item_scores(final)
         metrics, pairs = benchmark.report(final, tables, pretrained)
-        shown = (n for n in benchmark.shown_beside if any(n in row for row in metrics.values()))
-        scores = ItemScores(tables, benchmark.digest, benchmark.measures[0], tuple(shown))
+        beside = defined_in(metrics, benchmark.shown_beside)
+        scores = ItemScores(tables, benchmark.digest, benchmark.measures[0], beside)
         return cls(metrics, scores, pairs)
 
     def write(self, folder: Path) -> None:

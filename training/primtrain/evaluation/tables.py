@@ -18,17 +18,20 @@ def rows_table(rows: Rows) -> Table:
     return make_table(names, [[format_cell(row, name) for name in names] for row in rows])
 
 
-def main_metric_table(metrics: Metrics, metric: str) -> Table:
-    """A row for each split of the final model, with its size, one metric and any harmonic mean."""
-    names = ["items", metric]
-    if any({"both_accuracy", "harmonic_mean"} <= figures.keys() for figures in metrics.values()):
-        names.append("harmonic_mean")
+def main_metric_table(metrics: Metrics, metric: str, beside: Iterable[str]) -> Table:
+    """A row for each split of the final model, with its size and its main metrics."""
+    names = ["items", metric, *defined_in(metrics, beside)]
     rows = [
         [split, *(format_cell(figures, name) for name in names)]
         for split, figures in metrics.items()
         if not split.startswith(PRETRAINED)
     ]
     return make_table(["split", *names], rows)
+
+
+def defined_in(metrics: Metrics, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of the names that some split has a figure for."""
+    return tuple(name for name in names if any(name in figures for figures in metrics.values()))
 
 
 def make_table(header: list[str], rows: list[list[str]]) -> Table:

@@ -35,9 +35,12 @@ class Evaluation:
     """`{split: {metric: value}}`, as in a run's metrics.json."""
     main_metric: str
     sensitivity: Sensitivity | None = None
+    shown_beside: tuple[str, ...] = ()
+    """The metrics that its `repr` shows beside the main one."""
 
     def __repr__(self) -> str:
-        text = f"Evaluation\n{as_text(main_metric_table(self.metrics, self.main_metric))}"
+        table = main_metric_table(self.metrics, self.main_metric, self.shown_beside)
+        text = f"Evaluation\n{as_text(table)}"
         return f"{text}\n\n{self.sensitivity!r}" if self.sensitivity else text
 
 

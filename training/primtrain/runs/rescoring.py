@@ -59,12 +59,14 @@ def evaluate(settings: EvalSettings) -> Evaluation:
         if settings.sensitivity:
             raise PrimError("A CLIP model has no sensitivity test. See its scores by kind.")
         results = _score_clip(settings, None).results
-        return Evaluation(results.metrics, results.scores.measure)
+        return Evaluation(
+            results.metrics, results.scores.measure, shown_beside=results.scores.beside
+        )
     run = _LoadedRun(settings)
     # First, since scoring leaves the pre-trained weights in the model.
     sensitivity = _test_sensitivity(run, settings) if settings.sensitivity else None
     results = run.predictor.results(run.model, run.folder.read_pretrained())
-    return Evaluation(results.metrics, results.scores.measure, sensitivity)
+    return Evaluation(results.metrics, results.scores.measure, sensitivity, results.scores.beside)
 
 
 def predict(settings: PredictSettings) -> Predictions:

@@ -58,8 +58,10 @@ class Run:
     def __repr__(self) -> str:
         about = ", ".join(f"{name} {self.settings[name]}" for name in ("model", "method", "seed"))
         if is_clip(self.settings["model"]):
-            metric = ItemScores.read(self.path).measure
+            scores = ItemScores.read(self.path)
+            metric, beside = scores.measure, scores.beside
         else:
-            metric = find_task(self.task).metric
-        table = as_text(main_metric_table(self.metrics, metric))
+            task = find_task(self.task)
+            metric, beside = task.metric, task.shown_beside
+        table = as_text(main_metric_table(self.metrics, metric, beside))
         return f"Run({os.fspath(self)!r}): task {self.task}, {about}\n{table}"

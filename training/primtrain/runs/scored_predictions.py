@@ -33,7 +33,7 @@ def score(settings: ScoreSettings) -> Evaluation:
     if out:
         (out / PAIRS).unlink(missing_ok=True)
         results.write(out)
-    return Evaluation(results.metrics, results.scores.measure)
+    return Evaluation(results.metrics, results.scores.measure, shown_beside=results.scores.beside)
 
 
 def _benchmark_for(settings: ScoreSettings, dataset: Dataset) -> Benchmark:

@@ -40,6 +40,8 @@ class BaseTask(ABC, Generic[OwnBenchmark, Batch]):
     """The task's name and columns."""
     metric: str
     """The main metric."""
+    shown_beside: tuple[str, ...] = ()
+    """The metrics that a short table shows beside it, where they are defined."""
     criterion: str
     """The metric on val that chooses the checkpoint."""
     higher_is_better: bool = True

@@ -37,6 +37,7 @@ class CompositionTask(BaseTask[CompositionBenchmark, PairBatch]):
     format = COMPOSITIONS
     has_captions = True
     metric = CompositionBenchmark.measures[0]
+    shown_beside = CompositionBenchmark.shown_beside
     criterion = "cross_entropy"  # It is less noisy than accuracy on a small split.
     higher_is_better = False
     max_default_epochs = 30
