@@ -30,7 +30,7 @@ class Hardware:
         if precision == "bf16" and on_gpu and not has_bf16:
             raise PrimError(f"{chosen} has no bf16 arithmetic. Use `precision='fp32'`.")
         if workers is None:
-            workers = min(_GPU_WORKERS, (os.cpu_count() or 1) - 1) if on_gpu else 0
+            workers = min(_GPU_WORKERS, usable_cores() - 1) if on_gpu else 0
         if on_gpu:
             _prepare_gpu(chosen)
         return cls(chosen, workers, precision, Ranks.join(chosen))
@@ -43,6 +43,11 @@ class Hardware:
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
+
+
+def usable_cores() -> int:
+    """Those that this process may run on. A cluster's job often has few of its machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _prepare_gpu(device: torch.device) -> None:

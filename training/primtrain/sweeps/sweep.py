@@ -1,6 +1,5 @@
 """Plan a sweep, train what is missing, and compare the runs."""
 
-import os
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from primschema import Dataset, PrimError
 from primschema._shared.console import say, saying_once, warn
 from primschema._shared.text import counted
 from primtrain.evaluation.benchmark import VALIDATION_GROUPS
+from primtrain.loop.hardware import usable_cores
 from primtrain.loop.ranks import Ranks
 from primtrain.runs.comparison import compare_entries, refuse_foreign_table
 from primtrain.runs.entries import Entry
@@ -59,10 +59,10 @@ def _train(plan: Plan, settings: SweepSettings, out: Path) -> dict[str, str]:
         else:
             warn(f"{name} has failed ({len(errors)} of {len(plan.jobs)}). {error}")
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    devices = share_devices(settings.device, settings.jobs, cores or 1, torch.cuda.device_count())
+    cores = usable_cores()
+    devices = share_devices(settings.device, settings.jobs, cores, torch.cuda.device_count())
     devices = devices[: len(plan.jobs)]
-    run_jobs(plan.jobs, devices, max((cores or 1) // len(devices), 1), on_end)
+    run_jobs(plan.jobs, devices, max(cores // len(devices), 1), on_end)
     return {name: error for name, error in errors.items() if error is not None}
 
 
