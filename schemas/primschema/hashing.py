@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from json.encoder import encode_basestring_ascii
 from pathlib import Path
 
 import xxhash
@@ -37,6 +38,7 @@ def file_sha256(path: Path) -> str:
 def item_id(media_id: str, text_id: str, *spans: tuple[int, int]) -> str:
     """An item's id, which is the same in every build, whatever its row or split."""
     # This equals `digest([media_id, text_id, *spans])`, but is faster, and there are millions.
-    ids = f"{_ENCODER.encode(media_id)},{_ENCODER.encode(text_id)}"
-    places = "".join([f",[{start},{end}]" for start, end in spans])
-    return xxhash.xxh3_128_hexdigest(f"[{ids}{places}]".encode())
+    text = f"[{encode_basestring_ascii(media_id)},{encode_basestring_ascii(text_id)}"
+    for start, end in spans:
+        text += f",[{start},{end}]"
+    return xxhash.xxh3_128_hexdigest(f"{text}]".encode())

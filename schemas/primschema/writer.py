@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -33,13 +34,19 @@ class Sample:
 
 
 def write_shard(
-    root: Path, split: str, number: int, samples: Iterable[Sample], schema: pa.Schema
+    root: Path,
+    split: str,
+    number: int,
+    samples: Iterable[Sample],
+    schema: pa.Schema,
+    converted: Mapping[str, pa.Array] = MappingProxyType({}),
 ) -> tuple[ShardRecord, dict[str, FileRecord]]:
     """Write shard `number` of a split. The same samples always give the same bytes.
 
-    `schema` is a `TaskFormat.schema`. A column that an item lacks is null.
+    `schema` is a `TaskFormat.schema`. A column that an item lacks is null. `converted` has those
+    of the items' columns that the caller holds in Arrow too, which saves converting them again.
     """
-    own = pa.struct([field for field in schema if field not in LOCATION_FIELDS])
+    own = [field for field in schema if field not in LOCATION_FIELDS]
     names = {field.name for field in own}
     tar_name = f"{split}/shard-{number:05d}.tar"
     index_name = f"{split}/items-{number:05d}.parquet"
@@ -47,22 +54,28 @@ def write_shard(
 
     items: list[dict[str, Any]] = []
     locations: list[dict[str, Any]] = []
-    media = 0
+    sample_of_item: list[int] = []
     with (root / tar_name).open("wb", _BUFFER_BYTES) as tar:
         for sample in samples:
-            if unknown := set().union(*sample.items) - names:
+            if not all(map(names.issuperset, sample.items)):
+                unknown = set().union(*sample.items) - names
                 raise ValueError(f"{sample.media_id} has {min(unknown)!r}, which is not a column")
             # The key is not the media id: WebDataset cuts keys at a dot, so two ids could merge.
-            location = _add_sample(tar, f"{number:05d}-{media:06d}", sample)
+            location = _add_sample(tar, f"{number:05d}-{len(locations):06d}", sample)
+            sample_of_item += [len(locations)] * len(sample.items)
             items += sample.items
-            locations += [location | {"shard": tar_name}] * len(sample.items)
-            media += 1
+            locations.append(location | {"shard": tar_name})
         end_archive(tar)
-    columns = [*pa.array(items, own).flatten(), *pa.array(locations, _LOCATION).flatten()]
+    rest = [field for field in own if field.name not in converted]
+    columns = {
+        **converted,
+        **_by_name(pa.array(items, pa.struct(rest))),
+        **_by_name(pa.array(locations, _LOCATION).take(pa.array(sample_of_item, pa.int64()))),
+    }
     table = pa.table(columns, schema=pa.schema([*own, *LOCATION_FIELDS]))
     pq.write_table(table, root / index_name, compression="zstd")
 
-    record = ShardRecord(tar=tar_name, index=index_name, media=media, items=len(items))
+    record = ShardRecord(tar=tar_name, index=index_name, media=len(locations), items=len(items))
     return record, {name: seal(root / name) for name in (tar_name, index_name)}
 
 
@@ -71,6 +84,10 @@ def seal(path: Path) -> FileRecord:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
     return FileRecord(size=path.stat().st_size, sha256=file_sha256(path))
+
+
+def _by_name(rows: pa.StructArray) -> dict[str, pa.Array]:
+    return {field.name: column for field, column in zip(rows.type, rows.flatten(), strict=True)}
 
 
 def _add_sample(tar: BinaryIO, key: str, sample: Sample) -> dict[str, Any]:

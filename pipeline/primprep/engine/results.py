@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
@@ -41,14 +41,15 @@ class Results(Generic[Row]):
         return read_rows(map(self.address, rows), *columns)
 
 
-def read_batches(addresses: Iterable[Address], *columns: str) -> Iterator[pa.Table]:
+def read_batches(addresses: Iterable[tuple[Path, int]], *columns: str) -> Iterator[pa.Table]:
     """Some columns of the rows at these addresses, in their order, many rows at a time."""
     waiting = iter(addresses)
     while batch := list(islice(waiting, _ROWS_IN_A_BATCH)):
+        entries, rows = [entry for entry, _ in batch], np.array([row for _, row in batch])
         places: defaultdict[Path, list[int]] = defaultdict(list)
-        for place, (entry, _) in enumerate(batch):
-            places[entry].append(place)
-        rows = np.array([row for _, row in batch])
+        # Neighbours mostly share an entry, and a path is slow to hash.
+        for entry, run in groupby(range(len(batch)), entries.__getitem__):
+            places[entry] += run
         parts = [read_entry(entry).select(columns).take(rows[at]) for entry, at in places.items()]
         # A user's stage has no declared types, so its partitions' types may differ.
         table = pa.concat_tables(parts, promote_options="permissive")

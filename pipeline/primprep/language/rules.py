@@ -1,17 +1,20 @@
 """The seven rules of Nikolaus et al. (2019) that read modifier-noun pairs from a UD parse."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from primprep.language.tokens import NO_HEAD, Token
+from primprep.language.tokens import NO_HEAD, Parse, Token
 
 Kind = Literal["adjective", "verb"]
+Phrase = tuple[str, str, str]
+"""A pair wherever it stands: its modifier, its noun and its kind."""
 
 _LINKING = frozenset({"amod", "conj", "nsubj", "acl", "acl:relcl"})
 # UD tags the "is" of "there is a cat" as a verb, but it says nothing of the cat. Some lemmatisers
 # leave its forms as they are.
 _BE = frozenset({"be", "am", "are", "been", "being", "is", "was", "were", "'m", "'re", "'s"})
-_Edges = list[tuple[int, Token]]
+_Edges = list[tuple[int, str, int]]  # each dependent, its relation and its head
 
 
 class Pair(NamedTuple):
@@ -25,49 +28,58 @@ class Pair(NamedTuple):
     nominal: bool
 
 
+# For `map` and `filter` over a corpus's millions of pairs.
+is_nominal: Callable[[Pair], bool] = attrgetter("nominal")
+lemmas_of: Callable[[Pair], tuple[str, str]] = attrgetter("modifier", "noun")
+phrase_of: Callable[[Pair], Phrase] = attrgetter("modifier", "noun", "kind")
+
+
 def find_pairs(tokens: Sequence[Token]) -> list[Pair]:
+    return pairs_in(Parse.of(tokens))
+
+
+def pairs_in(parse: Parse) -> list[Pair]:
     """Every pair once, ordered by the modifier's position and then the noun's."""
+    lemmas, upos, heads = parse.lemmas, parse.upos, parse.heads
     edges = [
-        (index, token)
-        for index, token in enumerate(tokens)
-        if token.deprel in _LINKING and token.head != NO_HEAD
+        (index, relation, heads[index])
+        for index, relation in enumerate(parse.deprels)
+        if relation in _LINKING and heads[index] != NO_HEAD
     ]
-    links = set(_direct_links(tokens, edges))
-    links |= set(_further_adjectives(tokens, edges, links))
+    links = set(_direct_links(upos, edges))
+    links |= set(_further_adjectives(upos, edges, links))
     return [
         Pair(
-            modifier=tokens[modifier].lemma,
-            noun=tokens[noun].lemma,
-            kind="adjective" if tokens[modifier].upos == "ADJ" else "verb",
-            modifier_index=modifier,
-            noun_index=noun,
-            nominal=tokens[noun].upos in ("NOUN", "PROPN"),
+            lemmas[modifier],
+            lemmas[noun],
+            "adjective" if upos[modifier] == "ADJ" else "verb",
+            modifier,
+            noun,
+            upos[noun] in ("NOUN", "PROPN"),
         )
         for modifier, noun in sorted(links)
-        if tokens[modifier].lemma not in _BE
+        if lemmas[modifier] not in _BE
     ]
 
 
-def _direct_links(tokens: Sequence[Token], edges: _Edges) -> Iterator[tuple[int, int]]:
+def _direct_links(upos: Sequence[str], edges: _Edges) -> Iterator[tuple[int, int]]:
     """Positions of a modifier and its noun, where one edge joins them."""
-    for index, token in edges:
-        match token.deprel:
-            case "amod" if token.upos == "ADJ":  # A1: a red bus
-                yield index, token.head
-            case "nsubj" if tokens[token.head].upos == "ADJ":  # A2: the bus is red
-                yield token.head, index
-            case "nsubj" if tokens[token.head].upos == "VERB":  # V1: a horse eats
-                yield token.head, index
-            case "acl:relcl" | "acl" if token.upos == "VERB":  # V2, V3: a horse (that is) eating
-                yield index, token.head
+    for index, relation, head in edges:
+        match relation:
+            case "amod" if upos[index] == "ADJ":  # A1: a red bus
+                yield index, head
+            case "nsubj" if upos[head] == "ADJ":  # A2: the bus is red
+                yield head, index
+            case "nsubj" if upos[head] == "VERB":  # V1: a horse eats
+                yield head, index
+            case "acl:relcl" | "acl" if upos[index] == "VERB":  # V2, V3: a horse (that is) eating
+                yield index, head
 
 
 def _further_adjectives(
-    tokens: Sequence[Token], edges: _Edges, links: set[tuple[int, int]]
+    upos: Sequence[str], edges: _Edges, links: set[tuple[int, int]]
 ) -> Iterator[tuple[int, int]]:
     """A3 (a red and blue bus) and A4 (a dark red bus): one step from a linked adjective."""
-    for index, token in edges:
-        if token.upos == "ADJ" and token.deprel in ("conj", "amod"):
-            for modifier, noun in links:
-                if modifier == token.head and tokens[modifier].upos == "ADJ":
-                    yield index, noun
+    for index, relation, head in edges:
+        if relation in ("conj", "amod") and upos[index] == upos[head] == "ADJ":
+            yield from ((index, noun) for modifier, noun in links if modifier == head)

@@ -1,5 +1,6 @@
 """An image's boxes: check the annotated ones, or replace them with a grid or the whole image."""
 
+from array import array
 from dataclasses import replace
 
 import numpy as np
@@ -43,8 +44,14 @@ def check_boxes(media: Media, ledger: Ledger) -> Media:
 
 def box_rows(media: Media, whole_image: bool = False) -> NDArray[np.float32]:
     """The boxes as an [n, 4] array. `whole_image` puts the image first, if its size is known."""
-    first = (0, 0, *media.size) if whole_image and media.size else ()
-    return np.array([*first, *media.boxes.corners], np.float32).reshape(-1, 4)
+    return np.array(box_values(media, whole_image), np.float32).reshape(-1, 4)
+
+
+def box_values(media: Media, whole_image: bool) -> "array[float]":
+    """The values of `box_rows`, one row after another."""
+    return (
+        array("d", (0, 0, *media.size) if whole_image and media.size else ()) + media.boxes.corners
+    )
 
 
 def with_grid(media: Media, ledger: Ledger) -> Media:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from types import MappingProxyType
 from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
-from primprep.language.rules import Pair
+from primprep.language.rules import Pair, Phrase, is_nominal, lemmas_of, phrase_of
 from primprep.sources.corpus import Media, Text, captions, exclude_media
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import Holdout
@@ -34,9 +35,10 @@ class Caption(NamedTuple):
 
     @classmethod
     def of(cls, text: Text, candidates: list[Pair], holdout: Holdout) -> "Caption":
-        heldout = [name for pair in candidates for name in holdout.match(pair)]
-        pairs = [pair for pair in candidates if pair.nominal]
-        return cls(text, pairs, frozenset(heldout) if heldout else _NONE)
+        heldout = _NONE
+        if holdout.matches_any(candidates):
+            heldout = frozenset(name for pair in candidates for name in holdout.match(pair))
+        return cls(text, list(filter(is_nominal, candidates)), heldout)
 
 
 # Nearly every caption has none, and each empty set of its own would take 216 bytes.
@@ -49,11 +51,15 @@ class ParsedImage(NamedTuple):
 
     @property
     def heldout(self) -> frozenset[str]:
-        return _NONE.union(*(caption.heldout for caption in self.captions))
+        return _NONE.union(*[caption.heldout for caption in self.captions])
 
     def with_only(self, captions: list[Caption]) -> "ParsedImage":
         texts = [caption.text for caption in captions]
         return ParsedImage(replace(self.media, texts=texts), captions)
+
+
+def pairs_of(images: Iterable[ParsedImage]) -> Iterator[Pair]:
+    return chain.from_iterable(caption.pairs for image in images for caption in image.captions)
 
 
 def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> list[ParsedImage]:
@@ -91,8 +97,7 @@ class Splits:
     """The pairs that are held out for val, if any."""
 
     def pairs(self, split: str) -> Iterable[Pair]:
-        images = self.images[split]
-        return (pair for image in images for caption in image.captions for pair in caption.pairs)
+        return pairs_of(self.images[split])
 
     def items(self, split: str) -> Iterator[tuple[str, ...]]:
         """Each item's media id, text id, modifier, noun and kind."""
@@ -106,15 +111,16 @@ class Splits:
         return self.val_holdout if split == "val" and self.val_holdout else self.holdout
 
     def novelty_counts(self, split: str) -> dict[str, int]:
-        holdout = self.holdout_of(split)
-        counts = Counter(novelty(pair, holdout, self.seen) for pair in self.pairs(split))
-        return {label: counts[label] for label in NOVELTIES}
+        holdout, counts = self.holdout_of(split), dict.fromkeys(NOVELTIES, 0)
+        for phrase, count in Counter(map(phrase_of, self.pairs(split))).items():
+            counts[novelty(phrase, holdout, self.seen)] += count
+        return counts
 
 
-def novelty(pair: Pair, holdout: Holdout, seen: Container[tuple[str, str]]) -> str:
-    if holdout.match(pair):
+def novelty(phrase: Phrase, holdout: Holdout, seen: Container[tuple[str, str]]) -> str:
+    if phrase in holdout.counts_as:
         return "novel"
-    return "seen" if (pair.modifier, pair.noun) in seen else "unseen"
+    return "seen" if phrase[:2] in seen else "unseen"
 
 
 def split_images(
@@ -154,7 +160,7 @@ def split_images(
         aside = set_aside([image.media.id for image in training], "val", seed)
         splits.images["val"] = [image for image in training if image.media.id in aside]
         splits.images["train"] = [image for image in training if image.media.id not in aside]
-    splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
+    splits.seen = set(map(lemmas_of, splits.pairs("train")))
     return splits
 
 
@@ -208,8 +214,10 @@ def _with_items(image: ParsedImage, split: str, ledger: Ledger) -> ParsedImage |
     ledger.exclude("text", _NO_PAIR, len(allowed) - len(kept))
     if kept:
         # The dataset also keeps the captions that have no pair, in its table of media.
-        texts = [caption.text for caption in allowed]
-        return ParsedImage(replace(image.media, texts=texts), kept)
+        media = (
+            image.media if len(allowed) == len(image.captions) else image.with_only(allowed).media
+        )
+        return ParsedImage(media, kept)
     ledger.exclude("media", _NO_PAIR)
     ledger.exclude("box", _NO_PAIR, len(image.media.boxes))
     return None

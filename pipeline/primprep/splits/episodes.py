@@ -4,7 +4,6 @@ An episode has a target pair. Its query items are of that pair; its support item
 pair's words, and come from images that have neither the pair nor a synonym of it.
 """
 
-from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
@@ -12,6 +11,7 @@ from itertools import count as count_up
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from primprep.language.synonyms import Synonyms
@@ -31,6 +31,15 @@ class Target(NamedTuple):
     modifier: str
     noun: str
     kind: str
+
+
+ITEM_COLUMNS = pa.schema([(name, pa.string()) for name in ("media_id", *Target._fields)])
+
+
+def item_table(items: Iterable[tuple[str, tuple[str, ...]]]) -> pa.Table:
+    """A table of `ITEM_COLUMNS`, from each item's media id and pair."""
+    rows = ((media_id, *pair) for media_id, pair in items)
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(ITEM_COLUMNS)))
 
 
 class Pools(NamedTuple):
@@ -62,19 +71,15 @@ class _Index(Generic[Key]):
 
 
 class EpisodeSource:
-    """Training items, given as (media id, pair) rows, indexed by their words."""
+    """Training items, indexed by their words. `items` has the columns of `ITEM_COLUMNS`."""
 
-    def __init__(self, items: Iterable[tuple[str, tuple[str, ...]]], synonyms: Synonyms) -> None:
+    def __init__(self, items: pa.Table, synonyms: Synonyms) -> None:
         self._synonyms = synonyms
-        image_numbers: dict[str, int] = {}
-        pair_numbers: dict[tuple[str, ...], int] = {}
-        images, pairs = array("q"), array("q")
-        for media_id, pair in items:
-            images.append(image_numbers.setdefault(media_id, len(image_numbers)))
-            pairs.append(pair_numbers.setdefault(pair, len(pair_numbers)))
-        self._image_count = len(image_numbers)
-        self._image_of_row = np.array(images, np.intp)
-        targets, pair_of_row = list(map(Target._make, pair_numbers)), np.array(pairs, np.intp)
+        self._image_of_row, first_of_images = _numbered(items.select(["media_id"]))
+        self._image_count = len(first_of_images)
+        pairs = items.select(Target._fields)
+        pair_of_row, first_of_pairs = _numbered(pairs)
+        targets = list(map(Target, *pairs.take(first_of_pairs).to_pydict().values()))
         self._of_pair = _Index(targets, pair_of_row)
         self._of_modifier = _Index([(t.modifier, t.kind) for t in targets], pair_of_row)
         self._of_noun = _Index([t.noun for t in targets], pair_of_row)
@@ -146,6 +151,16 @@ class EpisodeSource:
             elsewhere(self._of_noun[target.noun]),
             self._of_pair[target],
         )
+
+
+def _numbered(table: pa.Table) -> tuple[Rows, Rows]:
+    """A number from 0 for each row, which equal rows share, and the first row with each number."""
+    numbers = np.zeros(len(table), np.intp)
+    for column in table.columns:
+        encoded = column.combine_chunks().dictionary_encode()
+        joint = numbers * len(encoded.dictionary) + encoded.indices.to_numpy()
+        numbers = pa.array(joint).dictionary_encode().indices.to_numpy().astype(np.intp)
+    return numbers, np.unique(numbers, return_index=True)[1]
 
 
 def _related(word: str, lists: Mapping[str, Sequence[str]]) -> set[str]:

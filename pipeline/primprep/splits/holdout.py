@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from primprep.language.rules import Pair
+from primprep.language.rules import Pair, Phrase, phrase_of
 from primprep.language.synonyms import Synonyms
 from primprep.splits.pair_files import read_pair_file
 from primschema.errors import PrimError
@@ -24,16 +24,20 @@ class Holdout:
         self.synonyms = synonyms
         self.lemmas = {pair: _lemmas(pair, synonyms) for pair in sorted(set(pairs))}
         """For each pair, the lemmas that count as its adjective, its verb and its noun."""
-        self._counts_as: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+        self.counts_as: defaultdict[Phrase, list[str]] = defaultdict(list)
+        """The held-out pairs that each phrase counts as."""
         for pair, lemmas in self.lemmas.items():
             for kind in ("adjective", "verb"):
                 for modifier in lemmas[kind]:
                     for noun in lemmas["noun"]:
-                        self._counts_as[kind, modifier, noun].append(pair)
+                        self.counts_as[modifier, noun, kind].append(pair)
 
     def match(self, pair: Pair) -> list[str]:
         """The held-out pairs that `pair` counts as. Synonym lists overlap, so there can be two."""
-        return self._counts_as.get((pair.kind, pair.modifier, pair.noun), [])
+        return self.counts_as.get(phrase_of(pair), [])
+
+    def matches_any(self, pairs: Iterable[Pair]) -> bool:
+        return not self.counts_as.keys().isdisjoint(map(phrase_of, pairs))
 
 
 def _lemmas(pair: str, synonyms: Synonyms) -> dict[str, list[str]]:

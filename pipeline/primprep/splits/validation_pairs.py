@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 
-from primprep.splits.compositions import Splits
+from primprep.language.rules import lemmas_of
+from primprep.splits.compositions import Splits, pairs_of
 from primprep.splits.holdout import Holdout
 from primprep.splits.suggestions import Limits, suggest_pairs
 from primschema.errors import PrimError
@@ -12,10 +13,7 @@ _LIMITS = Limits(how_many=12, min_test_images=2, min_train_images=2, max_removed
 
 def choose_validation_pairs(splits: Splits) -> list[str]:
     """Common training pairs that share no phrase with the test's. No test image is read."""
-    images = [
-        [pair for caption in image.captions for pair in caption.pairs]
-        for image in splits.images["train"]
-    ]
+    images = [list(pairs_of([image])) for image in splits.images["train"]]
     chosen, _ = suggest_pairs(images, images, splits.holdout.synonyms, _LIMITS, splits.holdout)
     if not chosen:
         raise PrimError(
@@ -30,8 +28,8 @@ def hold_out_for_validation(splits: Splits, pairs: list[str], also: Container[st
     splits.val_holdout = holdout = Holdout(pairs, splits.holdout.synonyms)
     training, splits.images["train"] = splits.images["train"], []
     for image in training:
-        has_one = any(holdout.match(pair) for caption in image.captions for pair in caption.pairs)
+        has_one = holdout.matches_any(pairs_of([image]))
         splits.images["val" if has_one or image.media.id in also else "train"].append(image)
     # An exported split has moved them already, and must give the same shards.
     splits.images["val"].sort(key=lambda image: image.media.id)
-    splits.seen = {(pair.modifier, pair.noun) for pair in splits.pairs("train")}
+    splits.seen = set(map(lemmas_of, splits.pairs("train")))

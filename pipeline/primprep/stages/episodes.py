@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 
@@ -13,7 +14,7 @@ from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.runner import Engine
 from primprep.engine.stage import Stage
 from primprep.language.synonyms import Synonyms
-from primprep.splits.episodes import EpisodeSource, Target
+from primprep.splits.episodes import ITEM_COLUMNS, EpisodeSource
 from primschema.hashing import digest
 from primschema.tables import EPISODES
 
@@ -50,22 +51,20 @@ def draw_episodes(
     return list(result["episodes"])
 
 
-def _columns(indexes: list[Path], *names: str) -> Iterator[list[list[str]]]:
-    """Read one shard at a time. All the items' words at once would take a gigabyte."""
+def _read_items(indexes: list[Path]) -> Iterator[pa.Table]:
+    """The columns that episodes depend on, one shard at a time."""
     for index in indexes:
         with pq.ParquetFile(index) as file:
-            table = file.read(names, use_threads=False)
-        yield [table[name].to_pylist() for name in names]
+            yield file.read(["item_id", *ITEM_COLUMNS.names], use_threads=False)
 
 
 def _digest_items(indexes: list[Path]) -> str:
-    """Digest only the columns that episodes depend on, so other features or shards reuse them."""
-    names = "item_id", "media_id", *Target._fields
-    digests = [xxhash.xxh3_128() for _ in names]
-    for columns in _columns(indexes, *names):
-        for running, values in zip(digests, columns, strict=True):
-            running.update("\0".join([*values, ""]).encode())
-    return digest([running.hexdigest() for running in digests])
+    """It is the same for other features or another shard size, so those reuse the episodes."""
+    running = xxhash.xxh3_128()
+    for items in _read_items(indexes):
+        rows = pc.binary_join_element_wise(*items.columns, "", "\0")
+        running.update("".join(rows.to_pylist()).encode())
+    return running.hexdigest()
 
 
 def _identify(request: _Request) -> str:
@@ -77,13 +76,8 @@ def _identify(request: _Request) -> str:
 def _draw(requests: list[_Request], _: None) -> pa.Table:
     rows = []
     for indexes, _digest, (synonyms, asked, how_many, seed) in requests:
-        item_ids = [item_id for (ids,) in _columns(indexes, "item_id") for item_id in ids]
-        items = (
-            item
-            for media_ids, *words in _columns(indexes, "media_id", *Target._fields)
-            for item in zip(media_ids, zip(*words, strict=True), strict=True)
-        )
-        source = EpisodeSource(items, synonyms)
+        items = pa.concat_tables(_read_items(indexes))
+        item_ids, source = items["item_id"].to_pylist(), EpisodeSource(items, synonyms)
         shots = source.choose_shots(asked)
         drawn = source.episodes(item_ids, shots, how_many, seed) if shots else ()
         rows.append({"episodes": list(drawn)})

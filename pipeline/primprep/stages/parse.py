@@ -1,9 +1,9 @@
 """Parse each text into words, tags and modifier-noun pairs."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, islice
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import accumulate, pairwise
 
 import pyarrow as pa
 
@@ -11,14 +11,16 @@ from primprep.engine.backend import Backend
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.results import Results, read_batches
 from primprep.engine.stage import Stage
-from primprep.language.rules import Pair, find_pairs
-from primprep.language.tokens import Parser, Token
+from primprep.language.rules import Pair, is_nominal, pairs_in
+from primprep.language.tokens import Parse, Parser, parse_each
 from primschema.tables import PAIR_FIELDS, WORD_FIELDS
 
 WORD_COLUMNS = [field.name for field in WORD_FIELDS]
 
 _PAIR = pa.struct([*PAIR_FIELDS, pa.field("nominal", pa.bool_())])
 _SCHEMA = pa.schema([*WORD_FIELDS, pa.field("pairs", pa.list_(_PAIR))])
+# Does what `Pair._make` does, but in C.
+_as_pair: Callable[[tuple[object, ...]], Pair] = partial(tuple.__new__, Pair)
 
 
 def parse_stage(parser: Backend[Parser]) -> Stage[str]:
@@ -28,45 +30,55 @@ def parse_stage(parser: Backend[Parser]) -> Stage[str]:
 
 
 def read_pairs(parsed: Results[str], texts: Iterable[str]) -> Iterator[list[Pair]]:
-    interned = _InternedPairs()
+    # A corpus has millions of pairs, and most of them repeat. One copy of each is kept.
+    copies: dict[Pair, Pair] = {}
     for table in read_batches(map(parsed.address, texts), "pairs"):
         lists = table["pairs"].combine_chunks()
-        columns = (column.to_pylist() for column in lists.flatten().flatten())
-        pairs = map(interned.__getitem__, zip(*columns, strict=True))
-        for count in lists.value_lengths().to_pylist():
-            yield list(islice(pairs, count))
+        pairs = _as_pairs(lists.flatten())
+        yield from _cut_like(lists, list(map(copies.setdefault, pairs, pairs)))
 
 
-class _InternedPairs(dict[tuple[Any, ...], Pair]):
-    """Keeps one copy of each distinct pair. A corpus has millions, and most of them repeat."""
+def nominal_pairs(table: pa.Table) -> list[list[Pair]]:
+    """For each row of this stage's results, the pairs that become items."""
+    lists = table["pairs"].combine_chunks()
+    every = _cut_like(lists, _as_pairs(lists.flatten()))
+    return [list(filter(is_nominal, pairs)) for pairs in every]
 
-    def __missing__(self, values: tuple[Any, ...]) -> Pair:
-        pair = Pair._make((*map(sys.intern, values[:3]), *values[3:]))
-        self[pair] = pair
-        return pair
+
+def _as_pairs(stored: pa.StructArray) -> list[Pair]:
+    fields = [column.to_pylist() for column in stored.flatten()]
+    words = (map(sys.intern, field) for field in fields[:3])
+    return list(map(_as_pair, zip(*words, *fields[3:], strict=True)))
+
+
+def _cut_like(lists: pa.ListArray, pairs: list[Pair]) -> list[list[Pair]]:
+    bounds = accumulate(lists.value_lengths().to_pylist(), initial=0)
+    return [pairs[start:end] for start, end in pairwise(bounds)]
 
 
 @rare_collections()
 def _parse(texts: list[str], parser: Parser) -> pa.Table:
-    parses = parser.parse(texts)
-    offsets = pa.array(accumulate(map(len, parses), initial=0), pa.int32())
-    values = list(chain.from_iterable(chain.from_iterable(parses)))
-    # A token's first fields are those of the word columns, in their order.
-    columns = [
-        pa.ListArray.from_arrays(
-            offsets, pa.array(values[place :: len(Token._fields)], field.type.value_type)
-        )
-        for place, field in enumerate(WORD_FIELDS)
+    columns: list[list[object]] = [[] for _ in WORD_FIELDS]
+    offsets, pairs = [0], []
+    for parse in parse_each(parser, texts):
+        # A parse's first fields are those of the word columns, in their order.
+        for column, values in zip(columns, parse, strict=False):
+            column += values
+        offsets.append(len(columns[0]))
+        pairs.append(_distinct_pairs(parse))
+    ends = pa.array(offsets, pa.int32())
+    words = [
+        pa.ListArray.from_arrays(ends, pa.array(column, field.type.value_type))
+        for column, field in zip(columns, WORD_FIELDS, strict=True)
     ]
-    pairs = pa.array(list(map(_distinct_pairs, parses)), pa.list_(_PAIR))
-    return pa.Table.from_arrays([*columns, pairs], schema=_SCHEMA)
+    return pa.Table.from_arrays([*words, pa.array(pairs, pa.list_(_PAIR))], schema=_SCHEMA)
 
 
-def _distinct_pairs(tokens: list[Token]) -> list[Pair]:
+def _distinct_pairs(parse: Parse) -> list[Pair]:
     # A parser may split one token into words with the same span. Items' ids come from their spans,
     # so keep one pair for each.
+    starts = parse.starts
     pairs = {
-        (tokens[pair.modifier_index].start, tokens[pair.noun_index].start): pair
-        for pair in find_pairs(tokens)
+        (starts[each.modifier_index], starts[each.noun_index]): each for each in pairs_in(parse)
     }
     return list(pairs.values())

@@ -1,25 +1,27 @@
 """The samples of a composition dataset. An item is one pair of one caption."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from primprep.engine.arrays import MatrixReader
-from primprep.engine.results import Address, Results, read_rows
-from primprep.language.rules import Pair
-from primprep.sources.boxes import box_rows
-from primprep.sources.corpus import Text
-from primprep.splits.compositions import ParsedImage, Splits, novelty
-from primprep.stages.parse import WORD_COLUMNS
+from primprep.engine.results import Results, read_batches
+from primprep.language.rules import Pair, lemmas_of, phrase_of
+from primprep.sources.boxes import box_values
+from primprep.splits.compositions import ParsedImage, Splits, novelty, pairs_of
+from primprep.stages.parse import WORD_COLUMNS, nominal_pairs
 from primprep.writing.feature_rows import FeatureRows
+from primprep.writing.shards import ShardPlan
 from primschema.hashing import item_id
 from primschema.writer import Sample
 
 
-class CompositionShard:
+class CompositionShard(ShardPlan):
     """The plan of one shard. It holds plain tuples, which pickle far faster than named ones."""
 
     def __init__(
@@ -30,60 +32,69 @@ class CompositionShard:
         parsed: Results[str],
         features: Mapping[str, FeatureRows],
     ) -> None:
-        captions = [caption for image in images for caption in image.captions]
         self._images = [(media.id, media.size, len(its)) for media, its in images]
-        boxes = [box_rows(media, whole_image=True) for media, _ in images]
-        self._boxes, self._box_ends = np.concatenate(boxes), np.cumsum(list(map(len, boxes)))
+        self._boxes = [box_values(media, whole_image=True).tobytes() for media, _ in images]
         self._features = [features.get(media.id) for media, _ in images]
-        self._texts = [(caption.text.id, caption.text.text) for caption in captions]
-        self._parses: list[tuple[Path, int]] = [(*parsed.address(text),) for _, text in self._texts]
+        self._texts = [caption.text[:2] for image in images for caption in image.captions]
+        self._parses: list[tuple[Path, int]] = [parsed.address(text)[:] for _, text in self._texts]
         self._holdout = splits.holdout_of(split)
-        self._seen = splits.seen & {pair[:2] for caption in captions for pair in caption.pairs}
+        self._seen = splits.seen.intersection(map(lemmas_of, pairs_of(images)))
 
     def samples(self) -> Iterator[Sample]:
-        parses = read_rows(map(Address._make, self._parses), *WORD_COLUMNS, "pairs")
-        captions = zip(self._texts, parses, strict=True)
+        words = self._parsed.select(WORD_COLUMNS).to_pylist()
+        captions = zip(self._texts, words, self._pairs, strict=True)
         read = MatrixReader()
         for (media_id, size, count), boxes, features in zip(
-            self._images, np.split(self._boxes, self._box_ends[:-1]), self._features, strict=True
+            self._images, self._boxes, self._features, strict=True
         ):
+            width, height = size or (None, None)
             items = [
-                item
-                for text, parse in islice(captions, count)
-                for item in self._items(media_id, size, Text(*text), parse)
+                {
+                    **item_columns(media_id, *text, words, pair),
+                    **words,
+                    "width": width,
+                    "height": height,
+                    "novelty": novelty(phrase_of(pair), self._holdout, self._seen),
+                    "heldout_pairs": self._holdout.match(pair),
+                }
+                for text, words, pairs in islice(captions, count)
+                for pair in pairs
             ]
-            yield Sample(media_id, items, boxes, features.read(read) if features else None)
+            rows = np.frombuffer(boxes).astype(np.float32).reshape(-1, 4)
+            yield Sample(media_id, items, rows, features.read(read) if features else None)
 
-    def _items(
-        self, media_id: str, size: tuple[int, int] | None, text: Text, parse: dict[str, Any]
-    ) -> Iterator[dict[str, Any]]:
-        width, height = size or (None, None)
-        for pair in nominal_pairs(parse.pop("pairs")):
-            item = item_columns(media_id, text, parse, pair)
-            item.update(parse, width=width, height=height)
-            item["novelty"] = novelty(pair, self._holdout, self._seen)
-            item["heldout_pairs"] = self._holdout.match(pair)
-            yield item
+    def converted_columns(self) -> dict[str, pa.Array]:
+        caption_of_item = np.repeat(np.arange(len(self._pairs)), list(map(len, self._pairs)))
+        return {
+            name: self._parsed[name].take(caption_of_item).combine_chunks() for name in WORD_COLUMNS
+        }
+
+    @cached_property
+    def _parsed(self) -> pa.Table:
+        return pa.concat_tables(read_batches(self._parses, *WORD_COLUMNS, "pairs"))
+
+    @cached_property
+    def _pairs(self) -> list[list[Pair]]:
+        return nominal_pairs(self._parsed)
 
 
-def nominal_pairs(stored: list[dict[str, Any]]) -> list[Pair]:
-    """Those of a caption's parsed pairs that become items."""
-    return [Pair._make(pair.values()) for pair in stored if pair["nominal"]]
-
-
-def item_columns(media_id: str, text: Text, words: Mapping[str, Any], pair: Pair) -> dict[str, Any]:
+def item_columns(
+    media_id: str, text_id: str, text: str, words: Mapping[str, Any], pair: Pair
+) -> dict[str, Any]:
     """What a dataset and `primprep pairs` both say of an item. `words` holds the words' spans."""
     starts, ends = words["char_starts"], words["char_ends"]
-    modifier, noun = pair.modifier_index, pair.noun_index
-    spans = (starts[modifier], ends[modifier]), (starts[noun], ends[noun])
+    modifier, noun, kind, modifier_index, noun_index, _ = pair
+    modifier_span = starts[modifier_index], ends[modifier_index]
     return {
-        "item_id": item_id(media_id, text.id, *spans),
+        "item_id": item_id(
+            media_id, text_id, modifier_span, (starts[noun_index], ends[noun_index])
+        ),
         "media_id": media_id,
-        "text_id": text.id,
-        "text": text.text,
-        "modifier": pair.modifier,
-        "noun": pair.noun,
-        "kind": pair.kind,
-        "modifier_index": modifier,
-        "noun_index": noun,
+        "text_id": text_id,
+        "text": text,
+        "modifier": modifier,
+        "noun": noun,
+        "kind": kind,
+        "modifier_index": modifier_index,
+        "noun_index": noun_index,
     }

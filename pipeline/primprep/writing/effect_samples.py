@@ -1,6 +1,6 @@
 """The samples of an effects dataset. An item is a question or a query."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from primprep.scoring.effects.words import WordEffects, key_words
 from primprep.sources.boxes import box_rows
 from primprep.sources.corpus import Answers, Media, Moment, Text
 from primprep.stages.parse import WORD_COLUMNS
+from primprep.writing.shards import ShardPlan
 from primschema.hashing import item_id
 from primschema.mask_rates import MaskRates
 from primschema.masks import Masks, draw_masks
@@ -35,7 +36,7 @@ class MediaPlan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EffectsShard(ABC):
+class EffectsShard(ShardPlan):
     """The plan of one shard. Each task adds its own columns."""
 
     plans: list[MediaPlan]

@@ -54,7 +54,7 @@ class ExtraColumns:
 
 
 @dataclass(frozen=True)
-class _WithColumns:
+class _WithColumns(ShardPlan):
     plan: ShardPlan
     names: list[str]
     kept: dict[Place, dict[str, Any]]
@@ -73,6 +73,9 @@ class _WithColumns:
                 for item in sample.items
             ]
             yield replace(sample, items=items)
+
+    def converted_columns(self) -> dict[str, pa.Array]:
+        return self.plan.converted_columns()
 
 
 def _type_of_key(name: str, media: list[Media]) -> pa.DataType:

@@ -10,6 +10,7 @@ from primprep.sources.boxes import box_rows
 from primprep.sources.corpus import Media
 from primprep.stages.parse import WORD_COLUMNS
 from primprep.writing.feature_rows import FeatureRows
+from primprep.writing.shards import ShardPlan
 from primschema.hashing import item_id
 from primschema.writer import Sample
 
@@ -22,7 +23,7 @@ class LabelledImage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LabelledShard:
+class LabelledShard(ShardPlan):
     images: list[LabelledImage]
 
     def samples(self) -> Iterator[Sample]:

@@ -1,5 +1,6 @@
 """Write each split's table of images or videos: their file names, and all their texts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -12,6 +13,8 @@ from primschema.manifest import FileRecord, media_table_name
 from primschema.tables import MEDIA
 from primschema.writer import seal
 
+_MAY_BE_ANCHORED = re.compile(r"[/\\]|.:", re.DOTALL)
+
 
 def write_media_tables(
     folder: Path, splits: Mapping[str, Sequence[Media]], opened: Mapping[str, MediaFile]
@@ -23,7 +26,7 @@ def write_media_tables(
                 "media_id": record.id,
                 "file": _file_name(record, opened.get(record.id)),
                 "file_xxh3": opened[record.id].digest if record.id in opened else None,
-                "texts": [{"text_id": text.id, "text": text.text} for text in record.texts],
+                "texts": [(text.id, text.text) for text in record.texts],
             }
             for record in media
         ]
@@ -38,5 +41,7 @@ def _file_name(record: Media, opened: MediaFile | None) -> str | None:
     """As the source names it, but never a full path: a dataset says nothing of the machine."""
     if record.file is None:
         return opened.path.name if opened else None
+    if not _MAY_BE_ANCHORED.match(record.file):  # Most names are not, and a path is slow to make.
+        return record.file
     path = PureWindowsPath(record.file)
     return path.name if path.anchor else record.file

@@ -1,8 +1,9 @@
 """Write splits as shards. Workers get plans, and take the words and features from the cache."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -17,10 +18,15 @@ Member = TypeVar("Member")
 _FEW_MEMBERS = 1000
 
 
-class ShardPlan(Protocol):
+class ShardPlan(ABC):
     """What a worker needs to make one shard's samples."""
 
+    @abstractmethod
     def samples(self) -> Iterator[Sample]: ...
+
+    def converted_columns(self) -> dict[str, pa.Array]:
+        """Any columns of the samples' items that are at hand in Arrow."""
+        return {}
 
 
 def write_splits(
@@ -56,4 +62,4 @@ def write_splits(
 def _write(
     folder: Path, split: str, number: int, plan: ShardPlan, schema: pa.Schema
 ) -> tuple[ShardRecord, dict[str, FileRecord]]:
-    return write_shard(folder, split, number, plan.samples(), schema)
+    return write_shard(folder, split, number, plan.samples(), schema, plan.converted_columns())

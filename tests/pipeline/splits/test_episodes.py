@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primprep.language.synonyms import Synonyms
-from primprep.splits.episodes import EpisodeSource, Target
+from primprep.splits.episodes import EpisodeSource, Target, item_table
 from primschema import PrimError
 
 SYNONYMS = Synonyms({"small": ("small", "little")}, {"dog": ("dog", "puppy")}, {})
@@ -38,7 +38,11 @@ def allowed(items, target):
 
 def draw(items, shots, count=12, seed=0, order=1):
     ids = [str(row) for row in range(len(items))]
-    return list(EpisodeSource(items[::order], SYNONYMS).episodes(ids[::order], shots, count, seed))
+    return list(
+        EpisodeSource(item_table(items[::order]), SYNONYMS).episodes(
+            ids[::order], shots, count, seed
+        )
+    )
 
 
 def grid(side, copies):
@@ -62,7 +66,7 @@ def test_support_never_comes_from_an_image_with_the_target(items, shots):
 @given(ITEMS)
 def test_a_refusal_gives_the_largest_number_that_works(items):
     largest = max(min(map(len, allowed(items, pair).values())) for _, pair in items)
-    source = EpisodeSource(items, SYNONYMS)
+    source = EpisodeSource(item_table(items), SYNONYMS)
     with pytest.raises(PrimError, match=f"is `shots={largest}`\\." if largest else "Leave out"):
         source.choose_shots(largest + 1)
     assert bool(source.choose_shots(None)) == bool(largest)
@@ -72,7 +76,7 @@ def test_a_refusal_gives_the_largest_number_that_works(items):
 
 @pytest.mark.parametrize(("copies", "shots"), [(40, 32), (5, 5)])
 def test_the_default_adapts_to_the_corpus(copies, shots):
-    assert EpisodeSource(grid(4, copies), SYNONYMS).choose_shots(None) == shots
+    assert EpisodeSource(item_table(grid(4, copies)), SYNONYMS).choose_shots(None) == shots
 
 
 def test_targets_take_turns_and_prefixes_are_smaller_draws():

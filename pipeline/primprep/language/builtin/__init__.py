@@ -9,8 +9,7 @@ A text passes through these modules, in order:
     clauses     finds the dependencies between the phrases
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 from primprep.engine.backend import Backend
 from primprep.language.builtin.clauses import attach
@@ -18,12 +17,12 @@ from primprep.language.builtin.lexicon import Lexicon, data_files
 from primprep.language.builtin.tagger import penn_tags, universal_tags
 from primprep.language.builtin.tokenizer import tokenize
 from primprep.language.provenance import code_sha256, files_sha256
-from primprep.language.tokens import Parser, Token
+from primprep.language.tokens import Parse, Parser, Token
 from primschema import PrimError
 from primschema.manifest import ModelRecord
 
-# Does what `Token._make` does, but in C. That saves a tenth of the parser's time.
-_as_token: Callable[[tuple[object, ...]], Token] = partial(tuple.__new__, Token)
+# One step for many texts is a fifth faster than all the steps for each, as its code stays hot.
+_TEXTS_AT_ONCE = 250
 
 
 class BuiltinParser:
@@ -31,18 +30,26 @@ class BuiltinParser:
         self._lexicon = Lexicon()
 
     def parse(self, texts: Sequence[str]) -> list[list[Token]]:
-        return [self._parse_one(text) for text in texts]
+        return [parse.tokens() for parse in self.parse_fields(texts)]
 
-    def _parse_one(self, text: str) -> list[Token]:
-        forms, starts, ends = tokenize(text)
-        words = list(map(self._lexicon.word, forms))
-        tags = penn_tags(words)
-        lemmas = list(map(self._lexicon.lemma, forms, tags))
-        universal = universal_tags(lemmas, tags)
-        heads, relations = attach(words, lemmas, tags, universal)
-        written = [text[start:end] for start, end in zip(starts, ends, strict=True)]
-        columns = written, lemmas, universal, tags, starts, ends, heads, relations
-        return list(map(_as_token, zip(*columns, strict=True)))
+    def parse_fields(self, texts: Sequence[str]) -> Iterator[Parse]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            yield from self._parse_together(texts[start : start + _TEXTS_AT_ONCE])
+
+    def _parse_together(self, texts: Sequence[str]) -> Iterator[Parse]:
+        word, lemma = self._lexicon.word, self._lexicon.lemma
+        forms, starts, ends = zip(*map(tokenize, texts), strict=True)
+        words = [list(map(word, each)) for each in forms]
+        tags = list(map(penn_tags, words))
+        lemmas = [list(map(lemma, *each)) for each in zip(forms, tags, strict=True)]
+        universal = list(map(universal_tags, lemmas, tags))
+        heads, relations = zip(*map(attach, words, lemmas, tags, universal), strict=True)
+        written = map(_as_written, texts, starts, ends)
+        return map(Parse, written, lemmas, universal, tags, starts, ends, heads, relations)
+
+
+def _as_written(text: str, starts: list[int], ends: list[int]) -> list[str]:
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def find(argument: str) -> Backend[Parser]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from primprep.language.builtin.lexicon import Word
 from primprep.language.builtin.phrases import Tree, reduce_phrases
-from primprep.language.builtin.tags import ADJECTIVES, FINITE
+from primprep.language.builtin.tags import ADJECTIVES, CLAUSE_BREAKS, FINITE
 from primprep.language.builtin.words import COLLECTIVES, MEASURES, POSTPOSITIVES
 from primprep.language.tokens import NO_HEAD
 
@@ -48,7 +48,7 @@ class _Reader:
         for position, index in enumerate(self.units):
             self.position = position
             tag, kind = tree.tags[index], tree.universal[index]
-            if tag in ("WP", "WDT"):
+            if tag in {"WP", "WDT"}:
                 self.antecedent = self.actor if tag == "WP" and self.actor != NONE else self.group
                 kind = "relative"
             elif tag == "EX":
@@ -56,7 +56,7 @@ class _Reader:
             elif self.previous == "AUX" and self.is_measure(index):
                 tree.link(index, index + 1, "obl:unmarked")
                 continue
-            elif kind in ("NOUN", "PROPN", "PRON", "NUM", "DET"):
+            elif kind in {"NOUN", "PROPN", "PRON", "NUM", "DET"}:
                 self.read_noun(index)
                 kind = "NOUN"
             elif kind == "ADJ":
@@ -98,7 +98,7 @@ class _Reader:
             tag = tree.tags[index]
             if tag in FINITE:
                 return True
-            if tag in (".", ":", "WP", "WDT", "WRB") or tree.universal[index] == "SCONJ":
+            if tag in CLAUSE_BREAKS or tree.universal[index] == "SCONJ":
                 break
             if tag == "CC" and tree.tags[index + 1] in FINITE:
                 break

@@ -1,10 +1,19 @@
 """What the tagger remembers of the sentence so far."""
 
 from primprep.language.builtin.lexicon import Word
-from primprep.language.builtin.tags import ADJECTIVES, BEFORE_NOUN, DETERMINERS, FINITE, NOUNS
+from primprep.language.builtin.tags import (
+    ADJECTIVES,
+    BEFORE_NOUN,
+    CLAUSE_BREAKS,
+    DETERMINERS,
+    FINITE,
+    NOUNS,
+)
 from primprep.language.builtin.words import COLLECTIVES, SINGULAR_DETERMINERS, SUBORDINATORS
 
 EDGE = Word("", ".")  # stands before the first word and after the last
+_DETERMINING = DETERMINERS | {"CD", "POS"}
+_NONFINITE = frozenset({"VB", "VBG", "VBN"})
 
 
 class Context:
@@ -39,15 +48,15 @@ class Context:
             if self.in_subject:
                 self.animate_subject |= word.animate or tag == "PRP"
                 self.plural_subject |= tag == "NNS" or word.form in COLLECTIVES
-        elif tag in DETERMINERS or tag in ("CD", "POS"):
+        elif tag in _DETERMINING:
             self.determined, self.singular = True, word.form in SINGULAR_DETERMINERS
             self.possessed |= tag == "PRP$"
             self.definite_subject |= word.form == "the" and not (
                 self.has_subject or self.preposition
             )
-        elif tag in FINITE or (tag.startswith("VB") and self.tag not in BEFORE_NOUN):
+        elif tag in FINITE or (tag in _NONFINITE and self.tag not in BEFORE_NOUN):
             self._after_verb(word, tag)
-        elif tag in (".", ":", "WP", "WDT", "WRB") or word.form in SUBORDINATORS:
+        elif tag in CLAUSE_BREAKS or word.form in SUBORDINATORS:
             self._start_phrase()
             self._start_clause()
         elif tag == "IN":

@@ -9,6 +9,8 @@ from primprep.language.tokens import NO_HEAD
 
 _PARTICIPLES = ("VBG", "VBN")
 _BEFORE_JOINER = ADJECTIVES | {",", "VBN"}
+_STARTS = DETERMINERS | NOUNS | ADJECTIVES | {"CD", "RB", *_PARTICIPLES}
+_RESUMING = ADJECTIVES | {"VBN"}
 _JOINERS = frozenset({"POS", "HYPH", "CC", ","})
 _RELATIONS = (
     {"DT": "det", "PRP$": "nmod:poss", "WP$": "nmod:poss", "CD": "nummod", "RB": "advmod"}
@@ -39,9 +41,10 @@ class Tree:
 
 def reduce_phrases(tree: Tree) -> Iterator[int]:
     """Link each phrase's words to its head, and yield the heads and the words between phrases."""
-    start, count = 0, len(tree.words)
+    tags, start, count = tree.tags, 0, len(tree.words)
     while start < count:
-        end = _phrase_end(tree, start)
+        may_start = tags[start] in _STARTS or tags[start + 1] == "HYPH"
+        end = _phrase_end(tree, start) if may_start else start
         if end - start > 1:
             yield _link_phrase(tree, start, end)
             start = end
@@ -58,16 +61,16 @@ def _phrase_end(tree: Tree, start: int) -> int:
         end = index = index + 1
     after_noun = False
     while True:
-        tag, following = tags[index], tags[index + 1]
+        tag = tags[index]
         if tag in NOUNS:
             end, after_noun = index + 1, True
         elif tag == "HYPH" and index > start:
             index += 1  # Whatever follows a hyphen belongs to the same word.
-            end, after_noun = index + 1, following in NOUNS
+            end, after_noun = index + 1, tags[index] in NOUNS
         elif tag == "POS" and after_noun:
             after_noun = False
         elif after_noun:
-            if not _resumes_modifiers(tree, index):
+            if tag not in _RESUMING or not _resumes_modifiers(tree, index):
                 return end
             after_noun = False
         elif tag in ADJECTIVES or tag == "CD":
@@ -78,13 +81,11 @@ def _phrase_end(tree: Tree, start: int) -> int:
 
 
 def _resumes_modifiers(tree: Tree, index: int) -> bool:
-    """Whether the noun before was itself a modifier, as in "a snow covered slope"."""
+    """Whether the noun before this adjective or participle is a modifier: "snow covered slope"."""
     tag, following = tree.tags[index], tree.tags[index + 1]
     if tree.tags[index - 1] == "NNS" or tree.words[index - 1].animate:
         return False
-    if tag == "VBN":
-        return following in NOUNS or following in ADJECTIVES
-    return tag in ADJECTIVES and following in NOUNS
+    return following in NOUNS or (tag == "VBN" and following in ADJECTIVES)
 
 
 def _joins_modifiers(tree: Tree, start: int, index: int) -> bool:

@@ -59,12 +59,12 @@ def penn_tags(words: Sequence[Word]) -> list[str]:
 
 
 def universal_tags(lemmas: Sequence[str], tags: Sequence[str]) -> list[str]:
-    return [
-        "AUX"
-        if lemma in _AUXILIARIES and _is_auxiliary(lemma, tags, index)
-        else _UNIVERSAL_BY_LEMMA.get(lemma) or UNIVERSAL[tags[index]]
-        for index, lemma in enumerate(lemmas)
-    ]
+    universal = list(map(_UNIVERSAL_BY_LEMMA.get, lemmas, map(UNIVERSAL.__getitem__, tags)))
+    if not _AUXILIARIES.isdisjoint(lemmas):
+        for index, lemma in enumerate(lemmas):
+            if lemma in _AUXILIARIES and _is_auxiliary(lemma, tags, index):
+                universal[index] = "AUX"
+    return universal
 
 
 def _is_auxiliary(lemma: str, tags: Sequence[str], index: int) -> bool:

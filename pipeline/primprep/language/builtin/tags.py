@@ -5,6 +5,7 @@ ADJECTIVES = frozenset({"JJ", "JJR", "JJS"})
 DETERMINERS = frozenset({"DT", "PRP$", "WP$"})
 INFLECTED = ("NNS", "VBZ", "VBG", "VBD", "VBN", "JJR", "JJS")
 FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
+CLAUSE_BREAKS = frozenset({".", ":", "WP", "WDT", "WRB"})
 BEFORE_NOUN = DETERMINERS | ADJECTIVES | {"CD", "POS", "HYPH"}
 OBJECT_STARTS = DETERMINERS | {"PRP", "CD"}
 

@@ -7,7 +7,7 @@ from primprep.language.plain_text import fold
 
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f])"  # with combining accents
 _TOKEN = re.compile(
-    rf"""(
+    rf"""(?=\S)(                            # Nothing is tried at a space.
       [a-z]++(?![^ ])                       # most words, which need none of the tests below
     | \d+(?:[.,:]\d+)+                      # 3.5, 10:30
     | (?:[a-z]\.){{2,}}                     # u.s.

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
-from primprep.engine.results import Results
+from primprep.engine.results import Results, read_batches
 from primprep.engine.runner import StageReport
 from primprep.language import find_parser
 from primprep.recipes.base.engine import new_engine
@@ -17,8 +17,8 @@ from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.splits.pair_limit import drop_if_over_limit
-from primprep.stages.parse import parse_stage
-from primprep.writing.composition_samples import item_columns, nominal_pairs
+from primprep.stages.parse import nominal_pairs, parse_stage
+from primprep.writing.composition_samples import item_columns
 from primschema._shared.console import warn
 from primschema._shared.files import atomic_path, refuse_url
 from primschema.errors import PrimError
@@ -67,11 +67,16 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
 
 
 def _rows(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterator[dict[str, Any]]:
-    parses = parsed.read(captions(media), "char_starts", "char_ends", "pairs")
+    spans = ["char_starts", "char_ends"]
+    parses = (
+        parse
+        for table in read_batches(map(parsed.address, captions(media)), *spans, "pairs")
+        for parse in zip(table.select(spans).to_pylist(), nominal_pairs(table), strict=True)
+    )
     for record in media:
-        for text, parse in zip(record.texts, parses, strict=False):
-            pairs = nominal_pairs(parse["pairs"])
+        for text, (words, pairs) in zip(record.texts, parses, strict=False):
             if drop_if_over_limit(record, text, pairs, ledger):
                 continue
             for pair in pairs:
-                yield item_columns(record.id, text, parse, pair) | {"split": record.split}
+                columns = item_columns(record.id, text.id, text.text, words, pair)
+                yield columns | {"split": record.split}

@@ -21,7 +21,7 @@ from primprep.splits.compositions import (
     split_images,
     with_pairs,
 )
-from primprep.splits.episodes import EpisodeSource
+from primprep.splits.episodes import EpisodeSource, item_table
 from primprep.splits.evidence import Evidence
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import NAMED, Holdout
@@ -151,7 +151,7 @@ class CompositionRecipe(ImageRecipe[BuildSettings]):
                 )
         if settings.shots:
             # Episodes are drawn last. Refuse too many shots now, before hours go on features.
-            items = ((item[0], item[2:]) for item in splits.items("train"))
+            items = item_table((item[0], item[2:]) for item in splits.items("train"))
             EpisodeSource(items, self.holdout.synonyms).choose_shots(settings.shots)
 
         if self.lists:

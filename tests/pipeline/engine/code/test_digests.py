@@ -189,15 +189,10 @@ def test_a_pickle_holds_the_code_of_own_modules_as_it_is_in_memory(write_module)
 @pytest.mark.parametrize(
     ("file", "old", "new", "reruns"),
     [
-        (
-            "stages/parse.py",
-            "parses = parser.parse(texts)",
-            "parses = parser.parse(texts[:])",
-            True,
-        ),
+        ("stages/parse.py", "parse_each(parser, texts)", "parse_each(parser, texts[:])", True),
         ("stages/parse.py", "import sys\n", "import sys  # A comment.\n", False),
-        ("stages/parse.py", "islice(pairs, count)", "islice(pairs, 0, count)", False),
-        ("language/rules.py", "def find_pairs(", "@staticmethod\ndef find_pairs(", True),
+        ("stages/parse.py", "pairs[start:end]", "pairs[start:end:1]", False),
+        ("language/rules.py", "def pairs_in(", "@staticmethod\ndef pairs_in(", True),
         ("language/builtin/__init__.py", "class BuiltinParser:", "class BuiltinParser(int):", True),
     ],
 )
