@@ -41,6 +41,8 @@ _CONFIG = {
 }
 # A terminal sends Ctrl-C to every process. Only the caller handles it, by closing the cluster.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+# Or else the cycle collector would walk Dask's modules again and again, and everything at the end.
+_FREEZE_OBJECTS = "import atexit, gc\ngc.freeze()\natexit.register(gc.freeze)"
 
 
 def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) -> "Client":
@@ -140,7 +142,7 @@ def worker_specs(count: int, gpus: int, scratch: str) -> dict[int, dict[str, Any
                 "dashboard": False,
                 "dashboard_address": f"{_LOOPBACK}:0",
                 "nthreads": 1,
-                "preload": [_IGNORE_CTRL_C],
+                "preload": [_IGNORE_CTRL_C, _FREEZE_OBJECTS],
                 # Results go to the cache, so Dask has nothing to spill, and a worker that it
                 # paused for memory would never go on. The partition size limits memory instead.
                 "memory_limit": 0,

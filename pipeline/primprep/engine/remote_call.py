@@ -17,6 +17,7 @@ import xxhash
 import primprep
 import primschema
 from primprep.engine.backend import library_versions
+from primprep.engine.gc_tuning import rare_collections
 from primschema.errors import PrimError, UserCodeError
 
 SAME_ENVIRONMENT = "Start the workers again, from the same environment as the build."
@@ -72,7 +73,8 @@ def _call_checked(expected: dict[str, str], places: list[str], call: bytes) -> A
     for place in places:
         if not Path(place).exists():
             raise PrimError(f"{worker} cannot see {place}. {SAME_PATHS}")
-    function, arguments = pickle.loads(call)
+    with rare_collections():  # This may import much of primprep.
+        function, arguments = pickle.loads(call)
     try:
         return function(*arguments)
     except UserCodeError as error:

@@ -146,6 +146,15 @@ class Collector:
             corners = (x1, y1, x1 + x2, y1 + y2) if xywh else (x1, y1, x2, y2)
             media.boxes.add(as_id(box_id) or f"{box_id!s:.40}", corners, names)
 
+    def add_numbered_boxes(self, media: Media | None, media_id: object, values: list[Any]) -> None:
+        """Add an image's boxes, whose ids count from 1. There are four values for each."""
+        if media and set(map(type, values)) <= {float} and math.isfinite(sum(values)):
+            self.ledger.read("box", len(values) // 4)
+            media.boxes.add_numbered(values)
+        else:
+            for number, start in enumerate(range(0, len(values), 4), start=1):
+                self.add_box(media, media_id, number, values[start : start + 4])
+
     def _without_image(self, kind: RecordKind, media_id: object, own_id: object) -> None:
         dropped = as_id(media_id) in self._dropped
         reason = "was dropped" if dropped else "is not among the source's images"

@@ -83,6 +83,13 @@ class Boxes:
         self.corners.extend(corners)
         self.names.append(names)
 
+    def add_numbered(self, values: Sequence[float]) -> None:
+        """Add boxes with no names, whose ids count from 1. There are four values for each."""
+        count = len(values) // 4
+        self.ids += map(sys.intern, map(str, range(1, count + 1)))
+        self.corners.extend(values)
+        self.names += [()] * count
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -220,9 +227,9 @@ def id_fault(value: object) -> str:
 
 
 def as_size(width: object, height: object) -> tuple[int, int] | None:
-    sides = as_number(width), as_number(height)
-    if all(1 <= side <= MAX_IMAGE_SIDE for side in sides):
-        return round(sides[0]), round(sides[1])
+    across, down = as_number(width), as_number(height)
+    if 1 <= across <= MAX_IMAGE_SIDE and 1 <= down <= MAX_IMAGE_SIDE:
+        return round(across), round(down)
     return None
 
 

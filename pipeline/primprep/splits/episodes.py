@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from primprep.engine.distinct import number_rows
 from primprep.language.synonyms import Synonyms
 from primschema.counters import item_keys, random_bits
 from primschema.errors import PrimError
@@ -75,11 +76,11 @@ class EpisodeSource:
 
     def __init__(self, items: pa.Table, synonyms: Synonyms) -> None:
         self._synonyms = synonyms
-        self._image_of_row, first_of_images = _numbered(items.select(["media_id"]))
-        self._image_count = len(first_of_images)
+        self._image_of_row, images = number_rows([items["media_id"]])
+        self._image_count = len(images)
         pairs = items.select(Target._fields)
-        pair_of_row, first_of_pairs = _numbered(pairs)
-        targets = list(map(Target, *pairs.take(first_of_pairs).to_pydict().values()))
+        pair_of_row, examples = number_rows(pairs.columns)
+        targets = list(map(Target, *pairs.take(examples).to_pydict().values()))
         self._of_pair = _Index(targets, pair_of_row)
         self._of_modifier = _Index([(t.modifier, t.kind) for t in targets], pair_of_row)
         self._of_noun = _Index([t.noun for t in targets], pair_of_row)
@@ -151,16 +152,6 @@ class EpisodeSource:
             elsewhere(self._of_noun[target.noun]),
             self._of_pair[target],
         )
-
-
-def _numbered(table: pa.Table) -> tuple[Rows, Rows]:
-    """A number from 0 for each row, which equal rows share, and the first row with each number."""
-    numbers = np.zeros(len(table), np.intp)
-    for column in table.columns:
-        encoded = column.combine_chunks().dictionary_encode()
-        joint = numbers * len(encoded.dictionary) + encoded.indices.to_numpy()
-        numbers = pa.array(joint).dictionary_encode().indices.to_numpy().astype(np.intp)
-    return numbers, np.unique(numbers, return_index=True)[1]
 
 
 def _related(word: str, lists: Mapping[str, Sequence[str]]) -> set[str]:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 
+import numpy as np
 import pyarrow as pa
 
 from primprep.engine.backend import Backend
+from primprep.engine.distinct import number_rows
 from primprep.engine.gc_tuning import rare_collections
-from primprep.engine.results import Results, read_batches
+from primprep.engine.results import Results
 from primprep.engine.stage import Stage
 from primprep.language.rules import Pair, is_nominal, pairs_in
 from primprep.language.tokens import Parse, Parser, parse_each
@@ -30,12 +32,13 @@ def parse_stage(parser: Backend[Parser]) -> Stage[str]:
 
 
 def read_pairs(parsed: Results[str], texts: Iterable[str]) -> Iterator[list[Pair]]:
-    # A corpus has millions of pairs, and most of them repeat. One copy of each is kept.
-    copies: dict[Pair, Pair] = {}
-    for table in read_batches(map(parsed.address, texts), "pairs"):
-        lists = table["pairs"].combine_chunks()
-        pairs = _as_pairs(lists.flatten())
-        yield from _cut_like(lists, list(map(copies.setdefault, pairs, pairs)))
+    """Equal pairs are one object. A corpus has millions, and most of them repeat."""
+    tables = [_SCHEMA.empty_table().select(["pairs"]), *parsed.tables(texts, "pairs")]
+    lists = pa.concat_tables(tables)["pairs"].combine_chunks()
+    stored = lists.flatten()
+    numbers, examples = number_rows(pa.Table.from_struct_array(stored).columns)
+    distinct = np.fromiter(_as_pairs(stored.take(examples)), object)
+    return iter(_cut_like(lists, distinct[numbers].tolist()))
 
 
 def nominal_pairs(table: pa.Table) -> list[list[Pair]]:

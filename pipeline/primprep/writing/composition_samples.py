@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from primprep.engine.arrays import MatrixReader
-from primprep.engine.results import Results, read_batches
+from primprep.engine.results import Results
 from primprep.language.rules import Pair, lemmas_of, phrase_of
 from primprep.sources.boxes import box_values
 from primprep.splits.compositions import ParsedImage, Splits, novelty, pairs_of
@@ -36,7 +35,7 @@ class CompositionShard(ShardPlan):
         self._boxes = [box_values(media, whole_image=True).tobytes() for media, _ in images]
         self._features = [features.get(media.id) for media, _ in images]
         self._texts = [caption.text[:2] for image in images for caption in image.captions]
-        self._parses: list[tuple[Path, int]] = [parsed.address(text)[:] for _, text in self._texts]
+        self._parses = parsed.addresses(text for _, text in self._texts)
         self._holdout = splits.holdout_of(split)
         self._seen = splits.seen.intersection(map(lemmas_of, pairs_of(images)))
 
@@ -71,7 +70,7 @@ class CompositionShard(ShardPlan):
 
     @cached_property
     def _parsed(self) -> pa.Table:
-        return pa.concat_tables(read_batches(self._parses, *WORD_COLUMNS, "pairs"))
+        return self._parses.read(*WORD_COLUMNS, "pairs")
 
     @cached_property
     def _pairs(self) -> list[list[Pair]]:

@@ -61,6 +61,7 @@ class Recipe(ABC, Generic[RecipeSettings]):
     corpus: Corpus
     """Set once the source is read. Its media are passed from step to step, and not kept here."""
 
+    @rare_collections()
     def __init__(self, task: Task, settings: RecipeSettings) -> None:
         self.task, self.settings = task, settings
         self.cache = _choose_cache(settings)

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
-from primprep.engine.results import Results, read_batches
+from primprep.engine.results import Results
 from primprep.engine.runner import StageReport
 from primprep.language import find_parser
 from primprep.recipes.base.engine import new_engine
@@ -70,7 +70,7 @@ def _rows(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterator[
     spans = ["char_starts", "char_ends"]
     parses = (
         parse
-        for table in read_batches(map(parsed.address, captions(media)), *spans, "pairs")
+        for table in parsed.tables(captions(media), *spans, "pairs")
         for parse in zip(table.select(spans).to_pylist(), nominal_pairs(table), strict=True)
     )
     for record in media:

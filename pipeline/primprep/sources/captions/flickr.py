@@ -1,7 +1,11 @@
 """Flickr30k Entities: Sentences/<id>.txt, Annotations/<id>.xml and the three lists of ids."""
 
+import pickle
 import re
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +17,6 @@ from primprep.sources.corpus import MAX_TEXT_CHARACTERS, Corpus, Media, ReadOpti
 from primprep.sources.files import AnnotationFiles, first_folder, lines
 from primschema._shared.console import progress, warn
 from primschema.errors import PrimError
-from primschema.hashing import draw
 
 LAYOUT = "Flickr30k Entities (train.txt, val.txt, test.txt, and Sentences/ or annotations.zip)"
 
@@ -30,6 +33,7 @@ _IMAGE_FOLDERS = (
     "images",
     "Images",
 )
+_IMAGE_ID = re.compile(r"[\w-]+")
 _PHRASE = re.compile(r"\[/EN#\S+\s([^\]]*)\]")
 _FEW_IMAGES = 5_000
 
@@ -50,34 +54,36 @@ def read(source: Path, ledger: Ledger, options: ReadOptions) -> Corpus:
         ]
         for split in sorted(_ROLES.keys() - {split for _, split in listed}):
             warn(f"{files.origin(f'{split}.txt')} lists no images.")
+    listed.sort(key=itemgetter(0))  # The archive has this order, and is quickest to read in it.
     with_boxes = options.boxes != "skip"
-    place = source, image_folder(source, options), with_boxes
+    place = files, image_folder(source, options), with_boxes
     cluster = options.cluster
     with progress("annotations", len(listed)) as advance:
         # Other machines need not see the annotations, so only local workers read them.
         if cluster and cluster.local_workers > 1 and len(listed) > _FEW_IMAGES:
             media = _read_on_workers(place, listed, cluster, ledger, advance)
         else:
-            media, _ = _read_part(*place, listed, ledger, advance)
+            media = _read_part(*place, listed, ledger, advance)
     return Corpus("flickr30k-entities", _CREDIT, media, _ROLES)
 
 
 def _read_on_workers(
-    place: tuple[Path, Path, bool],
+    place: tuple[AnnotationFiles, Path, bool],
     listed: _Listed,
     cluster: Cluster,
     ledger: Ledger,
     advance: Callable[[int], None],
 ) -> list[Media]:
-    """One part for each worker, as each part has to list the whole archive."""
-    parts: list[_Listed] = [[] for _ in range(cluster.local_workers)]
-    for image_id, split in listed:
-        # An id that is listed twice goes to one part, where the repeat is noticed.
-        parts[draw(0, image_id) % len(parts)].append((image_id, split))
-    calls = ((*place, part, Ledger()) for part in parts)
+    """One part for each worker, as each part has to open the archive."""
+    count = cluster.local_workers
+    firsts = (listed[len(listed) * number // count][0] for number in range(count))
+    # An id that is listed twice goes to one part, where the repeat is noticed.
+    starts = [bisect_left(listed, first, key=itemgetter(0)) for first in firsts]
+    parts = [listed[start:end] for start, end in pairwise([*starts, len(listed)])]
+    calls = ((*place, part) for part in parts)
     results = {}
-    for position, result in cluster.map(_read_part, calls):
-        results[position] = result
+    for position, result in cluster.map(_pickled_part, calls):
+        results[position] = pickle.loads(result)
         advance(len(parts[position]))
     media = []
     for _, (its_media, its_ledger) in sorted(results.items()):
@@ -87,20 +93,27 @@ def _read_on_workers(
 
 
 @rare_collections()
+def _pickled_part(files: AnnotationFiles, folder: Path, with_boxes: bool, listed: _Listed) -> bytes:
+    """Dask would pickle it with the cycle collector running, which takes several times as long."""
+    ledger = Ledger()
+    return pickle.dumps((_read_part(files, folder, with_boxes, listed, ledger), ledger))
+
+
+@rare_collections()
 def _read_part(
-    source: Path,
+    files: AnnotationFiles,
     folder: Path,
     with_boxes: bool,
     listed: _Listed,
     ledger: Ledger,
     advance: Callable[[int], None] = lambda _: None,
-) -> tuple[list[Media], Ledger]:
+) -> list[Media]:
     collector = Collector(ledger)
-    with AnnotationFiles(source) as files:
+    with files:
         for image_id, split in listed:
             _read_image(files, image_id, split, folder, collector, with_boxes)
             advance(1)
-    return collector.sorted_media(), ledger
+    return collector.sorted_media()
 
 
 def image_folder(source: Path, options: ReadOptions) -> Path:
@@ -116,7 +129,7 @@ def _read_image(
     collector: Collector,
     with_boxes: bool,
 ) -> None:
-    if not re.fullmatch(r"[\w-]+", image_id):
+    if not _IMAGE_ID.fullmatch(image_id):
         collector.bad_media(image_id, f"{split}.txt lists it, but it is not an image id")
         return
     try:
@@ -130,14 +143,19 @@ def _read_image(
         collector.bad_media(image_id, f"Annotations/{image_id}.xml is not valid XML: {error}")
         return
 
-    size = annotation.findtext("size/width"), annotation.findtext("size/height")
+    size = _size(annotation, "width"), _size(annotation, "height")
     media = collector.add_media(image_id, split, folder, f"{image_id}.jpg", size)
     # Captions count from 1, as in the corpus's own list of unrelated captions.
     for number, line in enumerate(filter(str.strip, lines(sentences)), start=1):
         collector.add_text(media, image_id, number, _without_markup(line))
     # A box counts once, even if it belongs to several coreference chains.
-    for number, box in enumerate(annotation.iter("bndbox"), start=1):
-        collector.add_box(media, image_id, number, _corners(box))
+    corners = [value for box in annotation.iter("bndbox") for value in _corners(box)]
+    collector.add_numbered_boxes(media, image_id, corners)
+
+
+def _size(annotation: ElementTree.Element, side: str) -> str | None:
+    size = annotation.find("size")  # A path, such as "size/width", is searched far more slowly.
+    return None if size is None else size.findtext(side)
 
 
 def _without_markup(line: str) -> str:
@@ -147,11 +165,11 @@ def _without_markup(line: str) -> str:
     return "".join(_PHRASE.split(line)).strip().lstrip("\ufeff")
 
 
-def _corners(box: ElementTree.Element) -> list[object]:
+def _corners(box: ElementTree.Element) -> Sequence[object]:
     """Convert a box from the corpus's convention: pixels count from 1, with both ends included."""
-    values = [box.findtext(name, "") for name in ("xmin", "ymin", "xmax", "ymax")]
+    text = box.findtext
+    x1, y1, x2, y2 = text("xmin", ""), text("ymin", ""), text("xmax", ""), text("ymax", "")
     try:
-        x1, y1, x2, y2 = map(float, values)
+        return float(x1) - 1, float(y1) - 1, float(x2), float(y2)
     except ValueError:
-        return list(values)
-    return [x1 - 1, y1 - 1, x2, y2]
+        return x1, y1, x2, y2

@@ -53,6 +53,12 @@ class AnnotationFiles:
 
     def __exit__(self, *exception: object) -> None:
         self._open_archives.close()
+        self._opened.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker is sent the archives' listing, which is slow to make, and opens them itself."""
+        closed = {"_open_archives": ExitStack(), "_opened": {}}
+        return vars(self) | {"_archived": self._archived} | closed
 
     def has(self, name: str) -> bool:
         return self._on_disk(name) is not None or name in self._archived
