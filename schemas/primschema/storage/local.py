@@ -37,8 +37,10 @@ class LocalStorage(Storage):
         for path, positions in by_file.items():
             with FileIO(path) as file:
                 for position in positions:
-                    file.seek(spans[position].offset)
-                    buffers[position] = _fill(buffers[position], file)
+                    _, offset, size = spans[position]
+                    file.seek(offset)
+                    if (filled := file.readinto(buffers[position])) < size:
+                        buffers[position] = _fill(buffers[position], file, filled)
         return buffers
 
     def chunks(self, path: str, size: int) -> Iterator[bytes]:
@@ -60,9 +62,8 @@ def _allocate(sizes: list[int]) -> list[NDArray[np.uint8]]:
     return [block[start : start + size] for start, size in zip(starts, sizes, strict=True)]
 
 
-def _fill(buffer: NDArray[np.uint8], file: FileIO) -> NDArray[np.uint8]:
+def _fill(buffer: NDArray[np.uint8], file: FileIO, filled: int) -> NDArray[np.uint8]:
     """Read until the buffer is full or the file ends. Network file systems give short reads."""
-    filled = file.readinto(buffer.data)
     while filled < len(buffer):
         if not (more := file.readinto(buffer.data[filled:])):
             return buffer[:filled]

@@ -1,11 +1,11 @@
 """Rows of an Arrow table as dicts. Only the rows that are asked for become Python objects.
 
 Arrow's `take` and `to_pylist` would copy each word of a batch twice, and cost more than reading its
-features. So numbers are picked straight from Arrow's buffers, and words from a vocabulary.
+features. So values are picked straight from Arrow's buffers, and words from a vocabulary.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -40,15 +40,15 @@ class TableRows:
             return [{name: column[row].as_py() for name, column in columns} for row in rows]
         wanted = np.array(rows)
         picked = zip(*(pick(wanted) for pick in self._pickers), strict=True)
-        return [dict(zip(self._columns, values, strict=False)) for values in picked]
+        return list(map(dict, map(zip, repeat(self._columns), picked)))
 
 
 def _picker(column: pa.Array) -> _Picker:
-    if column.null_count:
+    if column.null_count or not len(column):
         return _arrow_picker(column)
     if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
         numbers = column.to_numpy()
-        return lambda rows: numbers[rows].tolist()
+        return lambda rows: numbers.take(rows).tolist()
     if pa.types.is_string(column.type):
         return _string_picker(column)
     if pa.types.is_list(column.type):
@@ -63,10 +63,22 @@ def _arrow_picker(column: pa.Array | pa.ChunkedArray) -> _Picker:
 def _string_picker(column: pa.StringArray) -> _Picker:
     encoded = column.dictionary_encode()
     if len(encoded.dictionary) * _REPEATS > len(column):
-        return _arrow_picker(column)
+        return _text_picker(column)
     vocabulary = encoded.dictionary.to_numpy(zero_copy_only=False)
     codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(vocabulary)))
-    return lambda rows: vocabulary[codes[rows]].tolist()
+    return lambda rows: vocabulary.take(codes.take(rows)).tolist()
+
+
+def _text_picker(column: pa.StringArray) -> _Picker:
+    _, offsets, data = column.buffers()
+    starts, text = np.frombuffer(offsets, np.int32)[column.offset :], memoryview(data)
+    stops = starts[1:]
+
+    def pick(rows: Rows) -> list[Any]:
+        spans = zip(starts.take(rows).tolist(), stops.take(rows).tolist(), strict=True)
+        return [str(text[start:stop], "utf-8") for start, stop in spans]
+
+    return pick
 
 
 def _list_picker(column: pa.ListArray) -> _Picker:
@@ -74,9 +86,10 @@ def _list_picker(column: pa.ListArray) -> _Picker:
     starts, stops = offsets[:-1], offsets[1:]
 
     def pick(rows: Rows) -> list[Any]:
-        lengths = stops[rows] - starts[rows]
+        own_stops = stops.take(rows)
+        lengths = own_stops - starts.take(rows)
         ends = lengths.cumsum()
-        places = (stops[rows] - ends).repeat(lengths)
+        places = (own_stops - ends).repeat(lengths)
         values = pick_values(places + np.arange(len(places)))
         return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
