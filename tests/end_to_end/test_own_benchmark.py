@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from corpora import write_jsonl
-from primprep.language.rules import Pair
 from primprep.language.synonyms import load_synonyms
 from primprep.sample import write_sample
+from primprep.splits.pair_lists import BarePair
 from primprep.splits.suggestions import Limits, suggest_pairs
 from primschema import Dataset
 
@@ -45,7 +45,7 @@ def test_suggested_pairs_build_with_the_counts_that_were_promised(
 
 def test_suggestions_count_synonyms_and_leave_their_words_in_training():
     def images(*phrases, copies):
-        return [[Pair(*phrase.split(), "adjective", 0, 1, True)] for phrase in phrases] * copies
+        return [[BarePair(*phrase.split(), "adjective", True)] for phrase in phrases] * copies
 
     grid = [f"{adjective} {noun}" for adjective in ("tiny", "old") for noun in ("puppy", "car")]
     train = images(*grid, "hot pretzel", copies=10)

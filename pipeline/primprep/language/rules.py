@@ -1,14 +1,11 @@
 """The seven rules of Nikolaus et al. (2019) that read modifier-noun pairs from a UD parse."""
 
-from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from primprep.language.tokens import NO_HEAD, Parse, Token
 
 Kind = Literal["adjective", "verb"]
-Phrase = tuple[str, str, str]
-"""A pair wherever it stands: its modifier, its noun and its kind."""
 
 _LINKING = frozenset({"amod", "conj", "nsubj", "acl", "acl:relcl"})
 # UD tags the "is" of "there is a cat" as a verb, but it says nothing of the cat. Some lemmatisers
@@ -26,12 +23,6 @@ class Pair(NamedTuple):
     modifier_index: int
     noun_index: int
     nominal: bool
-
-
-# For `map` and `filter` over a corpus's millions of pairs.
-is_nominal: Callable[[Pair], bool] = attrgetter("nominal")
-lemmas_of: Callable[[Pair], tuple[str, str]] = attrgetter("modifier", "noun")
-phrase_of: Callable[[Pair], Phrase] = attrgetter("modifier", "noun", "kind")
 
 
 def find_pairs(tokens: Sequence[Token]) -> list[Pair]:

@@ -3,20 +3,19 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from types import MappingProxyType
 from typing import NamedTuple
 
 from primprep.engine.ledger import Ledger
 from primprep.engine.results import Results
-from primprep.language.rules import Pair, Phrase, is_nominal, lemmas_of, phrase_of
 from primprep.sources.corpus import Media, Text, captions, exclude_media
 from primprep.splits.exported import CompositionSplit
 from primprep.splits.holdout import Holdout
 from primprep.splits.image_lists import ImageLists
 from primprep.splits.pair_limit import drop_if_over_limit
+from primprep.splits.pair_lists import BarePair, PairLists, Phrase, is_nominal, lemmas_of, phrase_of
 from primprep.splits.set_aside import set_aside
-from primprep.stages.parse import read_pairs
 
 SPLITS = ("train", "val", "test")
 NOVELTIES = ("seen", "novel", "unseen")
@@ -28,17 +27,10 @@ _UNLISTED = "not in the image lists"
 
 class Caption(NamedTuple):
     text: Text
-    pairs: list[Pair]
+    pairs: list[BarePair]
     """Those that become items."""
     heldout: frozenset[str]
     """The held-out pairs that it has, even where the tagger did not take the noun for one."""
-
-    @classmethod
-    def of(cls, text: Text, candidates: list[Pair], holdout: Holdout) -> "Caption":
-        heldout = _NONE
-        if holdout.matches_any(candidates):
-            heldout = frozenset(name for pair in candidates for name in holdout.match(pair))
-        return cls(text, list(filter(is_nominal, candidates)), heldout)
 
 
 # Nearly every caption has none, and each empty set of its own would take 216 bytes.
@@ -58,16 +50,19 @@ class ParsedImage(NamedTuple):
         return ParsedImage(replace(self.media, texts=texts), captions)
 
 
-def pairs_of(images: Iterable[ParsedImage]) -> Iterator[Pair]:
+def pairs_of(images: Iterable[ParsedImage]) -> Iterator[BarePair]:
     return chain.from_iterable(caption.pairs for image in images for caption in image.captions)
 
 
 def with_pairs(media: list[Media], parsed: Results[str], holdout: Holdout) -> list[ParsedImage]:
-    pairs = read_pairs(parsed, captions(media))
-    return [
-        ParsedImage(record, [Caption.of(text, next(pairs), holdout) for text in record.texts])
-        for record in media
-    ]
+    found = PairLists(parsed, captions(media))
+    heldout = (
+        frozenset(chain.from_iterable(map(holdout.match, pairs))) if pairs else _NONE
+        for pairs in found.where(holdout.match)
+    )
+    texts = chain.from_iterable(record.texts for record in media)
+    every = map(Caption, texts, found.where(is_nominal), heldout)
+    return [ParsedImage(record, list(islice(every, len(record.texts)))) for record in media]
 
 
 def limit_pairs(
@@ -78,7 +73,9 @@ def limit_pairs(
     for image in images:
         media, captions = image
         over = [
-            each for each in captions if drop_if_over_limit(media, each.text, each.pairs, ledger)
+            each
+            for each in captions
+            if drop_if_over_limit(media.id, each.text.id, len(each.pairs), ledger)
         ]
         if over:
             lost.append(image.with_only(over))
@@ -96,7 +93,7 @@ class Splits:
     val_holdout: Holdout | None = None
     """The pairs that are held out for val, if any."""
 
-    def pairs(self, split: str) -> Iterable[Pair]:
+    def pairs(self, split: str) -> Iterable[BarePair]:
         return pairs_of(self.images[split])
 
     def items(self, split: str) -> Iterator[tuple[str, ...]]:
@@ -112,8 +109,8 @@ class Splits:
 
     def novelty_counts(self, split: str) -> dict[str, int]:
         holdout, counts = self.holdout_of(split), dict.fromkeys(NOVELTIES, 0)
-        for phrase, count in Counter(map(phrase_of, self.pairs(split))).items():
-            counts[novelty(phrase, holdout, self.seen)] += count
+        for pair, count in Counter(self.pairs(split)).items():
+            counts[novelty(phrase_of(pair), holdout, self.seen)] += count
         return counts
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from primprep.language.rules import Pair, Phrase, phrase_of
 from primprep.language.synonyms import Synonyms
 from primprep.splits.pair_files import read_pair_file
+from primprep.splits.pair_lists import BarePair, Phrase, phrase_of
 from primschema.errors import PrimError
 
 # The four folds of Nikolaus et al. (2019), each pair as "modifier noun".
@@ -32,12 +32,9 @@ class Holdout:
                     for noun in lemmas["noun"]:
                         self.counts_as[modifier, noun, kind].append(pair)
 
-    def match(self, pair: Pair) -> list[str]:
+    def match(self, pair: BarePair) -> list[str]:
         """The held-out pairs that `pair` counts as. Synonym lists overlap, so there can be two."""
         return self.counts_as.get(phrase_of(pair), [])
-
-    def matches_any(self, pairs: Iterable[Pair]) -> bool:
-        return not self.counts_as.keys().isdisjoint(map(phrase_of, pairs))
 
 
 def _lemmas(pair: str, synonyms: Synonyms) -> dict[str, list[str]]:

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from primprep.language.rules import Pair
 from primprep.language.synonyms import Synonyms
 from primprep.splits.holdout import Holdout
+from primprep.splits.pair_lists import BarePair
 
 # Without a further word, these say nothing that a picture could show.
 _EMPTY_MODIFIERS = {
@@ -18,7 +18,7 @@ _EMPTY_MODIFIERS = {
 _EMPTY_NOUNS = {"bunch", "couple", "group", "lot", "other", "pair", "thing"}
 _MOST_PAIRS_OF_A_WORD = 3
 
-ImagePairs = Sequence[Pair]
+ImagePairs = Sequence[BarePair]
 """All the pairs of one image's captions."""
 _Word = tuple[str, str]
 """Its role, modifier or noun, and its lemma."""

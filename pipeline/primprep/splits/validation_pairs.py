@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 
-from primprep.language.rules import lemmas_of
 from primprep.splits.compositions import Splits, pairs_of
 from primprep.splits.holdout import Holdout
+from primprep.splits.pair_lists import lemmas_of
 from primprep.splits.suggestions import Limits, suggest_pairs
 from primschema.errors import PrimError
 
@@ -28,7 +28,7 @@ def hold_out_for_validation(splits: Splits, pairs: list[str], also: Container[st
     splits.val_holdout = holdout = Holdout(pairs, splits.holdout.synonyms)
     training, splits.images["train"] = splits.images["train"], []
     for image in training:
-        has_one = holdout.matches_any(pairs_of([image]))
+        has_one = any(map(holdout.match, pairs_of([image])))
         splits.images["val" if has_one or image.media.id in also else "train"].append(image)
     # An exported split has moved them already, and must give the same shards.
     splits.images["val"].sort(key=lambda image: image.media.id)

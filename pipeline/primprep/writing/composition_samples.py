@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from primprep.engine.arrays import MatrixReader
 from primprep.engine.results import Results
-from primprep.language.rules import Pair, lemmas_of, phrase_of
 from primprep.sources.boxes import box_values
 from primprep.splits.compositions import ParsedImage, Splits, novelty, pairs_of
-from primprep.stages.parse import WORD_COLUMNS, nominal_pairs
+from primprep.splits.pair_lists import lemmas_of
+from primprep.stages.parse import WORD_COLUMNS
 from primprep.writing.feature_rows import FeatureRows
+from primprep.writing.pair_items import PairItems, pair_items
 from primprep.writing.shards import ShardPlan
-from primschema.hashing import item_id
 from primschema.writer import Sample
 
 
@@ -31,69 +31,60 @@ class CompositionShard(ShardPlan):
         parsed: Results[str],
         features: Mapping[str, FeatureRows],
     ) -> None:
-        self._images = [(media.id, media.size, len(its)) for media, its in images]
+        self._images = [
+            (media.id, media.size or (None, None), sum([len(each.pairs) for each in captions]))
+            for media, captions in images
+        ]
         self._boxes = [box_values(media, whole_image=True).tobytes() for media, _ in images]
         self._features = [features.get(media.id) for media, _ in images]
-        self._texts = [caption.text[:2] for image in images for caption in image.captions]
-        self._parses = parsed.addresses(text for _, text in self._texts)
+        self._captions = [
+            (media.id, text.id, text.text) for media, captions in images for text, _, _ in captions
+        ]
+        self._addresses = parsed.addresses([text for _, _, text in self._captions])
         self._holdout = splits.holdout_of(split)
-        self._seen = splits.seen.intersection(map(lemmas_of, pairs_of(images)))
+        self._seen = splits.seen.intersection(map(lemmas_of, set(pairs_of(images))))
 
     def samples(self) -> Iterator[Sample]:
-        words = self._parsed.select(WORD_COLUMNS).to_pylist()
-        captions = zip(self._texts, words, self._pairs, strict=True)
+        columns = self._columns()
+        items = (
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        )
         read = MatrixReader()
-        for (media_id, size, count), boxes, features in zip(
+        for (media_id, _, count), boxes, features in zip(
             self._images, self._boxes, self._features, strict=True
         ):
-            width, height = size or (None, None)
-            items = [
-                {
-                    **item_columns(media_id, *text, words, pair),
-                    **words,
-                    "width": width,
-                    "height": height,
-                    "novelty": novelty(phrase_of(pair), self._holdout, self._seen),
-                    "heldout_pairs": self._holdout.match(pair),
-                }
-                for text, words, pairs in islice(captions, count)
-                for pair in pairs
-            ]
             rows = np.frombuffer(boxes).astype(np.float32).reshape(-1, 4)
-            yield Sample(media_id, items, rows, features.read(read) if features else None)
+            yield Sample(
+                media_id,
+                list(islice(items, count)),
+                rows,
+                features.read(read) if features else None,
+            )
 
     def converted_columns(self) -> dict[str, pa.Array]:
-        caption_of_item = np.repeat(np.arange(len(self._pairs)), list(map(len, self._pairs)))
-        return {
-            name: self._parsed[name].take(caption_of_item).combine_chunks() for name in WORD_COLUMNS
+        table, captions = self._items
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        columns |= {name: self._parses[name].take(captions) for name in WORD_COLUMNS}
+        return {name: column.combine_chunks() for name, column in columns.items()}
+
+    def _columns(self) -> dict[str, list[Any]]:
+        columns: dict[str, list[Any]] = self._items.table.to_pydict()
+        captions = self._items.captions.tolist()
+        for name in WORD_COLUMNS:  # A caption's items share its lists.
+            columns[name] = list(map(self._parses[name].to_pylist().__getitem__, captions))
+        sizes = [size for _, size, count in self._images for _ in range(count)]
+        phrases = list(zip(columns["modifier"], columns["noun"], columns["kind"], strict=True))
+        return columns | {
+            "width": [width for width, _ in sizes],
+            "height": [height for _, height in sizes],
+            "novelty": [novelty(phrase, self._holdout, self._seen) for phrase in phrases],
+            "heldout_pairs": [self._holdout.counts_as.get(phrase, []) for phrase in phrases],
         }
 
     @cached_property
-    def _parsed(self) -> pa.Table:
-        return self._parses.read(*WORD_COLUMNS, "pairs")
+    def _parses(self) -> pa.Table:
+        return self._addresses.read(*WORD_COLUMNS, "pairs")
 
     @cached_property
-    def _pairs(self) -> list[list[Pair]]:
-        return nominal_pairs(self._parsed)
-
-
-def item_columns(
-    media_id: str, text_id: str, text: str, words: Mapping[str, Any], pair: Pair
-) -> dict[str, Any]:
-    """What a dataset and `primprep pairs` both say of an item. `words` holds the words' spans."""
-    starts, ends = words["char_starts"], words["char_ends"]
-    modifier, noun, kind, modifier_index, noun_index, _ = pair
-    modifier_span = starts[modifier_index], ends[modifier_index]
-    return {
-        "item_id": item_id(
-            media_id, text_id, modifier_span, (starts[noun_index], ends[noun_index])
-        ),
-        "media_id": media_id,
-        "text_id": text_id,
-        "text": text,
-        "modifier": modifier,
-        "noun": noun,
-        "kind": kind,
-        "modifier_index": modifier_index,
-        "noun_index": noun_index,
-    }
+    def _items(self) -> PairItems:
+        return pair_items(self._captions, self._parses)

@@ -1,4 +1,5 @@
 import json
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -6,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primprep.engine.ledger import Ledger
-from primprep.language.rules import Pair
 from primprep.language.synonyms import load_synonyms
 from primprep.sources.corpus import Media, Text
 from primprep.splits.compositions import Caption, ParsedImage, count_heldout, split_images
 from primprep.splits.holdout import FOLDS, NAMED, Holdout, choose_pairs
 from primprep.splits.image_lists import read_image_lists
+from primprep.splits.pair_lists import BarePair
 from primprep.splits.validation_pairs import choose_validation_pairs, hold_out_for_validation
 from primschema import PrimError
 
@@ -21,15 +22,16 @@ COCO = {"train": "train", "val": "test"}
 
 
 def pair(phrase, kind="adjective", nominal=True):
-    return Pair(*phrase.split(), kind, 0, 1, nominal)
+    return BarePair(*phrase.split(), kind, nominal)
 
 
 def image(media_id, split, *phrases, nominal=True):
     """An image with a caption for each phrase; an empty phrase gives a caption with no pair."""
     texts = [Text(str(number), phrase) for number, phrase in enumerate(phrases)]
+    found = [[pair(phrase, nominal=nominal)] if phrase else [] for phrase in phrases]
     captions = [
-        Caption.of(text, [pair(text.text, nominal=nominal)] if text.text else [], HOLDOUT)
-        for text in texts
+        Caption(text, pairs if nominal else [], frozenset(chain(*map(HOLDOUT.match, pairs))))
+        for text, pairs in zip(texts, found, strict=True)
     ]
     return ParsedImage(Media(str(media_id), split, Path(), None, None, texts), captions)
 

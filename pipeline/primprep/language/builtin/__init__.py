@@ -37,11 +37,10 @@ class BuiltinParser:
             yield from self._parse_together(texts[start : start + _TEXTS_AT_ONCE])
 
     def _parse_together(self, texts: Sequence[str]) -> Iterator[Parse]:
-        word, lemma = self._lexicon.word, self._lexicon.lemma
         forms, starts, ends = zip(*map(tokenize, texts), strict=True)
-        words = [list(map(word, each)) for each in forms]
+        words = [list(map(self._lexicon.word, each)) for each in forms]
         tags = list(map(penn_tags, words))
-        lemmas = [list(map(lemma, *each)) for each in zip(forms, tags, strict=True)]
+        lemmas = list(map(self._lexicon.lemmas, words, tags))
         universal = list(map(universal_tags, lemmas, tags))
         heads, relations = zip(*map(attach, words, lemmas, tags, universal), strict=True)
         written = map(_as_written, texts, starts, ends)

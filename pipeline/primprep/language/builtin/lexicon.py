@@ -6,6 +6,7 @@ those packages would bring in NLTK, spaCy and torch.
 """
 
 import gzip
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
@@ -54,6 +55,8 @@ class Word:
     adjective: str = ""
     adverb: bool = False
     animate: bool = False
+    lemma: str = ""
+    """Its lemma if it has its commonest tag."""
     is_open: bool = field(init=False)
     """Whether it can be a noun, a verb or an adjective."""
     has_one_reading: bool = field(init=False)
@@ -128,7 +131,18 @@ class Lexicon:
                 return first + lemma
         return ""
 
+    def lemmas(self, words: Sequence[Word], tags: Sequence[str]) -> list[str]:
+        return [
+            word.lemma if tag == word.usual else self.lemma(word.form, tag)
+            for word, tag in zip(words, tags, strict=True)
+        ]
+
     def _word(self, form: str) -> Word:
+        word = self._readings(form)
+        word.lemma = self._lemma(form, word.usual)
+        return word
+
+    def _readings(self, form: str) -> Word:
         if form in FUNCTION_TAGS:
             return Word(form, FUNCTION_TAGS[form])
         if not any(map(str.isalpha, form)):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -17,8 +18,8 @@ from primprep.settings import PairsSettings
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Media, ReadOptions, captions
 from primprep.splits.pair_limit import drop_if_over_limit
-from primprep.stages.parse import nominal_pairs, parse_stage
-from primprep.writing.composition_samples import item_columns
+from primprep.stages.parse import parse_stage
+from primprep.writing.pair_items import PARSE_COLUMNS, pair_items
 from primschema._shared.console import warn
 from primschema._shared.files import atomic_path, refuse_url
 from primschema.errors import PrimError
@@ -47,13 +48,13 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
 
     engine = new_engine(settings, uses_gpu=parser.uses_gpu)
     with engine.cluster:
-        rows = _rows(media, engine.run(parse_stage(parser), texts), ledger)
+        tables = _tables(media, engine.run(parse_stage(parser), texts), ledger)
 
     count = 0
     schema = PAIRS.with_metadata({"parser": parser.record.model_dump_json()})
     with atomic_path(settings.out) as partial, pq.ParquetWriter(partial, schema) as writer:
-        while group := list(islice(rows, _ROWS_IN_A_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, schema))
+        for group in _row_groups(tables):
+            writer.write_table(group)
             count += len(group)
         ledger.enforce_budget(settings.drop_budget)
 
@@ -66,17 +67,27 @@ def extract_pairs(settings: PairsSettings) -> Extraction:
     return Extraction(len(texts), count, engine.reports)
 
 
-def _rows(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterator[dict[str, Any]]:
-    spans = ["char_starts", "char_ends"]
-    parses = (
-        parse
-        for table in parsed.tables(captions(media), *spans, "pairs")
-        for parse in zip(table.select(spans).to_pylist(), nominal_pairs(table), strict=True)
-    )
-    for record in media:
-        for text, (words, pairs) in zip(record.texts, parses, strict=False):
-            if drop_if_over_limit(record, text, pairs, ledger):
-                continue
-            for pair in pairs:
-                columns = item_columns(record.id, text.id, text.text, words, pair)
-                yield columns | {"split": record.split}
+def _tables(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterator[pa.Table]:
+    texts = ((record, text) for record in media for text in record.texts)
+    for parses in parsed.tables(captions(media), *PARSE_COLUMNS):
+        batch = list(islice(texts, len(parses)))
+        items, rows = pair_items([(record.id, *text[:2]) for record, text in batch], parses)
+        splits = pa.array([record.split for record, _ in batch], pa.string())
+        counts = np.bincount(rows, minlength=len(batch)).tolist()
+        kept = [
+            not drop_if_over_limit(record.id, text.id, count, ledger)
+            for (record, text), count in zip(batch, counts, strict=True)
+        ]
+        items = items.append_column("split", splits.take(rows)).select(PAIRS.names)
+        yield items.filter(np.array(kept)[rows])
+
+
+def _row_groups(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    waiting = PAIRS.empty_table()
+    for table in tables:
+        waiting = pa.concat_tables([waiting, table])
+        while len(waiting) >= _ROWS_IN_A_GROUP:
+            yield waiting[:_ROWS_IN_A_GROUP].combine_chunks()
+            waiting = waiting[_ROWS_IN_A_GROUP:]
+    if len(waiting):
+        yield waiting.combine_chunks()

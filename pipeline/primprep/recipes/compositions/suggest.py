@@ -5,7 +5,6 @@ from typing import NamedTuple
 from primprep.engine.gc_tuning import rare_collections
 from primprep.engine.ledger import Ledger
 from primprep.language import find_parser
-from primprep.language.rules import Pair
 from primprep.language.synonyms import load_synonyms
 from primprep.recipes.base.engine import new_engine
 from primprep.settings import SuggestSettings
@@ -13,8 +12,9 @@ from primprep.sources import read_corpus
 from primprep.sources.corpus import ReadOptions, captions
 from primprep.splits.compositions import assign_roles
 from primprep.splits.pair_files import write_pair_file
+from primprep.splits.pair_lists import BarePair, PairLists
 from primprep.splits.suggestions import Limits, Suggestion, suggest_pairs
-from primprep.stages.parse import parse_stage, read_pairs
+from primprep.stages.parse import parse_stage
 from primschema._shared.console import warn
 from primschema.errors import PrimError
 
@@ -37,8 +37,9 @@ def propose_pairs(settings: SuggestSettings) -> Proposal:
 
     engine = new_engine(settings, uses_gpu=parser.uses_gpu)
     with engine.cluster:
-        pairs = read_pairs(engine.run(parse_stage(parser), texts), texts)
-    images: dict[str, list[list[Pair]]] = {"train": [], "val": [], "test": []}
+        parsed = engine.run(parse_stage(parser), texts)
+    pairs = iter(PairLists(parsed, texts).where(lambda _: True))
+    images: dict[str, list[list[BarePair]]] = {"train": [], "val": [], "test": []}
     roles = assign_roles(corpus.media, corpus.roles, settings.seed)
     for media, role in zip(corpus.media, roles, strict=True):
         images[role].append([pair for _ in media.texts for pair in next(pairs)])

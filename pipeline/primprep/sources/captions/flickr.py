@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from primprep.engine.cluster import Cluster
@@ -36,8 +37,15 @@ _IMAGE_FOLDERS = (
 _IMAGE_ID = re.compile(r"[\w-]+")
 _PHRASE = re.compile(r"\[/EN#\S+\s([^\]]*)\]")
 _FEW_IMAGES = 5_000
+# Unpacking many files and then parsing them is quicker than doing both for each in turn.
+_IMAGES_AT_ONCE = 100
 
 _Listed = list[tuple[str, str]]  # each image's id and split
+
+
+class _Contents(NamedTuple):
+    sentences: str
+    xml: bytes
 
 
 def recognises(source: Path) -> bool:
@@ -110,9 +118,15 @@ def _read_part(
 ) -> list[Media]:
     collector = Collector(ledger)
     with files:
-        for image_id, split in listed:
-            _read_image(files, image_id, split, folder, collector, with_boxes)
-            advance(1)
+        for start in range(0, len(listed), _IMAGES_AT_ONCE):
+            batch = listed[start : start + _IMAGES_AT_ONCE]
+            contents = [_contents(files, *image, with_boxes) for image in batch]
+            for (image_id, split), found in zip(batch, contents, strict=True):
+                if isinstance(found, _Contents):
+                    _add_image(image_id, split, folder, found, collector)
+                else:
+                    collector.bad_media(image_id, found)
+            advance(len(batch))
     return collector.sorted_media()
 
 
@@ -121,24 +135,25 @@ def image_folder(source: Path, options: ReadOptions) -> Path:
     return first_folder(usual, options.images or source / _IMAGE_FOLDERS[0])
 
 
-def _read_image(
-    files: AnnotationFiles,
-    image_id: str,
-    split: str,
-    folder: Path,
-    collector: Collector,
-    with_boxes: bool,
-) -> None:
+def _contents(
+    files: AnnotationFiles, image_id: str, split: str, with_boxes: bool
+) -> _Contents | str:
+    """What the image's files hold, or why they cannot be read."""
     if not _IMAGE_ID.fullmatch(image_id):
-        collector.bad_media(image_id, f"{split}.txt lists it, but it is not an image id")
-        return
+        return f"{split}.txt lists it, but it is not an image id"
     try:
         sentences = files.text(f"Sentences/{image_id}.txt")
         xml = files.read(f"Annotations/{image_id}.xml") if with_boxes else b"<annotation/>"
-        annotation = ElementTree.fromstring(xml)
     except PrimError as error:
-        collector.bad_media(image_id, str(error).replace(str(files.root), "the source"))
-        return
+        return str(error).replace(str(files.root), "the source")
+    return _Contents(sentences, xml)
+
+
+def _add_image(
+    image_id: str, split: str, folder: Path, contents: _Contents, collector: Collector
+) -> None:
+    try:
+        annotation = ElementTree.fromstring(contents.xml)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         collector.bad_media(image_id, f"Annotations/{image_id}.xml is not valid XML: {error}")
         return
@@ -146,7 +161,7 @@ def _read_image(
     size = _size(annotation, "width"), _size(annotation, "height")
     media = collector.add_media(image_id, split, folder, f"{image_id}.jpg", size)
     # Captions count from 1, as in the corpus's own list of unrelated captions.
-    for number, line in enumerate(filter(str.strip, lines(sentences)), start=1):
+    for number, line in enumerate(filter(str.strip, lines(contents.sentences)), start=1):
         collector.add_text(media, image_id, number, _without_markup(line))
     # A box counts once, even if it belongs to several coreference chains.
     corners = [value for box in annotation.iter("bndbox") for value in _corners(box)]

@@ -190,8 +190,8 @@ def test_a_pickle_holds_the_code_of_own_modules_as_it_is_in_memory(write_module)
     ("file", "old", "new", "reruns"),
     [
         ("stages/parse.py", "parse_each(parser, texts)", "parse_each(parser, texts[:])", True),
-        ("stages/parse.py", "import sys\n", "import sys  # A comment.\n", False),
-        ("stages/parse.py", "pairs[start:end]", "pairs[start:end:1]", False),
+        ("stages/parse.py", "as pa\n", "as pa  # A comment.\n", False),
+        ("language/rules.py", "Parse.of(tokens)", "Parse.of(tokens[:])", False),
         ("language/rules.py", "def pairs_in(", "@staticmethod\ndef pairs_in(", True),
         ("language/builtin/__init__.py", "class BuiltinParser:", "class BuiltinParser(int):", True),
     ],
