@@ -5,6 +5,7 @@ Each function imports its own work, so that `import primprep` and --help are qui
 
 from typing import TYPE_CHECKING, Any
 
+from primprep.engine.gc_tuning import rare_collections
 from primprep.settings import (
     AuditSettings,
     BuildSettings,
@@ -58,10 +59,11 @@ def build_compositions(settings: BuildSettings) -> "BuiltDataset | Any":
             raise PrimError(f"`{min(foreign)}=` is for compositions, and not for choices.")
         return build_choices(**given)
 
-    from primprep.recipes.compositions.recipe import CompositionRecipe
-    from primprep.tasks.compositions import TASK
+    with rare_collections():
+        from primprep.recipes.compositions.recipe import CompositionRecipe
+        from primprep.tasks.compositions import TASK
 
-    return CompositionRecipe(TASK, settings).run()
+        return CompositionRecipe(TASK, settings).run()
 
 
 @keywords_of(ChoiceSettings)

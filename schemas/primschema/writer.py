@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -19,7 +20,6 @@ from primschema.manifest import FileRecord, ShardRecord
 from primschema.storage.tar_writing import add_member, end_archive, npy_bytes
 from primschema.tables import LOCATION_FIELDS
 
-_LOCATION = pa.struct(LOCATION_FIELDS)
 _BUFFER_BYTES = 1 << 20
 
 
@@ -54,29 +54,30 @@ def write_shard(
 
     items: list[dict[str, Any]] = []
     locations: list[dict[str, Any]] = []
-    sample_of_item: list[int] = []
+    counts: list[int] = []
     with (root / tar_name).open("wb", _BUFFER_BYTES) as tar:
         for sample in samples:
             if not all(map(names.issuperset, sample.items)):
                 unknown = set().union(*sample.items) - names
                 raise ValueError(f"{sample.media_id} has {min(unknown)!r}, which is not a column")
             # The key is not the media id: WebDataset cuts keys at a dot, so two ids could merge.
-            location = _add_sample(tar, f"{number:05d}-{len(locations):06d}", sample)
-            sample_of_item += [len(locations)] * len(sample.items)
+            location = _add_sample(tar, f"{number:05d}-{len(counts):06d}", sample)
             items += sample.items
             locations.append(location | {"shard": tar_name})
+            counts.append(len(sample.items))
         end_archive(tar)
-    rest = [field for field in own if field.name not in converted]
-    columns = {
-        **converted,
-        **_by_name(pa.array(items, pa.struct(rest))),
-        **_by_name(pa.array(locations, _LOCATION).take(pa.array(sample_of_item, pa.int64()))),
-    }
-    table = pa.table(columns, schema=pa.schema([*own, *LOCATION_FIELDS]))
-    pq.write_table(table, root / index_name, compression="zstd")
+    with ThreadPoolExecutor(1) as thread:  # The index is made while the tar goes to the disk.
+        sealing = thread.submit(seal, root / tar_name)
+        columns = _columns(items, [field for field in own if field.name not in converted])
+        columns |= converted
+        sample_of_item = np.repeat(np.arange(len(counts)), counts)
+        for name, column in _columns(locations, LOCATION_FIELDS).items():
+            columns[name] = column.take(sample_of_item)
+        table = pa.table(columns, schema=pa.schema([*own, *LOCATION_FIELDS]))
+        pq.write_table(table, root / index_name, compression="zstd")
 
-    record = ShardRecord(tar=tar_name, index=index_name, media=len(locations), items=len(items))
-    return record, {name: seal(root / name) for name in (tar_name, index_name)}
+    record = ShardRecord(tar=tar_name, index=index_name, media=len(counts), items=len(items))
+    return record, {tar_name: sealing.result(), index_name: seal(root / index_name)}
 
 
 def seal(path: Path) -> FileRecord:
@@ -86,8 +87,9 @@ def seal(path: Path) -> FileRecord:
     return FileRecord(size=path.stat().st_size, sha256=file_sha256(path))
 
 
-def _by_name(rows: pa.StructArray) -> dict[str, pa.Array]:
-    return {field.name: column for field, column in zip(rows.type, rows.flatten(), strict=True)}
+def _columns(rows: list[dict[str, Any]], fields: list[pa.Field]) -> dict[str, pa.Array]:
+    columns = pa.array(rows, pa.struct(fields)).flatten()
+    return {field.name: column for field, column in zip(fields, columns, strict=True)}
 
 
 def _add_sample(tar: BinaryIO, key: str, sample: Sample) -> dict[str, Any]:

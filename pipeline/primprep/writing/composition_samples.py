@@ -45,21 +45,14 @@ class CompositionShard(ShardPlan):
         self._seen = splits.seen.intersection(map(lemmas_of, set(pairs_of(images))))
 
     def samples(self) -> Iterator[Sample]:
-        columns = self._columns()
-        items = (
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        )
-        read = MatrixReader()
-        for (media_id, _, count), boxes, features in zip(
+        columns, read = self._columns(), MatrixReader()
+        rows = zip(*columns.values(), strict=True)
+        for (media_id, _, count), values, features in zip(
             self._images, self._boxes, self._features, strict=True
         ):
-            rows = np.frombuffer(boxes).astype(np.float32).reshape(-1, 4)
-            yield Sample(
-                media_id,
-                list(islice(items, count)),
-                rows,
-                features.read(read) if features else None,
-            )
+            items = [dict(zip(columns, row, strict=True)) for row in islice(rows, count)]
+            boxes = np.frombuffer(values).astype(np.float32).reshape(-1, 4)
+            yield Sample(media_id, items, boxes, features.read(read) if features else None)
 
     def converted_columns(self) -> dict[str, pa.Array]:
         table, captions = self._items

@@ -3,7 +3,6 @@
 from functools import cached_property
 from pathlib import Path
 
-from primprep.audit.media_files import find_media_files
 from primprep.engine.runner import StageReport
 from primprep.report.pictures import SourcePictures
 from primschema import Dataset, PrimError
@@ -34,6 +33,8 @@ class BuiltDataset(Dataset):
 
     @cached_property
     def _source_pictures(self) -> SourcePictures | None:
+        from primprep.audit.media_files import find_media_files  # A build needs none of the audit.
+
         try:
             files = find_media_files(self, self.source, self.images, self.videos)
         except PrimError:  # A dataset built from imported features may have no pictures.

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from primprep.audit.media_files import files_of
 from primprep.engine.backend import Backend
 from primprep.engine.cache import default_cache
 from primprep.engine.gc_tuning import rare_collections
@@ -22,9 +21,6 @@ from primprep.recipes.base.estimate import Estimate
 from primprep.recipes.base.files import Files, ListedFiles, OpenedFiles
 from primprep.recipes.base.parts import UserParts, apply_filter
 from primprep.recipes.base.revision import Revision
-from primprep.recipes.layers.job import Source
-from primprep.recipes.layers.maker import LayerMaker
-from primprep.recipes.layers.making import find_makers_of_build, make_layer
 from primprep.sample import cached_sample
 from primprep.settings import DatasetSettings
 from primprep.sources import read_corpus, read_with, recognise
@@ -49,6 +45,9 @@ from primschema.manifest import (
     SplitRecord,
 )
 
+if TYPE_CHECKING:
+    from primprep.recipes.layers.maker import LayerMaker
+
 RecipeSettings = TypeVar("RecipeSettings", bound=DatasetSettings)
 
 _SAMPLE_PARTS = {"captions": "coco", "vqa": "clevr", "tvg": "charades"}
@@ -61,7 +60,6 @@ class Recipe(ABC, Generic[RecipeSettings]):
     corpus: Corpus
     """Set once the source is read. Its media are passed from step to step, and not kept here."""
 
-    @rare_collections()
     def __init__(self, task: Task, settings: RecipeSettings) -> None:
         self.task, self.settings = task, settings
         self.cache = _choose_cache(settings)
@@ -98,14 +96,27 @@ class Recipe(ABC, Generic[RecipeSettings]):
         self.format = self.task.format.with_columns(self.columns.fields)
         revision = Revision(folder, seal_dataset(folder, self.write(media, files, folder)))
         if makers:
-            medium, dataset = self.task.format.medium, Dataset(folder)
-            find_files = partial(files_of, media, self.media_folders[f"{medium}s"], medium)
-            for maker in makers:
-                make_layer(maker, dataset, revision, self.engine, Source(find_files, lambda: media))
-            seal_dataset(folder, revision.manifest)
+            self._add_layers(makers, revision, media)
 
-    def _find_layer_makers(self) -> list[LayerMaker]:
-        makers = find_makers_of_build(self.settings, self.engine.cluster)
+    def _add_layers(
+        self, makers: "list[LayerMaker]", revision: Revision, media: list[Media]
+    ) -> None:
+        from primprep.audit.media_files import files_of
+        from primprep.recipes.layers.job import Source
+        from primprep.recipes.layers.making import make_layer
+
+        medium, dataset = self.task.format.medium, Dataset(revision.folder)
+        find_files = partial(files_of, media, self.media_folders[f"{medium}s"], medium)
+        for maker in makers:
+            make_layer(maker, dataset, revision, self.engine, Source(find_files, lambda: media))
+        seal_dataset(revision.folder, revision.manifest)
+
+    def _find_layer_makers(self) -> "list[LayerMaker]":
+        makers = []
+        if self.settings.layers:  # Most builds have none, and their code is slow to import.
+            from primprep.recipes.layers.making import find_makers_of_build
+
+            makers = find_makers_of_build(self.settings, self.engine.cluster)
         out, names = self.settings.folder, {maker.name for maker in makers}
         if (out / MANIFEST_NAME).exists() and (lost := set(Dataset(out).layers) - names):
             warn(
