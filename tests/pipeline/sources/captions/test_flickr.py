@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from corpora import pack
@@ -5,6 +7,7 @@ from primprep.engine.cluster import Cluster
 from primprep.engine.ledger import Ledger
 from primprep.sources import read_corpus
 from primprep.sources.corpus import Box, ReadOptions, Text
+from primprep.sources.files import AnnotationFiles
 from primschema import PrimError
 
 SENTENCES = (
@@ -70,6 +73,23 @@ def test_workers_read_and_record_the_same_as_one_process(flickr, monkeypatch):
     assert shared.close(kept) == alone.close(kept)
     with pytest.raises(PrimError, match="7 of 9 media records are bad"):
         shared.enforce_budget(0)
+
+
+def test_workers_read_the_zip_with_the_listing_that_they_are_sent(flickr):
+    pack(flickr / "annotations.zip", flickr, flickr.glob("*/*"))
+    with AnnotationFiles(flickr) as files:
+        expected = files.read("Annotations/1.xml")
+        with pickle.loads(pickle.dumps(files)) as sent:
+            assert sent.read("Annotations/1.xml") == expected == ANNOTATION.encode()
+
+
+@pytest.mark.parametrize("bad", ["left", "nan", "inf"])
+def test_a_bad_box_is_dropped_alone(flickr, bad):
+    box = f"<bndbox><xmin>{bad}</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox>"
+    (flickr / "Annotations/1.xml").write_text(ANNOTATION.replace("<object>", f"<object>{box}", 1))
+    ledger = Ledger()
+    assert read_corpus(flickr, ledger).media[0].boxes == [Box("2", (0, 2, 50, 9))]
+    assert ledger.rejects()["record_id"].to_pylist() == ["1/1"]
 
 
 def test_a_missing_split_list_is_named(flickr):
