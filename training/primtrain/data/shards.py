@@ -1,25 +1,26 @@
 """A split as a PyTorch dataset, and the function that collates its items into batches."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import torch
 import torch.utils.data
-from torch.nn.utils.rnn import pad_sequence
 
 from primschema import Dataset
 from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
 from primtrain.data.layer_features import with_features
 from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked, warn_of_lacking
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
-from primtrain.data.table_rows import TableRows
+from primtrain.data.padding import padded_matrices, padded_tensors
+from primtrain.data.table_rows import Columns, TableRows, as_rows
+from primtrain.data.unread_items import UnreadItems
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
 _MASKING = "_masking"
-_NUMPY_FLOATS = {torch.float16: np.float16, torch.float32: np.float32}
 
 
 class Visit(NamedTuple):
@@ -71,6 +72,20 @@ class ItemReader:
             item["boxes"] = torch.from_numpy(boxes)
         self.layers.read(source, items, self._dtype)
         return items
+
+    def read_batch(self, columns: Columns, visit: Visit | None) -> dict[str, Any]:
+        """What `collate` makes of these rows' items, where no layer adds arrays or pictures."""
+        places = as_rows({name: columns.pop(name) for name in _LOCATION_COLUMNS})
+        features, boxes = self.dataset.features_of(places), self.dataset.boxes_of(places)
+        batch: dict[str, Any] = columns | {
+            "features": padded_matrices(features, self._dtype),
+            "boxes": padded_matrices(boxes, torch.float32),
+            "row_counts": _row_counts(features),
+        }
+        if visit and self._masker:
+            rows = as_rows({name: columns[name] for name in MASKING_COLUMNS if name in columns})
+            batch["epoch_masks"] = self._masker(rows, visit.seed, visit.epoch)
+        return batch
 
     def ask_for_masks(self, item: Item, seed: int, epoch: int) -> None:
         """Make `collate` draw the item's masks, if its task has any."""
@@ -149,11 +164,21 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         return len(self._items)
 
     def __getitem__(self, index: int | Visit) -> Item:
-        return self.__getitems__([index])[0]
+        return self._read_items([self._row(index)], [index])[0]
 
-    def __getitems__(self, indices: Sequence[int | Visit]) -> list[Item]:
-        """Read a whole batch at once, so that a remote store can serve its arrays concurrently."""
-        items = self._reader.read(self._rows.take(list(map(self._row, indices))))
+    def __getitems__(self, indices: Sequence[int | Visit]) -> MutableSequence[Item]:
+        """A whole batch is read at once, so a remote store can serve its arrays concurrently."""
+        indices, rows = list(indices), list(map(self._row, indices))
+        read_items = partial(self._read_items, rows, indices)
+        if not rows or self._reader.layers.tar_columns:
+            return read_items()
+        visit = indices[0] if isinstance(indices[0], Visit) else None
+        return UnreadItems.of(
+            read_items, lambda: self._reader.read_batch(self._rows.take_columns(rows), visit)
+        )
+
+    def _read_items(self, rows: list[int], indices: list[int | Visit]) -> list[Item]:
+        items = self._reader.read(self._rows.take(rows))
         for item, index in zip(items, indices, strict=True):
             if isinstance(index, Visit):
                 self._reader.ask_for_masks(item, index.seed, index.epoch)
@@ -186,18 +211,19 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     Images are stacked if a transform made them tensors of one shape, and are otherwise a list.
     Frames are then padded too, with their numbers in `frames_counts`.
     """
+    if isinstance(items, UnreadItems) and items.is_untouched:
+        return items.read_batch()
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
-    counts = [features.shape[0] for features in batch["features"]]
-    batch["row_counts"] = torch.from_numpy(np.array(counts, np.int64))
+    batch["row_counts"] = _row_counts(batch["features"])
     for name in ("features", "boxes"):
-        batch[name] = _padded(batch[name])
+        batch[name] = padded_tensors(batch[name])
     for name in batch.pop(LAYER_KEYS, [()])[0]:
         if name == "image" and name in batch:
             batch[name] = stacked(batch[name])
         elif name in items[0] and _can_pad(batch[name]):
             if f"{name}_counts" in items[0][LAYER_KEYS]:
                 batch[f"{name}_counts"] = torch.tensor(list(map(len, batch[name])))
-            batch[name] = _padded(batch[name])
+            batch[name] = padded_tensors(batch[name])
     if masking := batch.pop(_MASKING, None):
         masker, seed, epoch = masking[0]
         batch["epoch_masks"] = masker(items, seed, epoch)
@@ -212,17 +238,9 @@ def _needed_columns(wanted: Sequence[str], stored: list[str]) -> list[str]:
     return [name for name in stored if name in needed]
 
 
+def _row_counts(features: Sequence[Any]) -> torch.Tensor:
+    return torch.from_numpy(np.array([each.shape[0] for each in features], np.int64))
+
+
 def _can_pad(values: list[Any]) -> bool:
     return all(map(torch.is_tensor, values)) and len({value.shape[1:] for value in values}) == 1
-
-
-def _padded(arrays: list[torch.Tensor]) -> torch.Tensor:
-    if len({array.shape for array in arrays}) > 1:
-        return pad_sequence(arrays, batch_first=True)
-    shape, dtype = arrays[0].shape, arrays[0].dtype
-    are_plain = all(a.dtype is dtype and a.is_cpu and not a.requires_grad for a in arrays)
-    if not are_plain or dtype not in _NUMPY_FLOATS:
-        return torch.stack(arrays)
-    # NumPy asks for huge pages. With torch's memory, page faults take longer than the copy.
-    batch = np.empty((len(arrays), *shape), _NUMPY_FLOATS[dtype])
-    return torch.stack(arrays, out=torch.from_numpy(batch))

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from primtrain.data.shuffling import Rows
 
+Columns = dict[str, list[Any]]
 _Picker = Callable[[Rows], list[Any]]
 """Gives what `column.take(rows).to_pylist()` would."""
 
@@ -26,10 +27,10 @@ class TableRows:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
         self._columns = dict(zip(table.column_names, table.columns, strict=True))
-        self._pickers = [
-            _picker(column.chunk(0)) if column.num_chunks == 1 else _arrow_picker(column)
-            for column in self._columns.values()
-        ]
+        self._pickers = {
+            name: _picker(column.chunk(0)) if column.num_chunks == 1 else _arrow_picker(column)
+            for name, column in self._columns.items()
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._table,)
@@ -38,9 +39,15 @@ class TableRows:
         if len(rows) <= _FEW_ROWS:
             columns = self._columns.items()
             return [{name: column[row].as_py() for name, column in columns} for row in rows]
-        wanted = np.array(rows)
-        picked = zip(*(pick(wanted) for pick in self._pickers), strict=True)
-        return list(map(dict, map(zip, repeat(self._columns), picked)))
+        return as_rows(self.take_columns(rows))
+
+    def take_columns(self, rows: Sequence[int]) -> Columns:
+        wanted = np.array(rows, np.intp)
+        return {name: pick(wanted) for name, pick in self._pickers.items()}
+
+
+def as_rows(columns: Columns) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 def _picker(column: pa.Array) -> _Picker:
