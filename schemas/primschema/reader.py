@@ -260,6 +260,19 @@ class Dataset:
             return [np.empty((item["row_count"], 0), np.float16) for item in items]
         return self._arrays(items, features_member(self.manifest.feature_dim))
 
+    def padded_features(self, items: Sequence[Item]) -> NDArray[np.float16]:
+        """The items' features as one array, [items, most rows, feature_dim], padded with zeros."""
+        counts, width = [item["row_count"] for item in items], self.manifest.feature_dim
+        batch = np.empty((len(items), max(counts, default=0), width), np.float16)
+        arrays = [padded[:count] for padded, count in zip(batch, counts, strict=True)]
+        if not (width and self._read_in_place(items, features_member(width), arrays)):
+            for array, features in zip(arrays, self.features_of(items), strict=True):
+                array[:] = features
+        for place, count in enumerate(counts):
+            if count < batch.shape[1]:
+                batch[place, count:] = 0
+        return batch
+
     def boxes_of(self, items: Sequence[Item]) -> list[NDArray[np.float32]]:
         """Each item's `boxes`, in order. This is the quick way to read a batch."""
         stored = iter(self._arrays([i for i in items if i["boxes_offset"] is not None], BOXES))
@@ -278,6 +291,16 @@ class Dataset:
                 raise DatasetError(f"{span.path} {fault}. {_REMEDY}") from None
         return arrays
 
+    def _read_in_place(
+        self, items: Sequence[Item], member: Member, arrays: list[NDArray[Any]]
+    ) -> bool:
+        """False if the storage cannot, or if anything is amiss, which `_arrays` then explains."""
+        try:
+            headers = self.storage.read_ends(self._spans(items, member), arrays)
+        except FileNotFoundError:
+            return False
+        return headers is not None and all(map(member.is_intact, headers, arrays, items))
+
     def _read_once(self, spans: list[Span]) -> list[NDArray[np.uint8]]:
         """Each span's bytes. Items of one sample have the same span, which is read only once."""
         distinct = list(dict.fromkeys(spans))
@@ -293,11 +316,13 @@ class Dataset:
         return [unserved.pop(span) if span in unserved else read[span].copy() for span in spans]
 
     def _spans(self, items: Sequence[Item], member: Member) -> list[Span]:
-        names = {item["shard"] for item in items}
-        tars = {name: (self.path(name), self._record(name).size) for name in names}
+        tars: dict[str, tuple[str, int]] = {}
         spans = []
         for item in items:
-            (path, end), offset, size = tars[item["shard"]], item[member.offset], item[member.size]
+            if (shard := item["shard"]) not in tars:
+                name = self._tar_of(shard, member)
+                tars[shard] = self.path(name), self._record(name).size
+            (path, end), offset, size = tars[shard], item[member.offset], item[member.size]
             if offset is None or not 0 <= offset < offset + size <= end:
                 raise DatasetError(
                     f"The {member.field} of sample {item['sample_key']} do not lie within "
@@ -305,6 +330,10 @@ class Dataset:
                 )
             spans.append(Span(path, offset, size))
         return spans
+
+    def _tar_of(self, shard: str, member: Member) -> str:
+        """The tar that holds this member for a shard's samples. A view of a layer has its own."""
+        return shard
 
     def _record(self, name: str) -> FileRecord:
         """A file's manifest entry. Only listed files are opened, so none is outside the dataset."""

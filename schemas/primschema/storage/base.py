@@ -38,6 +38,15 @@ class Storage(ABC):
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
         """Each span's bytes, as a writable array, which is short if the file ends too soon."""
 
+    def read_ends(
+        self, spans: Sequence[Span], arrays: Sequence[NDArray[Any]]
+    ) -> list[bytes] | None:
+        """Fill each array with the end of its span, and give the bytes before that.
+
+        None means that it did not: use `read_spans`. Only a storage that saves a copy offers this.
+        """
+        return None
+
     @abstractmethod
     def chunks(self, path: str, size: int) -> Iterator[bytes]:
         """A file in chunks. If it is longer than `size`, more than `size` bytes are given."""

@@ -31,10 +31,7 @@ class LocalStorage(Storage):
 
     def read_spans(self, spans: Sequence[Span]) -> list[NDArray[np.uint8]]:
         buffers = _allocate([span.size for span in spans])
-        by_file: defaultdict[str, list[int]] = defaultdict(list)
-        for position, span in enumerate(spans):
-            by_file[span.path].append(position)
-        for path, positions in by_file.items():
+        for path, positions in _by_file(spans).items():
             with FileIO(path) as file:
                 for position in positions:
                     _, offset, size = spans[position]
@@ -42,6 +39,20 @@ class LocalStorage(Storage):
                     if (filled := file.readinto(buffers[position])) < size:
                         buffers[position] = _fill(buffers[position], file, filled)
         return buffers
+
+    def read_ends(
+        self, spans: Sequence[Span], arrays: Sequence[NDArray[Any]]
+    ) -> list[bytes] | None:
+        starts = [b""] * len(spans)
+        for path, positions in _by_file(spans).items():
+            with FileIO(path) as file:
+                for position in positions:
+                    (_, offset, size), array = spans[position], arrays[position]
+                    file.seek(offset)
+                    starts[position] = start = file.read(max(size - array.nbytes, 0))
+                    if len(start) + file.readinto(array) != size or size < array.nbytes:
+                        return None
+        return starts
 
     def chunks(self, path: str, size: int) -> Iterator[bytes]:
         with FileIO(path) as file:
@@ -53,6 +64,13 @@ class LocalStorage(Storage):
             return sorted(path.name for path in Path(folder).iterdir())
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return []
+
+
+def _by_file(spans: Sequence[Span]) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for position, span in enumerate(spans):
+        positions[span.path].append(position)
+    return positions
 
 
 def _allocate(sizes: list[int]) -> list[NDArray[np.uint8]]:

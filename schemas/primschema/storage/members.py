@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from primschema.hashing import checksum
@@ -36,6 +37,13 @@ class Member:
         else:
             return np.ndarray((rows, self._width), self._dtype, data, header)
         raise ValueError(f"{fault} at the {self.field} of sample {item['sample_key']}")
+
+    def is_intact(self, header: bytes, array: NDArray[Any], item: Item) -> bool:
+        """The checks of `decode`, for a member that was read in two parts."""
+        digest = xxhash.xxh3_64(header)
+        digest.update(array.data)
+        length = _NPY_PREFIX_BYTES + int.from_bytes(header[8:_NPY_PREFIX_BYTES], "little")
+        return len(header) == length and digest.hexdigest() == item[self.xxh3]
 
 
 BOXES = Member("boxes", "<f4", 4)

@@ -202,3 +202,24 @@ def test_a_damaged_shard_stops_the_epoch(toy_dataset, tmp_path, fault):
     with pytest.raises(DatasetError, match=item["shard"]):
         dataset = ShardDataset(root, "train")
         list(loader(dataset, ShardSampler(dataset, 16)))
+    with pytest.raises(DatasetError, match=item["shard"]):
+        Dataset(root).padded_features([item])
+
+
+@pytest.mark.parametrize("change", [-1, 1, 1000])
+def test_a_wrong_number_of_rows_is_refused(tmp_path, change):
+    dataset = Dataset(write_dataset(tmp_path, [image("1", "red bus", (0, 1), features=[[1], [2]])]))
+    item = dataset.item("train", 0)
+    assert dataset.padded_features([item]).tolist() == [[[1], [2]]]
+    with pytest.raises(DatasetError, match="lacks the recorded shape"):
+        dataset.padded_features([item | {"row_count": 2 + change}])
+
+
+def test_a_local_batch_is_read_in_place(toy_dataset, monkeypatch):
+    dataset = Dataset(toy_dataset)
+    items = dataset.items("train").slice(0, 5).to_pylist()
+    expected = dataset.features_of(items)
+    monkeypatch.delattr(Dataset, "features_of")
+    for padded, features in zip(dataset.padded_features(items), expected, strict=True):
+        assert np.array_equal(padded[: len(features)], features)
+        assert not padded[len(features) :].any()

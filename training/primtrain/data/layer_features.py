@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from primschema import Dataset, DatasetError
-from primschema.tables import Item
+from primschema.storage.members import BOXES, Member
 from primtrain.data.layers import warn_of_lacking
 
 _COLUMNS = {"features_offset": "offset", "features_size": "size", "features_xxh3": "xxh3"}
@@ -82,9 +80,8 @@ class LayerFeatures(Dataset):
                 )
         return episodes
 
-    def features_of(self, items: Sequence[Item]) -> list[NDArray[np.float16]]:
-        moved = [{**item, "shard": self.feature_tars[item["shard"]]} for item in items]
-        return super().features_of(moved)
+    def _tar_of(self, shard: str, member: Member) -> str:
+        return shard if member is BOXES else self.feature_tars[shard]
 
 
 def with_features(dataset: Dataset, layer: str | None) -> Dataset:

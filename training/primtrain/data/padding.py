@@ -21,15 +21,16 @@ def padded_tensors(tensors: list[Tensor]) -> Tensor:
     return torch.stack(tensors)
 
 
-def padded_matrices(matrices: Sequence[NDArray[Any]], dtype: torch.dtype) -> Tensor:
-    joined = np.empty(
-        (len(matrices), max(map(len, matrices)), matrices[0].shape[1]), matrices[0].dtype
-    )
-    for place, matrix in enumerate(matrices):
-        joined[place, : len(matrix)] = matrix
-        joined[place, len(matrix) :] = 0
-    tensor = torch.from_numpy(joined)
-    return tensor if tensor.dtype == dtype else _empty(joined.shape, dtype).copy_(tensor)
+def padded_boxes(boxes: Sequence[NDArray[np.float32]]) -> Tensor:
+    padded = np.zeros((len(boxes), max(map(len, boxes)), 4), np.float32)
+    for place, own in enumerate(boxes):
+        padded[place, : len(own)] = own
+    return torch.from_numpy(padded)
+
+
+def as_tensor(array: NDArray[Any], dtype: torch.dtype) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if tensor.dtype == dtype else _empty(array.shape, dtype).copy_(tensor)
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

@@ -15,7 +15,7 @@ from primschema.tables import LOCATION_FIELDS, OPTIONAL_COLUMNS
 from primtrain.data.layer_features import with_features
 from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stacked, warn_of_lacking
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
-from primtrain.data.padding import padded_matrices, padded_tensors
+from primtrain.data.padding import as_tensor, padded_boxes, padded_tensors
 from primtrain.data.table_rows import Columns, TableRows, as_rows
 from primtrain.data.unread_items import UnreadItems
 
@@ -76,11 +76,10 @@ class ItemReader:
     def read_batch(self, columns: Columns, visit: Visit | None) -> dict[str, Any]:
         """What `collate` makes of these rows' items, where no layer adds arrays or pictures."""
         places = as_rows({name: columns.pop(name) for name in _LOCATION_COLUMNS})
-        features, boxes = self.dataset.features_of(places), self.dataset.boxes_of(places)
         batch: dict[str, Any] = columns | {
-            "features": padded_matrices(features, self._dtype),
-            "boxes": padded_matrices(boxes, torch.float32),
-            "row_counts": _row_counts(features),
+            "features": as_tensor(self.dataset.padded_features(places), self._dtype),
+            "boxes": padded_boxes(self.dataset.boxes_of(places)),
+            "row_counts": _row_counts([place["row_count"] for place in places]),
         }
         if visit and self._masker:
             rows = as_rows({name: columns[name] for name in MASKING_COLUMNS if name in columns})
@@ -214,7 +213,7 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     if isinstance(items, UnreadItems) and items.is_untouched:
         return items.read_batch()
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
-    batch["row_counts"] = _row_counts(batch["features"])
+    batch["row_counts"] = _row_counts([features.shape[0] for features in batch["features"]])
     for name in ("features", "boxes"):
         batch[name] = padded_tensors(batch[name])
     for name in batch.pop(LAYER_KEYS, [()])[0]:
@@ -238,8 +237,8 @@ def _needed_columns(wanted: Sequence[str], stored: list[str]) -> list[str]:
     return [name for name in stored if name in needed]
 
 
-def _row_counts(features: Sequence[Any]) -> torch.Tensor:
-    return torch.from_numpy(np.array([each.shape[0] for each in features], np.int64))
+def _row_counts(counts: list[int]) -> torch.Tensor:
+    return torch.from_numpy(np.array(counts, np.int64))
 
 
 def _can_pad(values: list[Any]) -> bool:

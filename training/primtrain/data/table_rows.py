@@ -51,7 +51,9 @@ def as_rows(columns: Columns) -> list[dict[str, Any]]:
 
 
 def _picker(column: pa.Array) -> _Picker:
-    if column.null_count or not len(column):
+    if not len(column):  # The values of lists that are all empty.
+        return lambda rows: []
+    if column.null_count:
         return _arrow_picker(column)
     if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
         numbers = column.to_numpy()
