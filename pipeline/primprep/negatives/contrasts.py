@@ -131,6 +131,9 @@ class Contrasts:
         is_mottled = its_class.name == "colours" and self.objects.class_name(noun) == "terrain"
         return its_class.of != "people" and not is_mottled
 
+    def is_being(self, noun: str) -> bool:
+        return self.objects.class_name(noun) in ("people", "animals")
+
     def is_dyed(self, noun: str) -> bool:
         return noun in self.objects and self.objects.class_of[noun].dyed
 

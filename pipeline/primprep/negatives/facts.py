@@ -1,9 +1,20 @@
 """What an image's or video's texts and boxes say of it. No negative may say the same."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from primprep.negatives.contrasts import Contrasts, Words
+from primprep.negatives.descriptions import descriptions, verbs_of
 from primprep.negatives.sentence import Sentence
+
+
+class Claim(NamedTuple):
+    """Of "a man in a red hat runs": red, hat, man and run."""
+
+    attribute: str
+    noun: str
+    subject: str
+    verbs: frozenset[str]
 
 
 class Facts:
@@ -16,11 +27,24 @@ class Facts:
         }
         # The tagger may have taken a verb for a noun, and "snowy" speaks of snow.
         self.words |= {stem for word in self.words for stem in _stems(word)} & contrasts.listed
-        self._pairs = {
+        pairs = {
             (sentence.words[modifier], sentence.words[noun])
             for sentence in sentences
             for modifier, noun in sentence.pairs
         }
+        self._claims = {
+            Claim(
+                sentence.words[each.place],
+                each.noun,
+                sentence.words[each.subject.head],
+                frozenset(sentence.words[verb] for verb in verbs_of(sentence, each.subject)),
+            )
+            for sentence in sentences
+            for each in descriptions(sentence)
+        }
+        # "The bus is red" names no wearer.
+        described = {claim[:2] for claim in self._claims}
+        self._claims |= {Claim(*pair, pair[1], frozenset()) for pair in pairs - described}
         self._relations = {
             (sentence.words[phrase.preposition], sentence.words[phrase.head])
             for sentence in sentences
@@ -40,7 +64,22 @@ class Facts:
 
     def said_of(self, noun: str) -> set[str]:
         """The adjectives and verbs that are said of this noun, or of one that may be the same."""
-        return {modifier for modifier, other in self._pairs if self._may_be(noun, other)}
+        return {claim.attribute for claim in self._claims if self._may_be(noun, claim.noun)}
+
+    def claims_like(self, attribute: str, noun: str, subject: str) -> list[Claim]:
+        """Those that may say the same. A woman's red hat says nothing of a man's."""
+        similar = self._contrasts.attributes.similar(attribute)
+        return [
+            claim
+            for claim in self._claims
+            if claim.attribute in similar
+            and self._may_be(noun, claim.noun)
+            and (
+                noun == subject
+                or claim.noun == claim.subject
+                or self._may_be(subject, claim.subject)
+            )
+        ]
 
     def relations_to(self, noun: str) -> set[str]:
         return {relation for relation, other in self._relations if self._may_be(noun, other)}

@@ -7,8 +7,7 @@ from primprep.language.rules import find_pairs
 from primprep.language.tokens import Parser
 from primprep.negatives.contrasts import Contrasts
 from primprep.negatives.sentence import Sentence
-from primprep.negatives.usage import Usage
-from primprep.splits.val_compositions import Tagged, compositions_of
+from primprep.negatives.usage import Usage, compositions
 
 Pairs = Mapping[str, Mapping[str, Collection[str]]]
 """The lemmas that count as each pair's `adjective`, `verb` and `noun`."""
@@ -55,8 +54,7 @@ class NewCompositions:
 
     def are_in(self, text: str) -> bool:
         [tokens] = self._parser.parse([text])
-        tagged = Tagged([token.lemma for token in tokens], [token.xpos for token in tokens])
         return any(
             second not in self._usage.seen(f"composed {first}")
-            for first, second in compositions_of(tagged)
+            for first, second in compositions(tokens)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 
+from primprep.negatives.descriptions import worn_colours
 from primprep.negatives.edits import Edit, Proposal
 from primprep.negatives.facts import Facts
 from primprep.negatives.sentence import Phrase, Sentence
@@ -27,6 +28,7 @@ def attribute_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[
         if not _is_many_coloured(sentence, phrase)
         for place in phrase.attributes
     ]
+    places += [each.place for each in worn_colours(sentence) if each.can_change]
     for place in sorted({*places, *_predicates(sentence)}):
         words = contrasts.attributes.rivals(sentence.words[place]) - facts.attributes
         contexts = sentence.contexts(place)
@@ -77,7 +79,7 @@ def is_movable(sentence: Sentence, phrase: Phrase) -> bool:
 
 def _is_referred_to(sentence: Sentence, head: int) -> bool:
     """Whether a later word, such as "her" or "another", may have to agree with this noun."""
-    is_being = sentence.contrasts.objects.class_name(sentence.words[head]) in ("people", "animals")
+    is_being = sentence.contrasts.is_being(sentence.words[head])
     return is_being and not _PRONOUNS.isdisjoint(sentence.forms[head + 1 :])
 
 
@@ -97,8 +99,7 @@ def action_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slo
 def _is_said_of_a_thing(sentence: Sentence, verb: int) -> bool:
     """A vase that sits on a table also stands on it."""
     subjects = (sentence.words[noun] for modifier, noun in sentence.pairs if modifier == verb)
-    classes = set(map(sentence.contrasts.objects.class_name, subjects))
-    return not classes <= {"people", "animals"}
+    return not all(map(sentence.contrasts.is_being, subjects))
 
 
 def _distinct(words: Set[str], old: str, usage: Usage) -> set[str]:

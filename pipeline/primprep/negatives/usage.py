@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
+from primprep.language.tokens import Token
 from primprep.negatives.sentence import Sentence
 from primprep.splits.val_compositions import Tagged, compositions_of
 
@@ -41,7 +42,9 @@ def uses_in(sentences: Sequence[Sentence], with_compositions: bool) -> Iterator[
             yield from ((f"topic {topic}", word) for word in sorted(own) if word != topic)
         elsewhere |= {(word, other) for word in own for other in everywhere if other not in own}
         if with_compositions:
-            yield from ((f"composed {first}", second) for first, second in compositions(sentence))
+            yield from (
+                (f"composed {first}", second) for first, second in compositions(sentence.tokens)
+            )
     yield from (("media", word) for word in everywhere)
     yield from ((f"elsewhere {word}", other) for word, other in sorted(elsewhere))
 
@@ -51,8 +54,7 @@ def topic_of(sentence: Sentence) -> list[str]:
     return list(dict.fromkeys(word for word, tag in tags if tag[:2] in ("NN", "VB", "JJ", "CD")))
 
 
-def compositions(sentence: Sentence) -> Iterator[tuple[str, str]]:
-    tokens = sentence.tokens
+def compositions(tokens: Sequence[Token]) -> Iterator[tuple[str, str]]:
     return compositions_of(Tagged([each.lemma for each in tokens], [each.xpos for each in tokens]))
 
 

@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from primprep.language.builtin import BuiltinParser
-from primprep.negatives import adding, replacing, swapping
+from primprep.negatives import adding, replacing, swapping_attributes, swapping_objects
 from primprep.negatives.contrasts import Contrasts
 from primprep.negatives.edits import Edit, Proposal, apply_edits
 from primprep.negatives.facts import Facts
@@ -23,9 +23,6 @@ from primschema.hashing import draw
 from primschema.negatives import KINDS
 from primschema.tasks import VALIDATION_SPLITS
 
-NOVELTIES = ("novel", "unseen", "seen")
-"""A change that touches several pairs counts as the first of these that it has."""
-
 TAG_EFFECTS = WordEffects(alpha=1.0, beta=0.6, gamma=0.0)
 
 _SLOT_FINDERS = (
@@ -35,11 +32,13 @@ _SLOT_FINDERS = (
     adding.added_attribute_slots,
 )
 _PROPOSERS = (
-    ("swap_attribute", swapping.swapped_attributes),
-    ("swap_object", swapping.swapped_objects),
+    ("swap_attribute", swapping_attributes.swapped_attributes),
+    ("swap_object", swapping_objects.swapped_objects),
     ("replace_relation", replacing.replaced_relations),
     ("add_object", adding.added_objects),
 )
+# A change that touches several pairs counts as the first of these that it has.
+_MOST_NOVEL_FIRST = ("novel", "unseen", "seen")
 # A preposition has no effect, but is all that some kinds can change.
 _LEAST_EFFECT = 0.01
 _SHORTENED_SHARE = 0.6
@@ -141,7 +140,8 @@ class NegativeWriter:
 
         proposals = self._proposals(sentence, facts)
         if request.split == "train":  # A larger language model sees through too many of these.
-            proposals["swap_attribute"] += swapping.moved_attributes(sentence, facts, self._usage)
+            moves = swapping_attributes.moved_attributes(sentence, facts, self._usage)
+            proposals["swap_attribute"] += moves
         for kind in KINDS:
             yield from islice(written(kind, proposals[kind]), request.per_kind)
 
@@ -190,4 +190,4 @@ def _an_omission(sentence: Sentence, proposal: Proposal, random: Random) -> tupl
 def _novelty(sentence: Sentence, true: TrueText, proposal: Proposal) -> str | None:
     starts = {sentence.tokens[place].start for place in proposal.targets}
     touched = {novelty for start, novelty in true.novelties if start in starts}
-    return next((novelty for novelty in NOVELTIES if novelty in touched), None)
+    return next((novelty for novelty in _MOST_NOVEL_FIRST if novelty in touched), None)

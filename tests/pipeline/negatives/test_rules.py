@@ -38,6 +38,7 @@ CORPUS = [
     "A man in an orange hat.",
     "A red bus by a white car.",
     "A black dog sits on a bench.",
+    "A white dog sits on a bench.",
     "An old man sits on a bench.",
     "A young man sits on a bench.",
 ]
@@ -73,6 +74,10 @@ def texts(writer, kind, *given, **options):
     [
         ("swap_attribute", "A red bus by a white car.", "A white bus by a red car."),
         ("swap_attribute", "An orange bus by a blue car.", "A blue bus by an orange car."),
+        ("swap_attribute", "A black dog chases a white dog.", "A white dog chases a black dog."),
+        ("swap_attribute", "A man in red by a girl in blue.", "A man in blue by a girl in red."),
+        ("swap_attribute", "A red shirt and a blue jacket.", "A blue shirt and a red jacket."),
+        ("replace_attribute", "A man in red is reading.", "A man in blue is reading."),
         ("swap_object", "A woman pushes a man.", "A man pushes a woman."),
         (
             "swap_object",
@@ -123,10 +128,26 @@ def test_nothing_is_put_in_that_another_text_or_a_box_says(writer, said):
 
 
 @pytest.mark.parametrize(
+    ("true", "said"),
+    [
+        ("A black dog chases a white dog.", "The white dog chases its friend."),
+        ("A man in red by a girl in blue.", "A guy in a blue shirt, and a woman wearing red."),
+    ],
+)
+def test_a_swap_that_another_text_bears_out_is_not_made(writer, true, said):
+    assert not texts(writer, "swap_attribute", true, said)
+
+
+@pytest.mark.parametrize(
     ("kind", "true"),
     [
         ("swap_object", "A man sits by a woman."),
         ("swap_attribute", "A red bus by a white bus."),
+        ("swap_attribute", "A black dog plays with a white dog."),
+        ("swap_attribute", "A black dog runs while a white dog runs."),
+        ("swap_attribute", "A man in red and a guy in blue are reading."),
+        ("swap_attribute", "A man in red has a large hat."),
+        ("replace_attribute", "A man in red and white is reading."),
         ("replace_attribute", "Three men read a book."),
         ("replace_attribute", "A black man sits on a bench."),
         ("replace_action", "A book sits on a bench."),

@@ -1,76 +1,16 @@
-"""Swap two attributes, or two objects. The negative has the same words as the true text."""
+"""Swap two objects. The negative has the same words as the true text."""
 
-from collections.abc import Iterator, Mapping
-from itertools import combinations, product
+from collections.abc import Iterator
+from itertools import combinations
 
-from primprep.negatives.adding import attribute_context, false_attributes
+from primprep.negatives.adding import false_attributes
+from primprep.negatives.descriptions import one_way_verbs
 from primprep.negatives.edits import Edit, Proposal, article_for
 from primprep.negatives.facts import Facts
 from primprep.negatives.links import determiner
 from primprep.negatives.replacing import is_movable
 from primprep.negatives.sentence import Phrase, Sentence
 from primprep.negatives.usage import Usage
-
-# If one is so to the other, the other is so to it.
-_MUTUAL = frozenset(
-    {"with", "next to", "beside", "near", "by", "alongside", "against", "of", "among", "to", "at"}
-    | {"hug", "kiss", "embrace", "face", "meet", "greet", "fight", "wrestle", "pass", "play"}
-)
-
-
-def swapped_attributes(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
-    words, contrasts = sentence.words, sentence.contrasts
-    for one, other in combinations(sentence.phrases, 2):
-        for first, second in product(one.attributes, other.attributes):
-            swapped = {first: words[second], second: words[first]}
-            moves = (first, one), (second, other)
-            if (
-                contrasts.attributes.differ(words[first], words[second])
-                and (sentence.tags[first] == "CD") == (sentence.tags[second] == "CD")
-                and all(_can_join(sentence, swapped[place], place, to) for place, to in moves)
-                and any(
-                    _is_false(sentence, facts, swapped[place], place, to) for place, to in moves
-                )
-                and _fit(sentence, swapped, usage)
-            ):
-                edits = tuple(Edit(place, place + 1, word) for place, word in swapped.items())
-                yield Proposal(edits, (first, second))
-
-
-def moved_attributes(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
-    """A swap with a noun that has no attribute: "a shirt and a red hat"."""
-    described = [each for each in sentence.phrases if each.attributes == [each.name - 1] != [0]]
-    for phrase, to in product(described, sentence.phrases):
-        [place] = phrase.attributes
-        word = sentence.words[place]
-        if (
-            phrase.modifiers == [place]
-            and word in false_attributes(sentence, facts, to)
-            and usage.fitting([word], [attribute_context(sentence, to)])
-        ):
-            edits = Edit(place, place + 1, ""), Edit(to.head, to.head, word)
-            yield Proposal(edits, (place, to.head))
-
-
-def _can_join(sentence: Sentence, attribute: str, place: int, phrase: Phrase) -> bool:
-    others = (sentence.words[each] for each in phrase.modifiers if each != place)
-    noun = sentence.words[phrase.head]
-    return attribute not in others and sentence.contrasts.suits(attribute, noun)
-
-
-def _is_false(sentence: Sentence, facts: Facts, attribute: str, place: int, phrase: Phrase) -> bool:
-    """Whether it contradicts the attribute that it replaces, or at least would be plain to see."""
-    class_of = sentence.contrasts.attributes.class_of
-    is_telling = (
-        class_of[attribute].evident or class_of[attribute] is class_of[sentence.words[place]]
-    )
-    return is_telling and _is_unsaid(sentence, facts, attribute, phrase)
-
-
-def _is_unsaid(sentence: Sentence, facts: Facts, modifier: str, phrase: Phrase) -> bool:
-    contrasts = sentence.contrasts
-    similar = contrasts.attributes.similar(modifier) | contrasts.actions.similar(modifier)
-    return similar.isdisjoint(facts.said_of(sentence.words[phrase.head]))
 
 
 def swapped_objects(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Proposal]:
@@ -140,8 +80,7 @@ def _is_telling(sentence: Sentence, facts: Facts, phrase: Phrase, other: Phrase)
     "A man sits by a woman" does not, and stays true when they are swapped.
     """
     words, contrasts = sentence.words, sentence.contrasts
-    classes = {contrasts.objects.class_name(words[each.head]) for each in (phrase, other)}
-    are_beings = classes <= {"people", "animals"}
+    are_beings = all(contrasts.is_being(words[each.head]) for each in (phrase, other))
     for place in phrase.attributes:
         word, class_name = words[place], contrasts.attributes.class_name
         has_rival = any(class_name(words[each]) == class_name(word) for each in other.attributes)
@@ -152,15 +91,8 @@ def _is_telling(sentence: Sentence, facts: Facts, phrase: Phrase, other: Phrase)
             return True
     if _is_dressed(sentence, phrase) and words[other.head] in contrasts.people:
         return True
-    between = set(words[phrase.head + 1 : other.start])
-    if other.start < phrase.start or not _MUTUAL.isdisjoint(between):
-        return False
-    verbs = [
-        verb for verb, noun in sentence.pairs if noun == phrase.head and verb in sentence.verbs
-    ]
-    return any(
-        verb < other.start and _is_unsaid(sentence, facts, words[verb], other) for verb in verbs
-    )
+    verbs = one_way_verbs(sentence, phrase, other)
+    return any(_is_unsaid(sentence, facts, words[verb], other) for verb in verbs)
 
 
 def _is_dressed(sentence: Sentence, phrase: Phrase) -> bool:
@@ -173,7 +105,7 @@ def _is_dressed(sentence: Sentence, phrase: Phrase) -> bool:
     )
 
 
-def _fit(sentence: Sentence, swapped: Mapping[int, str], usage: Usage) -> bool:
-    return all(
-        usage.fitting([word], sentence.contexts(place, swapped)) for place, word in swapped.items()
-    )
+def _is_unsaid(sentence: Sentence, facts: Facts, modifier: str, phrase: Phrase) -> bool:
+    contrasts = sentence.contrasts
+    similar = contrasts.attributes.similar(modifier) | contrasts.actions.similar(modifier)
+    return similar.isdisjoint(facts.said_of(sentence.words[phrase.head]))
