@@ -15,8 +15,8 @@ from primprep.audit.contents import tuples
 from primprep.audit.findings import Check, Finding
 from primprep.language import find_parser
 from primprep.language.builtin.lexicon import Lexicon
+from primprep.negatives.usage import compositions
 from primprep.settings.common import PartSetting
-from primprep.splits.val_compositions import Tagged, compositions_of
 from primschema import Dataset
 from primschema._shared.text import counted
 from primschema.negatives import BASELINES, KINDS, BlindBaselines
@@ -79,21 +79,21 @@ def _held_out_compositions(dataset: Dataset, negatives: Negatives) -> Found:
     """Those that a split of novel compositions has, and the true training texts lack."""
     parser = find_parser("builtin").load("cpu")
 
-    def compositions(text: str) -> set[tuple[str, str]]:
+    def compositions_in(text: str) -> set[tuple[str, str]]:
         [tokens] = parser.parse([text])
-        return set(compositions_of(Tagged([t.lemma for t in tokens], [t.xpos for t in tokens])))
+        return set(compositions(tokens))
 
     novel = {
         composition
         for split in _COMPOSITION_SPLITS
         if split in dataset.splits
         for text in dataset.items(split, ["text"])["text"].to_pylist()
-        for composition in compositions(text)
-    }.difference(*map(compositions, training_texts(dataset)))
+        for composition in compositions_in(text)
+    }.difference(*map(compositions_in, training_texts(dataset)))
     return {
         negative: set(map(" ".join, leaked))
         for negative in _texts(negatives, "train")
-        if (leaked := compositions(negative.text) & novel)
+        if (leaked := compositions_in(negative.text) & novel)
     }
 
 
