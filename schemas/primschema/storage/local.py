@@ -36,7 +36,7 @@ class LocalStorage(Storage):
                 for position in positions:
                     _, offset, size = spans[position]
                     file.seek(offset)
-                    if (filled := file.readinto(buffers[position])) < size:
+                    if (filled := file.readinto(buffers[position].data)) < size:
                         buffers[position] = _fill(buffers[position], file, filled)
         return buffers
 
@@ -50,7 +50,7 @@ class LocalStorage(Storage):
                     (_, offset, size), array = spans[position], arrays[position]
                     file.seek(offset)
                     starts[position] = start = file.read(max(size - array.nbytes, 0))
-                    if len(start) + file.readinto(array) != size or size < array.nbytes:
+                    if len(start) + file.readinto(array.data) != size or size < array.nbytes:
                         return None
         return starts
 

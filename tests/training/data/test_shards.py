@@ -215,11 +215,15 @@ def test_a_wrong_number_of_rows_is_refused(tmp_path, change):
         dataset.padded_features([item | {"row_count": 2 + change}])
 
 
-def test_a_local_batch_is_read_in_place(toy_dataset, monkeypatch):
+@pytest.mark.parametrize("in_place", [True, False], ids=["a folder", "like a URL"])
+def test_padded_features_are_the_items_own(toy_dataset, monkeypatch, in_place):
     dataset = Dataset(toy_dataset)
     items = dataset.items("train").slice(0, 5).to_pylist()
     expected = dataset.features_of(items)
-    monkeypatch.delattr(Dataset, "features_of")
+    if in_place:
+        monkeypatch.delattr(Dataset, "features_of")
+    else:
+        monkeypatch.delattr(type(dataset.storage), "read_ends")
     for padded, features in zip(dataset.padded_features(items), expected, strict=True):
         assert np.array_equal(padded[: len(features)], features)
         assert not padded[len(features) :].any()
