@@ -8,7 +8,7 @@ DETECTRON2_ENV := $(CURDIR)/.conda/detectron2
 DETECTRON2_PYTHON := "$(DETECTRON2_ENV)/bin/python"
 DETECTRON2_CREATED := .conda/detectron2/.created-$(DETECTRON2_BUILD)
 DETECTRON2_INSTALLED := .conda/detectron2/.installed-$(DETECTRON2_BUILD)
-# The project needs PyTorch 2.9, and a CUDA build of Detectron2 would accept a PyTorch without CUDA.
+# Without the floor, the solver may choose a build for a PyTorch that is too old for the project.
 DETECTRON2_PACKAGES := 'python>=3.11,<3.13' 'detectron2=0.6=$(DETECTRON2_BUILD)*' \
 	'pytorch>=2.9=$(DETECTRON2_BUILD)*' 'setuptools<82' pip
 # Without this, the solver offers no CUDA build where it sees no driver, as on a login node.
