@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 def number_rows(columns: Sequence[pa.ChunkedArray]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A number from 0 for each row, which equal rows share, and a row that has each number."""
-    numbers, count = _number_values(columns[0])
-    for column in columns[1:]:
+    numbers, count = np.zeros(len(columns[0]), np.intp), 0
+    for column in columns:
         own, own_count = _number_values(column)
         numbers, count = _number_values(pa.chunked_array([numbers * own_count + own]))
     examples = np.empty(count, np.intp)

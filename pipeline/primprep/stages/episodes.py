@@ -51,17 +51,17 @@ def draw_episodes(
     return list(result["episodes"])
 
 
-def _read_items(indexes: list[Path]) -> Iterator[pa.Table]:
-    """The columns that episodes depend on, one shard at a time."""
+def _read(indexes: list[Path], names: list[str], encoded: bool = False) -> Iterator[pa.Table]:
+    """Some columns, one shard at a time. `encoded` ones hold each distinct value once."""
     for index in indexes:
-        with pq.ParquetFile(index) as file:
-            yield file.read(["item_id", *ITEM_COLUMNS.names], use_threads=False)
+        with pq.ParquetFile(index, read_dictionary=names if encoded else None) as file:
+            yield file.read(names, use_threads=False)
 
 
 def _digest_items(indexes: list[Path]) -> str:
-    """It is the same for other features or another shard size, so those reuse the episodes."""
+    """Digest only the columns that episodes depend on, so other features or shards reuse them."""
     running = xxhash.xxh3_128()
-    for items in _read_items(indexes):
+    for items in _read(indexes, ["item_id", *ITEM_COLUMNS.names]):
         rows = pc.binary_join_element_wise(*items.columns, "", "\0")
         running.update("".join(rows.to_pylist()).encode())
     return running.hexdigest()
@@ -76,8 +76,9 @@ def _identify(request: _Request) -> str:
 def _draw(requests: list[_Request], _: None) -> pa.Table:
     rows = []
     for indexes, _digest, (synonyms, asked, how_many, seed) in requests:
-        items = pa.concat_tables(_read_items(indexes))
-        item_ids, source = items["item_id"].to_pylist(), EpisodeSource(items, synonyms)
+        items = pa.concat_tables(_read(indexes, ITEM_COLUMNS.names, encoded=True))
+        source = EpisodeSource(items, synonyms)
+        item_ids = [each for ids in _read(indexes, ["item_id"]) for each in ids[0].to_pylist()]
         shots = source.choose_shots(asked)
         drawn = source.episodes(item_ids, shots, how_many, seed) if shots else ()
         rows.append({"episodes": list(drawn)})

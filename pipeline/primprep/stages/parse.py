@@ -11,8 +11,8 @@ from primschema.tables import PAIR_FIELDS, WORD_FIELDS
 
 WORD_COLUMNS = [field.name for field in WORD_FIELDS]
 
-PAIR_LIST = pa.list_(pa.struct([*PAIR_FIELDS, pa.field("nominal", pa.bool_())]))
-_SCHEMA = pa.schema([*WORD_FIELDS, pa.field("pairs", PAIR_LIST)])
+_PAIRS = pa.list_(pa.struct([*PAIR_FIELDS, pa.field("nominal", pa.bool_())]))
+_SCHEMA = pa.schema([*WORD_FIELDS, pa.field("pairs", _PAIRS)])
 
 
 def parse_stage(parser: Backend[Parser]) -> Stage[str]:
@@ -36,7 +36,7 @@ def _parse(texts: list[str], parser: Parser) -> pa.Table:
         pa.ListArray.from_arrays(ends, pa.array(column, field.type.value_type))
         for column, field in zip(columns, WORD_FIELDS, strict=True)
     ]
-    return pa.Table.from_arrays([*words, pa.array(pairs, PAIR_LIST)], schema=_SCHEMA)
+    return pa.Table.from_arrays([*words, pa.array(pairs, _PAIRS)], schema=_SCHEMA)
 
 
 def _distinct_pairs(parse: Parse) -> list[Pair]:

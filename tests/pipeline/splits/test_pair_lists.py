@@ -27,9 +27,10 @@ def test_each_text_gets_the_pairs_that_its_tokens_give(parsed, wanted, monkeypat
         for tokens in find_parser("builtin").load("cpu").parse(texts)
     ]
     assert {pair.nominal for pairs in every for pair in pairs} == {True, False}
-    assert PairLists(parsed, texts).where(wanted) == [list(filter(wanted, p)) for p in every]
+    expected = [list(filter(wanted, pairs)) for pairs in every]
+    assert list(PairLists(parsed, texts).where(wanted)) == expected
 
 
 def test_a_corpus_may_have_no_pair_or_no_text(parsed):
-    assert PairLists(parsed, ["Nothing here."]).where(is_nominal) == [[]]
-    assert PairLists(parsed, []).where(is_nominal) == []
+    assert list(PairLists(parsed, ["Nothing here."]).where(is_nominal)) == [[]]
+    assert list(PairLists(parsed, []).where(is_nominal)) == []

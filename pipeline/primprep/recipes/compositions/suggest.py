@@ -38,7 +38,7 @@ def propose_pairs(settings: SuggestSettings) -> Proposal:
     engine = new_engine(settings, uses_gpu=parser.uses_gpu)
     with engine.cluster:
         parsed = engine.run(parse_stage(parser), texts)
-    pairs = iter(PairLists(parsed, texts).where(lambda _: True))
+    pairs = PairLists(parsed, texts).where(lambda _: True)
     images: dict[str, list[list[BarePair]]] = {"train": [], "val": [], "test": []}
     roles = assign_roles(corpus.media, corpus.roles, settings.seed)
     for media, role in zip(corpus.media, roles, strict=True):
