@@ -110,6 +110,7 @@ class Contrasts:
         self.relations = Relations(tables["relations"])
         self.conspicuous = frozenset(tables["conspicuous"].split())
         self.vague = frozenset(tables["vague"].split())
+        self.paired = frozenset(tables["paired"].split())
         self.idioms = frozenset(tables["idioms"])
         people = self.objects.classes["people"]
         self.people = frozenset([*people.words, *people.general.split()])

@@ -61,6 +61,8 @@ def object_slots(sentence: Sentence, facts: Facts, usage: Usage) -> Iterator[Slo
         if not is_movable(sentence, phrase):
             continue
         words = _distinct(sentence.contrasts.objects.rivals(word) - facts.objects, word, usage)
+        if word in sentence.contrasts.paired:
+            words &= sentence.contrasts.paired
         if words := {noun for noun in words if sentence.can_describe(phrase, noun)}:
             tag, contexts = sentence.tags[head], sentence.contexts(head)
             yield Slot("replace_object", phrase.name, head + 1, head, tag, words, contexts)

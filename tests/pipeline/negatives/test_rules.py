@@ -36,6 +36,8 @@ CORPUS = [
     "A man with an umbrella sits on a bench.",
     "A man in a red shirt and blue jeans.",
     "A man in an orange hat.",
+    "Two women in green skirts.",
+    "A man in green shorts.",
     "A red bus by a white car.",
     "A black dog sits on a bench.",
     "A white dog sits on a bench.",
@@ -107,6 +109,11 @@ def test_the_changes_lead_from_the_true_text_to_the_negative(writer):
                 words = negative["text"][change["start"] : change["end"]]
                 text = text[: change["true_start"]] + words + text[change["true_end"] :]
             assert text == negative["text"] != true
+
+
+def test_one_garment_with_a_plural_name_does_not_become_several(writer):
+    found = texts(writer, "replace_object", "A person in green jeans.")
+    assert found == {"A person in green shorts."}
 
 
 def test_a_person_never_becomes_an_animal(writer):
