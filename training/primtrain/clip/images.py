@@ -1,6 +1,6 @@
 """A model's embeddings of a dataset's images: stored ones, or else computed from the pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -31,7 +31,10 @@ class ImageRows(NamedTuple):
 
     def of(self, items: pa.Table) -> Tensor:
         """A row for each item."""
-        return self.rows[[self.places[each] for each in items["media_id"].to_pylist()]]
+        return self.by_id(items["media_id"].to_pylist())
+
+    def by_id(self, media_ids: Sequence[str]) -> Tensor:
+        return self.rows[[self.places[each] for each in media_ids]]
 
 
 @dataclass(frozen=True)

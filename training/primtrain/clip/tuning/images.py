@@ -47,8 +47,7 @@ class FrozenImages:
         self.embedded("train")
 
     def for_training(self, media_ids: Sequence[str]) -> Tensor:
-        images = self.embedded("train")
-        return images.rows[[images.places[each] for each in media_ids]]
+        return self.embedded("train").by_id(media_ids)
 
 
 class TunedImages:
