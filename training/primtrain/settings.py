@@ -237,14 +237,14 @@ class RunSettings(_TrainingSettings):
     """Which of a CLIP model's towers train. both needs a layer of images. [default: text]"""
     tuned_layers: PositiveInt | None = None
     """How many of a tower's top layers train. With as many as it has, its embeddings train too.
-    [default: 4]"""
+    [default: 2]"""
     tuned_share: float | None = Field(default=None, gt=0, le=1)
     """The final CLIP model is this share of the tuned weights, and the rest of the original ones.
     [default: 0.5]"""
     negatives: str | None = None
     """The layer of negatives for a CLIP model, if the dataset has several."""
     negatives_per_caption: PositiveInt | None = None
-    """The most negatives that a caption brings to a step. [default: 1]"""
+    """The most negatives that a caption brings to a step. [default: 4]"""
     negative_weight: NonNegativeFloat | None = None
     """The weight of the loss between a caption and its own negative. With 0, the loss is
     NegCLIP's. [default: 1]"""
