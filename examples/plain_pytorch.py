@@ -5,16 +5,15 @@ import sys
 import torch
 from own_model import MASK, Answerer
 from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader
 
-from primtrain import EffectsObjective, ShardDataset, ShardSampler, collate
+from primtrain import EffectsObjective, ShardDataset, ShardSampler
 
 torch.manual_seed(0)  # For the first weights. ShardSampler has its own seed.
 model = Answerer(sys.argv[1])
 optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
 
 train = ShardDataset(sys.argv[1], "train")
-loader = DataLoader(train, batch_sampler=ShardSampler(train, batch_size=32), collate_fn=collate)
+loader = train.loader(ShardSampler(train, batch_size=32))
 objective = EffectsObjective(model, cross_entropy, task="vqa", mask_token=MASK)
 for _epoch in range(20):  # Each pass has a new order and new masks.
     for batch in loader:
@@ -26,7 +25,7 @@ for _epoch in range(20):  # Each pass has a new order and new masks.
         optimizer.step()
 
 val, right = ShardDataset(sys.argv[1], "val"), 0
-for batch in DataLoader(val, batch_sampler=ShardSampler(val, 256, train=False), collate_fn=collate):
+for batch in val.loader(ShardSampler(val, 256, train=False)):
     words, labels = model.encode(batch["words"], batch["answers"])
     with torch.no_grad():
         logits = model(words, batch["features"], batch["row_counts"])

@@ -60,12 +60,15 @@ def loading(bench: Bench) -> Iterator[Row]:
 
     theirs = partial(plain_webdataset, root)
 
-    def epoch(columns: list[str] | None, *, train: bool) -> Callable[[], Batches]:
+    def epoch(
+        columns: list[str] | None, *, train: bool, by_items: bool = False
+    ) -> Callable[[], Batches]:
         dataset = ShardDataset(root, "train", columns=columns, dtype=torch.float16)
 
         def ours() -> Batches:
             sampler = ShardSampler(dataset, _BATCH, train=train)
-            for batch in DataLoader(dataset, batch_sampler=sampler, collate_fn=collate):
+            plain = DataLoader(dataset, batch_sampler=sampler, collate_fn=collate)
+            for batch in plain if by_items else dataset.loader(sampler):
                 yield batch["media_id"], batch["features"], batch["boxes"]
 
         return ours
@@ -87,6 +90,7 @@ def loading(bench: Bench) -> Iterator[Row]:
     ways = [
         way("Loading 36 x 2048 features", "5x", epoch(["media_id"], train=False)),
         way("  shuffled, with masks and all columns", "6x", epoch(None, train=True)),
+        way("  the same, through items and collate", "", epoch(None, train=True, by_items=True)),
         way("  dataset[i], in random order", "3x", one_by_one),
     ]
     yield Row(drain(theirs), ways, split.items, "samples", brief=True)

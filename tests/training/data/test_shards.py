@@ -1,6 +1,5 @@
 """ShardDataset, ShardSampler and collate, in someone's own loop."""
 
-import copy
 import pickle
 import shutil
 from itertools import islice
@@ -66,12 +65,10 @@ def test_batches_are_padded_and_can_be_lean(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("listed", [False, True])
-def test_a_batch_and_its_items_are_plain_dicts_that_share_no_memory(tmp_path, dtype, listed):
+def test_a_batch_and_its_items_are_plain_dicts_that_share_no_memory(tmp_path, dtype):
     train = [image(str(n), "old red bus", (0, 2), (1, 2), features=[[n]]) for n in range(1, 9)]
     dataset = ShardDataset(write_dataset(tmp_path, train), "train", dtype=dtype)
     items = dataset.__getitems__(range(16))
-    items = list(items) if listed else items
     batch = collate(items)
     assert {type(batch), *map(type, items)} == {dict}
     assert batch["features"].flatten().tolist() == [1 + n // 2 for n in range(16)]
@@ -87,8 +84,9 @@ def test_a_batch_and_its_items_are_plain_dicts_that_share_no_memory(tmp_path, dt
 @pytest.mark.parametrize("columns", [None, ["text"]])
 def test_a_batch_is_the_same_whether_or_not_its_items_are_made(datasets, task, train, columns):
     dataset = ShardDataset(datasets[task], "train", columns=columns)
-    for indices in islice(ShardSampler(dataset, 9, train=train, seed=3), 3):
-        found = collate(dataset.__getitems__(indices))
+    sampler, twin = (ShardSampler(dataset, 9, train=train, seed=3) for _ in range(2))
+    assert len(dataset.loader(sampler)) == len(twin)
+    for found, indices in islice(zip(dataset.loader(sampler), twin, strict=True), 3):
         expected = collate([dataset[index] for index in indices])
         assert list(found) == list(expected)
         for name, value in expected.items():
@@ -98,19 +96,19 @@ def test_a_batch_is_the_same_whether_or_not_its_items_are_made(datasets, task, t
                 torch.testing.assert_close(found[name], value, rtol=0, atol=0)
 
 
-def test_a_collate_function_may_treat_its_items_as_a_list(toy_dataset):
+def test_a_collate_function_gets_a_plain_list(toy_dataset):
+    assert next(iter(DataLoader(ShardDataset(toy_dataset, "train"), 6, collate_fn=type))) is list
+
+
+def test_the_loaders_workers_follow_the_epochs(toy_dataset):
     dataset = ShardDataset(toy_dataset, "train")
-    ids = dataset.item_ids[:6]
-
-    def collate_sorted(items):
-        items.sort(key=lambda item: item["item_id"])
-        items[0]["noun"] = "changed"
-        return collate(items)
-
-    batch = next(iter(DataLoader(dataset, 6, collate_fn=collate_sorted)))
-    assert (batch["item_id"], batch["noun"][0]) == (sorted(ids), "changed")
-    for use in (copy.copy, copy.deepcopy, lambda items: items[:], lambda items: items.copy()):
-        assert collate(use(dataset.__getitems__(range(6))))["item_id"] == ids
+    ours = dataset.loader(ShardSampler(dataset, 8), num_workers=1, persistent_workers=True)
+    plain = DataLoader(dataset, batch_sampler=ShardSampler(dataset, 8), collate_fn=collate)
+    found, expected = (
+        [[(batch["item_id"], batch["epoch_masks"].tolist()) for batch in each] for _ in range(2)]
+        for each in (ours, plain)
+    )
+    assert found == expected and found[0] != found[1]
 
 
 def test_an_open_dataset_or_a_filtered_table_can_be_served(toy_dataset):

@@ -9,7 +9,7 @@ import torch
 
 from primschema import Dataset
 from primtrain.data.loading import Batch
-from primtrain.data.shards import ShardDataset, Visit, collate
+from primtrain.data.shards import ShardDataset, Visit
 from primtrain.data.shuffling import Rows
 from primtrain.data.vocabulary import Vocabulary
 
@@ -53,7 +53,7 @@ class Batcher(ABC, Generic[Batch]):
         indices, epoch = request.rows.tolist(), request.epoch
         if epoch and epoch.with_masks:
             indices = [Visit(row, epoch.seed, epoch.number) for row in indices]
-        return collate(self.items.__getitems__(indices))
+        return self.items.read_batch(indices)
 
     @abstractmethod
     def encode(self, batch: Collated, epoch: Epoch | None) -> Batch:

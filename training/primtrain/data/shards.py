@@ -1,8 +1,7 @@
 """A split as a PyTorch dataset, and the function that collates its items into batches."""
 
 import os
-from collections.abc import MutableSequence, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from primtrain.data.layers import LAYER_KEYS, Item, ItemLayers, Transform, stack
 from primtrain.data.masks import MASKING_COLUMNS, masker_of
 from primtrain.data.padding import as_tensor, padded_boxes, padded_tensors
 from primtrain.data.table_rows import Columns, TableRows, as_rows
-from primtrain.data.unread_items import UnreadItems
 
 _LOCATION_COLUMNS = tuple(field.name for field in LOCATION_FIELDS)
 _MASKING = "_masking"
@@ -32,6 +30,19 @@ class Visit(NamedTuple):
     row: int
     seed: int
     epoch: int
+
+
+class _Indices(torch.utils.data.Dataset[int | Visit]):
+    """Its items are their own indices, so a DataLoader's `collate_fn` does all the reading."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int | Visit) -> int | Visit:
+        return index
 
 
 class ItemReader:
@@ -163,25 +174,37 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
         return len(self._items)
 
     def __getitem__(self, index: int | Visit) -> Item:
-        return self._read_items([self._row(index)], [index])[0]
+        return self.__getitems__([index])[0]
 
-    def __getitems__(self, indices: Sequence[int | Visit]) -> MutableSequence[Item]:
+    def __getitems__(self, indices: Sequence[int | Visit]) -> list[Item]:
         """A whole batch is read at once, so a remote store can serve its arrays concurrently."""
-        indices, rows = list(indices), list(map(self._row, indices))
-        read_items = partial(self._read_items, rows, indices)
-        if not rows or self._reader.layers.tar_columns:
-            return read_items()
-        visit = indices[0] if isinstance(indices[0], Visit) else None
-        return UnreadItems.of(
-            read_items, lambda: self._reader.read_batch(self._rows.take_columns(rows), visit)
-        )
-
-    def _read_items(self, rows: list[int], indices: list[int | Visit]) -> list[Item]:
-        items = self._reader.read(self._rows.take(rows))
+        items = self._reader.read(self._rows.take(list(map(self._row, indices))))
         for item, index in zip(items, indices, strict=True):
             if isinstance(index, Visit):
                 self._reader.ask_for_masks(item, index.seed, index.epoch)
         return items
+
+    def read_batch(self, indices: Sequence[int | Visit]) -> dict[str, Any]:
+        """What `collate` makes of these items. It is quicker, as it need not make each item."""
+        if self._reader.layers.tar_columns:
+            return collate(self.__getitems__(indices))
+        columns = self._rows.take_columns(list(map(self._row, indices)))
+        visit = indices[0] if isinstance(indices[0], Visit) else None
+        return self._reader.read_batch(columns, visit)
+
+    def loader(
+        self, sampler: Iterable[Sequence[int | Visit]], **options: Any
+    ) -> torch.utils.data.DataLoader[Any]:
+        """A DataLoader that gives `read_batch` of each of the sampler's batches.
+
+        Args:
+            sampler: Such as a `ShardSampler`.
+            **options: More keywords of DataLoader, such as `num_workers` and `pin_memory`.
+        """
+        batches: Any = sampler
+        return torch.utils.data.DataLoader(
+            _Indices(len(self)), batch_sampler=batches, collate_fn=self.read_batch, **options
+        )
 
     def _open(self, reader: ItemReader, items: pa.Table) -> None:
         self._reader = reader
@@ -210,8 +233,6 @@ def collate(items: Sequence[Item]) -> dict[str, Any]:
     Images are stacked if a transform made them tensors of one shape, and are otherwise a list.
     Frames are then padded too, with their numbers in `frames_counts`.
     """
-    if isinstance(items, UnreadItems) and items.is_untouched:
-        return items.read_batch()
     batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
     batch["row_counts"] = _row_counts([features.shape[0] for features in batch["features"]])
     for name in ("features", "boxes"):
