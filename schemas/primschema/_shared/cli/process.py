@@ -1,6 +1,5 @@
 """A program as a process of its own, which one Ctrl-C is sure to end."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -41,5 +40,4 @@ def run_as_process(name: str, main: Callable[[], int]) -> NoReturn:
     threading.Thread(target=end_after_ctrl_c, daemon=True).start()
     code = main()
     returned.set()
-    gc.freeze()  # Searching every module for cycles would only delay the exit.
     sys.exit(code)
