@@ -41,8 +41,9 @@ _CONFIG = {
 }
 # A terminal sends Ctrl-C to every process. Only the caller handles it, by closing the cluster.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
-# Or else the cycle collector would walk Dask's modules again and again, and everything at the end.
-_FREEZE_OBJECTS = "import atexit, gc\ngc.freeze()\natexit.register(gc.freeze)"
+# Or else the cycle collector would walk Dask's modules again and again. Freezing at the exit too
+# would be quicker still, but Triton would then print pages of leaks.
+_FREEZE_OBJECTS = "import gc\ngc.freeze()"
 
 
 def start_local_cluster(workers: int | None, gpus: int, resources: ExitStack) -> "Client":
