@@ -7,6 +7,7 @@ from typing import Any
 
 from primschema._shared.text import markdown_text, printable
 from primschema.manifest import Manifest, ModelRecord, media_table_name
+from primschema.negatives.totals import NegativeTotals
 
 _MEDIA_TABLES = "`media/<split>.parquet` has their file names and all their texts. "
 # Such as a setting that a warning names.
@@ -91,11 +92,7 @@ def dataset_card(manifest: Manifest) -> str:
 
 def _negatives(name: str, statistics: Mapping[str, Any]) -> list[str]:
     rows = (
-        [
-            split,
-            *(f"{counts[key]:,}" for key in ("texts", "without")),
-            *(f"{sum(counts[key].values()):,}" for key in ("kinds", "evaluation")),
-        ]
+        [split, *(f"{total:,}" for total in NegativeTotals.of([counts]))]
         for split, counts in statistics.items()
     )
     return [

@@ -1,9 +1,9 @@
 """Describe a dataset's layers, from its manifest alone."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from primschema.manifest import LayerRecord, Manifest
+from primschema.negatives.totals import NegativeTotals
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,10 @@ def _holds(layer: LayerRecord) -> str:
         rows = "" if layer.same_rows else ", with rows of their own"
         return f"{layer.kind} of width {layer.feature_dim:,}{rows}"
     if layer.kind == "negatives":
-        splits: Any = layer.statistics.values()
-        made, balanced = (
-            sum(sum(s[key].values()) for s in splits) for key in ("kinds", "evaluation")
-        )
-        without, texts = (sum(split[key] for split in splits) for key in ("without", "texts"))
+        totals = NegativeTotals.of(layer.statistics.values())
         return (
-            f"{made:,} negatives, {balanced:,} of them for evaluation; "
-            f"{without:,} of {texts:,} texts allow none"
+            f"{totals.negatives:,} negatives, {totals.evaluation:,} of them for evaluation; "
+            f"{totals.without:,} of {totals.texts:,} texts allow none"
         )
     return layer.kind
 

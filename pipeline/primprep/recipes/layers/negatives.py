@@ -22,6 +22,7 @@ from primschema.layers.writer import write_negatives
 from primschema.manifest import LayerRecord
 from primschema.negatives import KINDS, BlindBaselines
 from primschema.negatives.reader import flattened
+from primschema.negatives.totals import NegativeTotals
 from primschema.tables import NEGATIVES
 
 Texts = dict[str, dict[str, str]]
@@ -107,10 +108,10 @@ class Negatives(LayerMaker):
                 "It was made without the corpus's boxes, so a negative may name an object that "
                 "only a box shows. To use them, name the corpus with `--source`."
             )
-        without, texts = (sum(s[key] for s in statistics.values()) for key in ("without", "texts"))
-        if without > _FEW_TEXTS * texts:
+        totals = NegativeTotals.of(statistics.values())
+        if totals.without > _FEW_TEXTS * totals.texts:
             remedy = "" if self.filler else " `--filler mlm` may find more."
-            yield f"{without:,} of its {texts:,} texts allow no negative.{remedy}"
+            yield f"{totals.without:,} of its {totals.texts:,} texts allow no negative.{remedy}"
 
 
 def _has_boxes(job: LayerJob) -> bool:
