@@ -23,12 +23,13 @@ class ClipEncoder(BatchedEmbedder):
         self.clip = clip
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        if cut := self.clip.too_long(texts):
+        counts, limit = list(map(self.clip.count_tokens, texts)), self.clip.context_length
+        if cut := [text for text, count in zip(texts, counts, strict=True) if count > limit]:
             warn(
-                f"CLIP reads only the first {self.clip.context_length} tokens of a text. "
+                f"CLIP reads only the first {limit} tokens of a text. "
                 f"Texts cut short: {len(cut):,}, such as {shorten(cut[0], 60)!r}."
             )
         rows = np.empty((len(texts), self.clip.width), np.float32)
-        for indices, tokens in self.clip.tokens_by_length(texts):
+        for indices, tokens in self.clip.tokens_by_length(texts, counts):
             rows[indices] = self._embed(self.model.encode_text, tokens, torch.stack, fill=True)
         return rows

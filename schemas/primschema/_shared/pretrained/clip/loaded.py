@@ -33,14 +33,17 @@ class LoadedClip:
         """The texts whose ends the model does not read."""
         return [text for text in texts if self.count_tokens(text) > self.context_length]
 
-    def tokens_by_length(self, texts: Sequence[str]) -> "Iterator[tuple[list[int], Tensor]]":
+    def tokens_by_length(
+        self, texts: Sequence[str], counts: Sequence[int] = ()
+    ) -> "Iterator[tuple[list[int], Tensor]]":
         """Groups of texts, as their positions and their tokens, with no more padding than needed.
 
         Each text is padded by its own length, so that other texts cannot change how it is rounded.
+        A caller that has already counted the texts' tokens gives them as `counts`.
         """
         limit = self.context_length
         by_length: defaultdict[int, list[int]] = defaultdict(list)
-        for index, length in enumerate(map(self.count_tokens, texts)):
+        for index, length in enumerate(counts or map(self.count_tokens, texts)):
             needed = length + -length % _LENGTH_STEP if self.ignores_padding else limit
             by_length[min(needed, limit)].append(index)
         for length, indices in by_length.items():
