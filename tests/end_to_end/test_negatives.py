@@ -190,6 +190,7 @@ def test_a_dataset_of_the_first_release_can_have_them(name, primprep, scheduler)
         read_negatives(Dataset("old"), "train")
     primprep("add", "negatives", "old", "--scheduler", scheduler)
     assert primprep("verify", "old")["ok"]
+    assert "too few to tell models" in Dataset("old").manifest.layers["negatives"].warnings[-1]
     assert "negatives_blind" in {each.check for each in api.audit_dataset("old").findings}
     texts = Dataset("old").items("train", ["text"])["text"].to_pylist()
     assert set(read_negatives(Dataset("old"), "train")["text"].to_pylist()) == set(texts)

@@ -38,7 +38,7 @@ def _texts(media_id):
     return [{"text_id": str(number), "text": text} for number, text in enumerate(texts)]
 
 
-def _negatives(media_id):
+def _negatives(media_id, balanced):
     split, colour, copy = media_id.split("-")
     others = [other for other in COLOURS if other != colour]
     for text in _texts(media_id):
@@ -47,7 +47,7 @@ def _negatives(media_id):
                 "text": text["text"].replace(colour, other),
                 "kind": "replace_attribute",
                 "changes": [],
-                "evaluation": split != "train" and other == others[int(copy)],
+                "evaluation": balanced and split != "train" and other == others[int(copy)],
                 "novelty": "novel" if colour == "red" and split != "train" else "seen",
             }
             for other in others
@@ -68,7 +68,7 @@ def _png(media_id):
     return {"png": data.getvalue()}
 
 
-def write_captioned(root, model, layers=("negatives", "images")):
+def write_captioned(root, model, layers=("negatives", "images"), balanced=True):
     clip = Clip.load(model)
     ids = {
         split: [f"{split}-{colour}-{copy}" for colour, copy in product(COLOURS, range(copies))]
@@ -91,7 +91,8 @@ def write_captioned(root, model, layers=("negatives", "images")):
                 rows = [LayerSample(k, m, _png(m), None) for k, m in zip(keys, own, strict=True)]
                 part, written = write_samples(root, name, split, 0, rows)
             else:
-                texts = pa.Table.from_pylist([r for m in own for r in _negatives(m)], NEGATIVES)
+                rows = [row for each in own for row in _negatives(each, balanced)]
+                texts = pa.Table.from_pylist(rows, NEGATIVES)
                 part, written = write_negatives(root, name, split, 0, texts)
             parts[name][split] = [part]
             files |= written

@@ -198,6 +198,15 @@ def test_with_no_negatives_it_is_chosen_by_retrieval(model, tmp_path):
     assert "text_to_image_R@1" in repr(run)
 
 
+def test_negatives_train_though_none_is_for_evaluation(model, tmp_path, capsys):
+    small = write_captioned(tmp_path / "toy", model, layers=["negatives"], balanced=False)
+    run = primtrain.train(small, model=model, out=tmp_path / "run", **BRIEFLY | {"epochs": 1})
+    assert run.settings["method"] == "negatives"
+    assert "too few to balance" in capsys.readouterr().err
+    before = primtrain.zero_shot(small, model=model, out=tmp_path / "before")
+    assert run.metrics.keys() == before.metrics.keys() == {"val_retrieval", "test_retrieval"}
+
+
 def test_overwriting_a_run_removes_its_model(dataset, tuned, tmp_path):
     out = shutil.copytree(tuned, tmp_path / "run")
     primtrain.train(dataset, out=out, overwrite=True, epochs=1, width=8, correction=False)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from primschema import Dataset, PrimError
 from primschema._shared.console import progress, warn
-from primschema.choices import has_choices
+from primschema.choices import has_choices, read_choices
 from primschema.hashing import digest
 from primtrain.clip.images import ImageRows
 from primtrain.clip.model import Clip
@@ -23,6 +23,8 @@ from primtrain.evaluation.choices import NOVELTIES, ChoiceBenchmark
 from primtrain.evaluation.prediction_columns import DIGEST, IDS
 from primtrain.evaluation.results import ItemScores, Results
 from primtrain.tasks import find_task
+
+_MORE_NEGATIVES = "Its val and test splits have too few to balance."
 
 
 class Scored(NamedTuple):
@@ -57,13 +59,15 @@ class ClipTests:
         captions = {name: retrieval.read_captions(dataset, name) for name in known if retrieves}
         self.captions = {name: captions[name] for name in self.splits if retrieves}
         self.choices: ChoiceBenchmark | None = None
-        if has_choices(dataset) or negatives or not self.captions:
+        has_layer = bool(negatives) or has_choices(dataset)
+        choices = (read_choices(dataset, name, negatives) for name in known)
+        if not self.captions or (has_layer and any(choices)):
             self.choices = ChoiceBenchmark(dataset, negatives)
             self.digest = self.choices.digest
         else:
             warn(
-                f"{dataset.root} has no negatives, so only retrieval is scored. Add them with "
-                "`primprep add negatives`."
+                f"{dataset.root} has no negatives for evaluation, so only retrieval is scored. "
+                + (_MORE_NEGATIVES if has_layer else "Add them with `primprep add negatives`.")
             )
             names = ("item_id", "text")
             self.digest = digest({name: digest_columns(captions[name], names) for name in known})

@@ -18,6 +18,7 @@ from primprep.settings import LayerSettings
 from primprep.sources.corpus import Media
 from primprep.stages.negatives import count_uses, negatives_stage, rules_record, usage_stage
 from primschema import Dataset, PrimError
+from primschema._shared.text import counted
 from primschema.layers.writer import write_negatives
 from primschema.manifest import LayerRecord
 from primschema.negatives import KINDS, BlindBaselines
@@ -31,6 +32,8 @@ Texts = dict[str, dict[str, str]]
 # Outside training, there must be enough negatives to choose a balanced set from.
 _CANDIDATES = 8
 _FEW_TEXTS = 0.5
+# With this many choices, the margin of error is 10 points.
+_FEW_FOR_EVALUATION = 100
 
 
 class Negatives(LayerMaker):
@@ -112,6 +115,11 @@ class Negatives(LayerMaker):
         if totals.without > _FEW_TEXTS * totals.texts:
             remedy = "" if self.filler else " `--filler mlm` may find more."
             yield f"{totals.without:,} of its {totals.texts:,} texts allow no negative.{remedy}"
+        if totals.evaluation < _FEW_FOR_EVALUATION:
+            yield (
+                f"It has only {counted(totals.evaluation, 'negative')} for evaluation, too few to "
+                "tell models apart. A balanced set needs more texts outside train."
+            )
 
 
 def _has_boxes(job: LayerJob) -> bool:
