@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from string import capwords
 from typing import NamedTuple
 
 from primprep.negatives.sentence import Sentence
@@ -58,6 +59,8 @@ def _in_characters(sentence: Sentence, edit: Edit) -> tuple[int, int, str]:
     tokens, (first, end, words) = sentence.tokens, edit
     if sentence.text.isupper():
         words = words.upper()
+    elif not any(word[0].islower() for word in sentence.text.split()):
+        words = capwords(words)  # A word with no capital would give the negative away.
     if first == end and first:
         return tokens[first - 1].end, tokens[first - 1].end, f" {words}"
     if not words:

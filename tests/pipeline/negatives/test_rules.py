@@ -90,6 +90,7 @@ def texts(writer, kind, *given, **options):
         ("replace_attribute", "Two men read a book.", "Three men read a book."),
         ("replace_object", "A man eats a banana.", "A man eats an apple."),
         ("replace_object", "A MAN EATS AN APPLE.", "A MAN EATS A BANANA."),
+        ("replace_object", "A Man Eats A Banana.", "A Man Eats An Apple."),
         ("replace_object", "Two women read a book.", "Two children read a book."),
         ("replace_action", "A man sits on a bench.", "A man stands on a bench."),
         ("replace_relation", "A man sits on a bench.", "A man sits under a bench."),
