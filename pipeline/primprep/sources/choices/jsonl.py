@@ -73,6 +73,7 @@ class ChoiceLines(LabelledLineReader):
         media = self.media(line, "image")
         self.describe_image(media, record)
         cells = [record[column] for column in _FALSE_COLUMNS if record.get(column, "") != ""]
+        kind = as_id(record.get("kind"))
         self.collector.add_choice(
             media,
             line.where,
@@ -80,7 +81,7 @@ class ChoiceLines(LabelledLineReader):
             record.get("caption"),
             [text for cell in cells for text in (cell if isinstance(cell, list) else [cell])],
             raw_id=record.get("id"),
-            kind=as_id(record.get("kind")),
+            kind=kind and kind.lower(),  # Or "Swap" and "swap" would be scored apart.
             extra=line.extra,
         )
 

@@ -63,6 +63,14 @@ def test_several_false_captions(tmp_path, table):
     assert corpus.roles[text.split] == "test"
 
 
+def test_a_kind_is_the_same_in_any_letter_case(tmp_path):
+    kinds = ["Add_obj", "add_obj", "ADD_OBJ"]
+    rows = [{"image": "a.jpg", "caption": "a cat", "foil": "a dog", "kind": each} for each in kinds]
+    write_jsonl(tmp_path / "mine.jsonl", rows)
+    _, texts, _ = read(tmp_path / "mine.jsonl")
+    assert [text.label.kind for text in texts] == ["add_obj"] * 3
+
+
 def test_rows_that_are_no_choice_are_dropped(tmp_path):
     negatives = ["a dog", None, " a  cat", ["a dog", "a dog"], ["a dog", 3]]
     rows = [{"image": "a.jpg", "caption": "a cat", "foil": each} for each in negatives]
