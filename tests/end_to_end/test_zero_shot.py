@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pytest
+import webdataset
 from PIL import Image
 
 import primprep as prep
@@ -87,6 +89,17 @@ def test_it_can_be_checked_and_shown(dataset, primprep):
         "test", dataset.items("test")["text_id"].index("long").as_py()
     )._repr_html_()
     assert "&lt;b&gt;blue" in page
+
+
+def test_an_export_carries_the_false_captions(dataset, tmp_path):
+    export = prep.export_dataset(dataset, out=tmp_path / "out")
+    exported = [
+        (sample["txt"].decode(), each["text"], each["kind"])
+        for sample in webdataset.WebDataset(export.tars("test"), shardshuffle=False)
+        for each in json.loads(sample["json"])["negatives"]
+    ]
+    given = [(row["caption"], text, row.get("kind")) for row in ROWS for text in row["negatives"]]
+    assert Counter(exported) == Counter(given)
 
 
 def test_a_build_needs_its_images_and_takes_no_setting_of_compositions(primprep, folder, scheduler):

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from primschema import DatasetError
+from primschema import Dataset, DatasetError, read_choices
 from primschema.hashing import draw
 from primschema.layers import Layer
+from primschema.tasks import CHOICES
 
 
 class Samples(NamedTuple):
@@ -43,6 +44,8 @@ def captioned_pictures(layer: Layer, split: str, negatives: Layer | None) -> Sam
     if negatives:
         own = negatives.rows_for(split, captions)["negatives"]
         captions = captions.append_column("negatives", own)
+    elif layer.dataset.manifest.task == CHOICES.name:
+        captions = captions.append_column("negatives", _false_texts(layer.dataset, split, captions))
     is_stored = pictures["missing"].is_null()
     kept = captions.filter(is_stored.take(captions["picture"]))
 
@@ -54,3 +57,15 @@ def captioned_pictures(layer: Layer, split: str, negatives: Layer | None) -> Sam
         missing_images=len(pictures) - pictures["missing"].null_count,
         missing_captions=len(captions) - len(kept),
     )
+
+
+def _false_texts(dataset: Dataset, split: str, captions: pa.Table) -> pa.Array:
+    """Each caption's other choices, with the `text` and `kind` that a layer's negatives have."""
+    false = {
+        (item["media_id"], item["text_id"]): [
+            {"text": text, "kind": item["kind"]} for text in item["choices"] if text != item["text"]
+        ]
+        for item in read_choices(dataset, split).to_pylist()
+    }
+    ids = zip(captions["media_id"].to_pylist(), captions["text_id"].to_pylist(), strict=True)
+    return pa.array([false.get(pair, []) for pair in ids])
