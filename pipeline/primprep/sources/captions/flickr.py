@@ -169,8 +169,11 @@ def _add_image(
 
 
 def _size(annotation: ElementTree.Element, side: str) -> str | None:
-    size = annotation.find("size")  # A path, such as "size/width", is searched far more slowly.
-    return None if size is None else size.findtext(side)
+    """What `findtext("size/width")` gives, but a path is searched far more slowly."""
+    for size in annotation.findall("size"):
+        if (text := size.findtext(side)) is not None:
+            return text
+    return None
 
 
 def _without_markup(line: str) -> str:

@@ -92,6 +92,11 @@ def test_a_bad_box_is_dropped_alone(flickr, bad):
     assert ledger.rejects()["record_id"].to_pylist() == ["1/1"]
 
 
+def test_an_empty_size_does_not_hide_a_later_one(flickr):
+    (flickr / "Annotations/1.xml").write_text(ANNOTATION.replace("<size>", "<size/><size>"))
+    assert read_corpus(flickr, Ledger()).media[0].size == (50, 40)
+
+
 def test_a_missing_split_list_is_named(flickr):
     (flickr / "val.txt").unlink()
     with pytest.raises(PrimError, match=r"val\.txt"):
