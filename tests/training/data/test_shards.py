@@ -96,6 +96,18 @@ def test_a_batch_is_the_same_whether_or_not_its_items_are_made(datasets, task, t
                 torch.testing.assert_close(found[name], value, rtol=0, atol=0)
 
 
+def test_the_loader_gives_the_items_of_a_subclass(toy_dataset):
+    class Blind(ShardDataset):
+        def __getitems__(self, indices):
+            items = super().__getitems__(indices)
+            return [item | {"features": 0 * item["features"]} for item in items]
+
+    (plain,), (blind,) = (
+        kind(toy_dataset, "train").loader([range(6)]) for kind in (ShardDataset, Blind)
+    )
+    assert plain["features"].any() and not blind["features"].any()
+
+
 def test_a_collate_function_gets_a_plain_list(toy_dataset):
     assert next(iter(DataLoader(ShardDataset(toy_dataset, "train"), 6, collate_fn=type))) is list
 

@@ -186,7 +186,8 @@ class ShardDataset(torch.utils.data.Dataset[Item]):
 
     def read_batch(self, indices: Sequence[int | Visit]) -> dict[str, Any]:
         """What `collate` makes of these items. It is quicker, as it need not make each item."""
-        if self._reader.layers.tar_columns:
+        subclass_edits_items = type(self).__getitems__ is not ShardDataset.__getitems__
+        if subclass_edits_items or self._reader.layers.tar_columns:
             return collate(self.__getitems__(indices))
         columns = self._rows.take_columns(list(map(self._row, indices)))
         visit = indices[0] if isinstance(indices[0], Visit) else None
