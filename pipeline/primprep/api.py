@@ -59,7 +59,7 @@ def build_compositions(settings: BuildSettings) -> "BuiltDataset | Any":
             raise PrimError(f"`{min(foreign)}=` is for compositions, and not for choices.")
         return build_choices(**given)
 
-    with rare_collections():
+    with rare_collections():  # The imports make many objects too.
         from primprep.recipes.compositions.recipe import CompositionRecipe
         from primprep.tasks.compositions import TASK
 

@@ -62,6 +62,7 @@ def _digest_items(indexes: list[Path]) -> str:
     """Digest only the columns that episodes depend on, so other features or shards reuse them."""
     running = xxhash.xxh3_128()
     for items in _read(indexes, ["item_id", *ITEM_COLUMNS.names]):
+        # The last argument is the separator, and the empty value puts one after each row too.
         rows = pc.binary_join_element_wise(*items.columns, "", "\0")
         running.update("".join(rows.to_pylist()).encode())
     return running.hexdigest()

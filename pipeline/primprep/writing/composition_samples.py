@@ -35,6 +35,7 @@ class CompositionShard(ShardPlan):
             (media.id, media.size or (None, None), sum([len(each.pairs) for each in captions]))
             for media, captions in images
         ]
+        # Bytes pickle faster than small arrays.
         self._boxes = [box_values(media, whole_image=True).tobytes() for media, _ in images]
         self._features = [features.get(media.id) for media, _ in images]
         self._captions = [
@@ -51,7 +52,7 @@ class CompositionShard(ShardPlan):
             self._images, self._boxes, self._features, strict=True
         ):
             items = [dict(zip(columns, row, strict=True)) for row in islice(rows, count)]
-            boxes = np.frombuffer(values).astype(np.float32).reshape(-1, 4)
+            boxes = np.frombuffer(values, np.float64).astype(np.float32).reshape(-1, 4)
             yield Sample(media_id, items, boxes, features.read(read) if features else None)
 
     def converted_columns(self) -> dict[str, pa.Array]:

@@ -11,7 +11,7 @@ from primschema.hashing import item_id
 from primschema.tables import IDENTITY_FIELDS, PAIR_FIELDS
 
 PARSE_COLUMNS = ("char_starts", "char_ends", "pairs")
-_CAPTION = pa.struct(IDENTITY_FIELDS[1:])
+_CAPTION = pa.struct([field for field in IDENTITY_FIELDS if field.name != "item_id"])
 
 
 class PairItems(NamedTuple):

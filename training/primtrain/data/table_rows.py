@@ -98,8 +98,9 @@ def _list_picker(column: pa.ListArray) -> _Picker:
         own_stops = stops.take(rows)
         lengths = own_stops - starts.take(rows)
         ends = lengths.cumsum()
-        places = (own_stops - ends).repeat(lengths)
-        values = pick_values(places + np.arange(len(places)))
+        # A list's values lie this much further on in the column than among those picked.
+        shifts = (own_stops - ends).repeat(lengths)
+        values = pick_values(np.arange(len(shifts)) + shifts)
         return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
     return pick

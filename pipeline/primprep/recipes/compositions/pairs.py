@@ -71,7 +71,7 @@ def _tables(media: list[Media], parsed: Results[str], ledger: Ledger) -> Iterato
     texts = ((record, text) for record in media for text in record.texts)
     for parses in parsed.tables(captions(media), *PARSE_COLUMNS):
         batch = list(islice(texts, len(parses)))
-        items, rows = pair_items([(record.id, *text[:2]) for record, text in batch], parses)
+        items, rows = pair_items([(each.id, text.id, text.text) for each, text in batch], parses)
         splits = pa.array([record.split for record, _ in batch], pa.string())
         counts = np.bincount(rows, minlength=len(batch)).tolist()
         kept = [
