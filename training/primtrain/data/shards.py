@@ -93,7 +93,8 @@ class ItemReader:
             "row_counts": _row_counts([place["row_count"] for place in places]),
         }
         if visit and self._masker:
-            rows = as_rows({name: columns[name] for name in MASKING_COLUMNS if name in columns})
+            names = {"item_id", *columns.keys() & MASKING_COLUMNS}
+            rows = as_rows({name: columns[name] for name in names})
             batch["epoch_masks"] = self._masker(rows, visit.seed, visit.epoch)
         return batch
 
