@@ -33,7 +33,8 @@ def test_a_copied_file_shows_in_a_real_models_features(primprep, built, tmp_path
 
     source, bare = shutil.copytree(built / "world/coco", tmp_path / "coco"), Copy(built / "bare")
     ids = [bare.splits[split][0].media_id for split in ("train", "test")]
-    shutil.copy(*(next(source.rglob(f"*{int(media_id):012d}.*")) for media_id in ids))
+    original, twin = (next(source.rglob(f"*{int(media_id):012d}.*")) for media_id in ids)
+    twin.write_bytes(original.read_bytes() + b"\0")  # The files' digests must not give it away.
     flags = ["--regions", write_tiny_resnet(tmp_path), "--scheduler", scheduler, "--out", "set"]
     primprep("build", "compcoco", "--source", source, *flags)
     assert primprep("audit", "set", "--json")["checks"]["twins"]["examples"] == [
