@@ -82,7 +82,7 @@ def _joints(sentence: Sentence, phrase: Phrase) -> Iterator[tuple[str, list[str]
         return
     its_class = sentence.contrasts.objects.class_name(noun)
     joint = "" if phrase.preposition is None else words[phrase.preposition]
-    if its_class in ("people", "animals"):
+    if sentence.contrasts.is_being(noun):
         if "with" not in words and sentence.tags[phrase.head] == "NN" and joint != "of":
             yield "with", [f"at {sentence.vague(noun)} with _"]
     elif its_class in ("terrain", "rooms"):
